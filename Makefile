@@ -1,0 +1,37 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+# Plain `torch` from PyPI is a CUDA build of several GB on Linux, and quidpro uses only the CPU.
+TORCH := torch==2.13.0
+TORCH_INDEX ?= https://download.pytorch.org/whl/cpu
+PROTOC = $(BIN)/python -m grpc_tools.protoc -Iprotos protos/quidpro/v1/*.proto
+
+.PHONY: demo test lint protos check-protos
+
+demo: $(VENV)/.installed
+	$(BIN)/quidpro run demo
+
+test: $(VENV)/.installed-dev
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=4
+
+lint: $(VENV)/.installed-dev check-protos
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+protos: $(VENV)/.installed-dev
+	$(PROTOC) --python_out=. --pyi_out=. --grpc_python_out=.
+
+check-protos: protos
+	git diff --exit-code -- quidpro/v1
+
+$(VENV)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet $(TORCH) $(if $(TORCH_INDEX),--extra-index-url $(TORCH_INDEX))
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+$(VENV)/.installed-dev: $(VENV)/.installed
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@

@@ -1,0 +1,36 @@
+"""What an agent heard in one round."""
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+
+from quidpro.arrays import Array, Bools
+
+
+@dataclass(slots=True)
+class Inbox:
+    """The first axis is the sender, in the order of `Peers.names`; then come the round's slots.
+
+    The three summaries are for messages of one number, and are 0 where none arrived.
+    """
+
+    # Zero where nothing arrived.
+    values: Array
+    arrived: Bools
+
+    def total(self) -> Array:
+        # One sender at a time: numpy's own order of summation depends on the shape.
+        nothing = np.zeros(self.values.shape[1:], self.values.dtype)
+        return functools.reduce(np.add, self.values, nothing)
+
+    def largest(self) -> Array:
+        return self._extreme(np.maximum, -np.inf)
+
+    def smallest(self) -> Array:
+        return self._extreme(np.minimum, np.inf)
+
+    def _extreme(self, pick: np.ufunc, absent: float) -> Array:
+        extreme: Array = pick.reduce(np.where(self.arrived, self.values, absent), axis=0, initial=absent)
+        extreme[extreme == absent] = 0
+        return extreme

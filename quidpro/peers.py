@@ -1,0 +1,134 @@
+"""The exchange primitive. Neighbourhoods, counting, faults and the transport all live under it."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from quidpro.arrays import Array, Bools, Figures, Ints
+from quidpro.faults import Faults
+from quidpro.frames import BOOL, ENV_KINDS, FLOAT32, INT32, UINT8, Field, Frame, messages_layout
+from quidpro.inbox import Inbox
+from quidpro.mesh import Mesh
+from quidpro.plan import Plan
+
+
+class Peers:
+    """A role's line to the roles in `names`.
+
+    A round has a slot for each message that it could carry: [seed, episode] before a step,
+    [step, seed, episode] after a window of steps, and [seed] at the end of an epoch.
+    Both ends of a link must hold the same rounds in the same order.
+    """
+
+    def __init__(self, plan: Plan, seeds: range, mesh: Mesh, names: Sequence[str]) -> None:
+        self.names = tuple(names)
+        self._plan, self._seeds, self._mesh = plan, seeds, mesh
+        self.begin(0)
+
+    def begin(self, epoch: int) -> None:
+        self._epoch = epoch
+        self._faults = Faults(self._plan, self._seeds, self._mesh.role, self.names, epoch)
+        self._sent: dict[str, Ints] = {}
+        self.cover_epoch()
+
+    def cover(self, step: int, active: Bools, neighbours: Bools | None = None) -> None:
+        """Sets the slots of the rounds to come: those of `active`, from `step` on.
+
+        Only active slots send. With `neighbours`, [peer, *slots], the role neither sends to
+        nor heeds a peer that is out of its reach.
+        """
+        self._step, self._active, self._neighbours = step, active, neighbours
+        slots = active.shape
+        self._grid = (math.prod(slots[:-2]), len(self._seeds), slots[-1] if len(slots) > 1 else 1)
+        self._rounds: dict[str, int] = {}
+
+    def cover_epoch(self) -> None:
+        """Sets one slot for each seed."""
+        self.cover(self._plan.game.steps, np.ones(len(self._seeds), bool))
+
+    async def exchange(
+        self, kind: str, values: ArrayLike, where: Bools | None = None, *, each: bool = False
+    ) -> Inbox:
+        """Sends `values` to every neighbour in the slots `where` holds, and returns what they sent.
+
+        `values` is one number for all slots, or [*slots, ...] with a message for each. With
+        `each`, both arrays have a first axis more, to tell every peer something of its own.
+        Numbers travel as float32 or int32.
+        """
+        message = self.send(kind, values, where, each=each)
+        return await self.receive(kind, message)
+
+    def send(self, kind: str, values: ArrayLike, where: Bools | None = None, *, each: bool = False) -> Field:
+        """The first half of `exchange`. Returns the type and shape of one message."""
+        slots = self._active.shape
+        messages = _as_messages(kind, values, (len(self.names), *slots) if each else slots)
+        sending = self._active if where is None else self._active & where
+        if self._neighbours is not None:
+            sending = sending & self._neighbours
+        if kind not in self._sent:
+            if kind in ENV_KINDS:
+                raise ValueError(f"the kind {kind!r} belongs to the environment server; choose another")
+            self._sent[kind] = np.zeros(len(self._seeds), int)
+        if each or sending.ndim > len(slots):
+            for index, name in enumerate(self.names):
+                mask = sending[index] if sending.ndim > len(slots) else sending
+                self._post((name,), kind, messages[index] if each else messages, mask)
+        else:
+            self._post(self.names, kind, messages, sending)
+        return Field(messages.dtype, messages.shape[len(slots) + each :])
+
+    async def receive(self, kind: str, message: Field) -> Inbox:
+        """The second half of `exchange`, for messages of the given type and shape."""
+        slots, senders = self._active.shape, self.names
+        layouts = [messages_layout(slots, message)] * len(senders)
+        frames = await self._mesh.receive(senders, kind, self._epoch, self._step, layouts)
+        values = np.zeros((len(senders), *slots, *message.shape), message.dtype)
+        arrived = np.zeros((len(senders), *slots), bool)
+        repeat = self._rounds[kind] = self._rounds.get(kind, 0) + 1
+        lost = self._faults.lost(f"{kind}/{repeat}", self._step, self._grid) if senders else None
+        for index, frame in enumerate(frames):
+            if (rows := frame.arrays.get("values")) is None:
+                continue
+            if (present := frame.arrays.get("present")) is None:
+                arrived[index], values[index] = True, rows.reshape(values.shape[1:])
+            else:
+                arrived[index], values[index][present] = present, rows
+            dropped = (
+                0 if lost is None else int(np.count_nonzero(arrived[index] & lost[index].reshape(slots)))
+            )
+            self._mesh.count_arrivals(senders[index], kind, len(rows) - dropped, dropped)
+        if lost is not None:
+            arrived &= ~lost.reshape(arrived.shape)
+        if self._neighbours is not None:
+            arrived &= self._neighbours
+        if lost is not None or self._neighbours is not None:
+            values[~arrived] = 0
+        return Inbox(values, arrived)
+
+    def figures(self) -> Figures:
+        """The messages that each seed has sent in this epoch."""
+        by_kind = {f"messages_{kind}": counts for kind, counts in self._sent.items()}
+        return {"messages": sum(by_kind.values(), np.zeros(len(self._seeds), int)), **by_kind}
+
+    def _post(self, receivers: Sequence[str], kind: str, messages: Array, sending: Bools) -> None:
+        count = int(np.count_nonzero(sending))
+        arrays = {}
+        if count:
+            arrays["values"] = messages[sending]
+            if count < sending.size:
+                arrays["present"] = sending.copy()
+            self._sent[kind] += len(receivers) * np.add.reduce(sending.reshape(self._grid), axis=(0, 2))
+        self._mesh.send(receivers, Frame(kind, self._epoch, self._step, arrays), count)
+
+
+def _as_messages(kind: str, values: ArrayLike, slots: tuple[int, ...]) -> Array:
+    array = np.asarray(values)
+    if array.dtype not in (FLOAT32, INT32, UINT8, BOOL):
+        array = array.astype(FLOAT32 if array.dtype.kind == "f" else INT32, casting="same_kind")
+    if array.ndim == 0:
+        return np.full(slots, array)
+    if array.shape[: len(slots)] != slots:
+        raise ValueError(f"the {kind} has shape {list(array.shape)}, which must begin with {list(slots)}")
+    return array

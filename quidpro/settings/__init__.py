@@ -1,0 +1,6 @@
+"""The settings of a run. Those of games, protocols and learners stand beside their classes."""
+
+from quidpro.settings.base import Settings
+from quidpro.settings.run import Choice, RunSettings
+
+__all__ = ["Choice", "RunSettings", "Settings"]

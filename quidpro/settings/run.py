@@ -1,0 +1,77 @@
+"""The top-level settings of a run."""
+
+from typing import Any, Literal
+
+from pydantic import ConfigDict, Field, NonNegativeInt, PositiveInt
+
+from quidpro.settings.base import Settings
+from quidpro.settings.hosting import HostingSettings
+from quidpro.settings.network import NetworkSettings
+from quidpro.settings.transport import TransportSettings
+
+MAX_AGENTS = 256
+
+
+class Choice(Settings):
+    """A game, protocol or learner, with the settings that its own class checks."""
+
+    model_config = ConfigDict(extra="allow")
+
+    name: str
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return self.model_extra or {}
+
+
+class Member(Settings):
+    """What one agent of a mixed population uses in place of the run's protocol and learner."""
+
+    protocol: Choice
+    learner: Choice
+
+
+class ExperimentSettings(Settings):
+    """Everything that decides the results."""
+
+    game: Choice
+    """The game."""
+    agents: int = Field(ge=2, le=MAX_AGENTS)
+    """The number of agents; by default the game's."""
+    protocol: Choice
+    """What the agents say to each other."""
+    learner: Choice
+    """How the agents learn; by default the protocol's."""
+    profile: Literal["paper", "tuned"] = "paper"
+    """Published hyperparameters, or the best known. Explicit keys win over both."""
+    epochs: int = Field(ge=1, le=10**9)
+    """Batches of episodes, with one update after each; by default the profile's."""
+    episodes: PositiveInt
+    """Episodes in an epoch; by default the profile's."""
+    seeds: int = Field(1, ge=1, le=10_000)
+    """How many independent repetitions share the processes."""
+    seed: int = Field(0, ge=0, lt=2**62)
+    """The first seed."""
+    history: int = Field(1, ge=1, le=1000)
+    """How many of its latest observations a policy sees, with the actions between them."""
+    learn: bool = True
+    """Whether the agents update their policies."""
+    network: NetworkSettings = NetworkSettings()
+    deviants: dict[NonNegativeInt, str] = Field(default_factory=dict)
+    """A named misbehaviour for an agent, such as `deviants.0=silent`."""
+    population: dict[NonNegativeInt, Member] = Field(default_factory=dict)
+    """Settings of one agent alone, such as `population.0.learner.lr=0.01`."""
+
+    def member(self, agent: int) -> Member:
+        return self.population.get(agent) or Member(protocol=self.protocol, learner=self.learner)
+
+
+class RunSettings(HostingSettings, TransportSettings, ExperimentSettings):
+    timeout_s: float = Field(30, ge=1)
+    """How long a silent role is waited for."""
+    checkpoint_s: float = Field(20, ge=0)
+    """Seconds between checkpoints."""
+    recoveries: NonNegativeInt = 3
+    """How often a run goes back to its last checkpoint after losing a role."""
+    tensorboard: bool = False
+    """Also log the figures for TensorBoard."""

@@ -1,0 +1,8 @@
+"""What carries frames. The roles above are the same for all of them."""
+
+from quidpro.catalogue import Entry
+
+TRANSPORTS = {
+    "grpc": Entry("quidpro.transports.grpc:GrpcTransport", "a process per role, and a stream per link"),
+    "memory": Entry("quidpro.transports.memory:MemoryTransport", "all roles in one process per core"),
+}

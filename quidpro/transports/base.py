@@ -1,0 +1,53 @@
+"""What every transport offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from quidpro.mailbox import Mailbox, Payload
+from quidpro.plan import Plan
+from quidpro.ticket import Ticket
+from quidpro.v1.control_pb2 import Introduction
+
+
+@dataclass(frozen=True)
+class Site:
+    """What the transports of one worker share during one attempt."""
+
+    plan: Plan
+    ticket: Ticket
+    attempt: str
+    access: Mapping[str, str] = field(default_factory=dict, repr=False)
+    mailboxes: dict[str, Mailbox] = field(default_factory=dict)
+
+
+class Transport(ABC):
+    """One role's end of its links. It keeps each link in order, and fills the role's mailbox."""
+
+    # Whether payloads are bytes. Otherwise they are the frames themselves.
+    serialises: ClassVar[bool] = True
+    # The name in traffic.csv of a broker that all frames pass through.
+    relay: ClassVar[str | None] = None
+
+    def __init__(self, role: str, site: Site) -> None:
+        self.role, self.site = role, site
+        self.mailbox = site.mailboxes[role] = Mailbox()
+
+    async def listen(self) -> str:
+        """Gets ready to receive. Returns the address that peers must call, if there is one."""
+        return ""
+
+    async def connect(self, links: Sequence[Introduction]) -> None:  # noqa: B027
+        """Opens the links, once every role is listening."""
+
+    @abstractmethod
+    def send(self, receivers: Sequence[str], payload: Payload) -> Sequence[str]:
+        """Queues a payload for each receiver. Returns the first hop of every frame that this took."""
+
+    def socket_bytes(self) -> dict[str, int]:
+        """What the kernel has sent on each connection, by its other end."""
+        return {}
+
+    async def close(self) -> None:  # noqa: B027
+        pass

@@ -1,0 +1,15 @@
+"""Roles in one process hand each other their frames as they are."""
+
+from collections.abc import Sequence
+
+from quidpro.mailbox import Payload
+from quidpro.transports.base import Transport
+
+
+class MemoryTransport(Transport):
+    serialises = False
+
+    def send(self, receivers: Sequence[str], payload: Payload) -> Sequence[str]:
+        for receiver in receivers:
+            self.site.mailboxes[receiver].put(self.role, payload)
+        return receivers
