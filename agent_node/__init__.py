@@ -1,0 +1,1 @@
+"""The agent: its loop, the protocols that it speaks and the learners that train it."""

@@ -1,0 +1,110 @@
+"""The agent's loop."""
+
+import numpy as np
+
+from agent_node.learners import find_learner, find_learner_settings
+from agent_node.protocols import find_protocol
+from agent_node.protocols.base import Window
+from agent_node.rollout import Rollout, with_history
+from agent_node.seat import Seat, Spaces
+from quidpro.arrays import Bools, Figures, State, nest, total_per_seed, unnest
+from quidpro.frames import ACTION, OBSERVATION, Frame, observation_layout
+from quidpro.mesh import Mesh
+from quidpro.peers import Peers
+from quidpro.plan import ENV, Plan
+from quidpro.role import Role
+
+
+class Agent(Role):
+    def __init__(self, plan: Plan, seeds: range, mesh: Mesh) -> None:
+        super().__init__(plan, seeds, mesh)
+        self.seat = seat = Seat(plan, seeds, mesh.role)
+        self.peers = Peers(plan, seeds, mesh, plan.peers(mesh.role))
+        member = plan.run.member(seat.agent)
+
+        protocol = find_protocol(member.protocol.name)
+        self.protocol = protocol(protocol.Settings(**member.protocol.options), seat, self.peers)
+        own = Spaces(plan.game.observation_sizes[seat.agent], plan.game.action_counts[seat.agent])
+        extended = self.protocol.extend(own)
+        self._spaces = with_history(extended, plan.run.history)
+        same_input = extended.observation_size == own.observation_size
+        self._input_type = plan.game.observation_type if same_input else "float32"
+
+        settings = find_learner_settings(member.learner.name)(**member.learner.options)
+        self.learner = self.protocol.learner = find_learner(member.learner.name)(settings, seat, self._spaces)
+
+        self._layouts = [observation_layout(plan, len(seeds), seat.agent)]
+        self._slots = len(seeds) * plan.run.episodes
+        self._peer_numbers = [int(name) for name in self.peers.names]
+
+    async def play(self, epoch: int) -> Figures:
+        steps, window = self.plan.game.steps, self.plan.window
+        rollout = self._begin(epoch)
+        await self._observe(rollout, 0)
+        for step in range(steps):
+            await self._act(rollout, step)
+            last = await self._observe(rollout, step + 1)
+            if last or (step + 1) % window == 0:
+                start = step - step % window
+                await self._shape(rollout, slice(start, min(start + window, steps)))
+            if last:
+                break
+        self.peers.cover_epoch()
+        await self.protocol.finish(rollout)
+        learnt = self.learner.update(rollout) if self.plan.run.learn else {}
+        shaped_return = total_per_seed(rollout.shaped) / self.plan.run.episodes
+        own = {f"shaped_return_{self.seat.role}": shaped_return}
+        return own | self.peers.figures() | learnt | self.protocol.figures(rollout)
+
+    def state(self) -> State:
+        return nest(learner=self.learner.state(), protocol=self.protocol.state())
+
+    def restore(self, state: State) -> None:
+        self.learner.restore(unnest(state, "learner"))
+        self.protocol.restore(unnest(state, "protocol"))
+
+    def _begin(self, epoch: int) -> Rollout:
+        rollout = Rollout(self.seat, self._spaces, epoch, self._input_type)
+        # [peer, step, seed, episode]: who was within reach before each step, and after the last.
+        self._reach: Bools | None = None
+        if self.plan.game.local_neighbours:
+            self._reach = np.zeros((len(self._peer_numbers), *rollout.observations.shape[:3]), bool)
+        self.peers.begin(epoch)
+        self.learner.begin(rollout)
+        self.protocol.begin(rollout)
+        return rollout
+
+    async def _observe(self, rollout: Rollout, step: int) -> bool:
+        """Hears what precedes a step. Returns whether every episode is over."""
+        (frame,) = await self.mesh.receive((ENV,), OBSERVATION, rollout.epoch, step, self._layouts)
+        self.mesh.count_arrivals(ENV, OBSERVATION, self._slots)
+        arrays = frame.arrays
+        if step:
+            rollout.rewards[step - 1] = arrays["reward"]
+            if "terminated" in arrays:
+                rollout.terminated[step - 1] = arrays["terminated"]
+                rollout.active[step:] &= ~arrays["terminated"]
+            if "truncated" in arrays:
+                rollout.active[step:] &= ~arrays["truncated"]
+        if self._reach is not None:
+            self._reach[:, step] = arrays["neighbours"][self._peer_numbers]
+        rollout.see(step, self.protocol.observe(rollout, step, arrays["observation"]))
+        return frame.last
+
+    async def _act(self, rollout: Rollout, step: int) -> None:
+        self.peers.cover(step, rollout.active[step], None if self._reach is None else self._reach[:, step])
+        actions = await self.protocol.act(rollout, step)
+        arrays = {"action": actions.astype(np.int32, casting="same_kind")}
+        self.mesh.send((ENV,), Frame(ACTION, rollout.epoch, step, arrays), self._slots)
+
+    async def _shape(self, rollout: Rollout, steps: slice) -> None:
+        reach = None if self._reach is None else self._reach[:, steps.start + 1 : steps.stop + 1]
+        window = Window(rollout, steps, reach, self.learner)
+        self.peers.cover(steps.start, window.active, reach)
+        shaped = await self.protocol.shape(window)
+        if np.shape(shaped) != window.active.shape:
+            raise ValueError(
+                f"{type(self.protocol).__name__}.shape returned shape {list(np.shape(shaped))}, "
+                f"not [step, seed, episode] = {list(window.active.shape)}"
+            )
+        np.copyto(rollout.shaped[steps], shaped, where=window.active)

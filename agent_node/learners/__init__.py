@@ -1,0 +1,33 @@
+"""The built-in learners, by name. Their settings can be checked without importing torch."""
+
+import pkgutil
+
+from agent_node.learners.base import Learner
+from quidpro.catalogue import Entry, locate
+from quidpro.errors import BadInput
+from quidpro.settings import Settings
+
+__all__ = ["LEARNERS", "Learner", "find_learner", "find_learner_settings"]
+
+LEARNERS = {
+    "actor-critic": Entry(
+        "agent_node.learners.actor_critic:ActorCritic", "one policy-gradient step an epoch"
+    ),
+    "random": Entry("agent_node.learners.uniform:Uniform", "acts at random and learns nothing"),
+}
+
+
+def find_learner(name: str) -> type[Learner]:
+    learner = locate("learner", name, LEARNERS)
+    if not (isinstance(learner, type) and issubclass(learner, Learner)):
+        raise BadInput(f"learner: {name} is not a subclass of agent_node.learners.Learner")
+    return learner
+
+
+def find_learner_settings(name: str) -> type[Settings]:
+    """A built-in learner's are named after its class, in the module `settings`."""
+    if name not in LEARNERS:
+        return find_learner(name).Settings
+    class_name = LEARNERS[name].target.partition(":")[2]
+    settings: type[Settings] = pkgutil.resolve_name(f"{__name__}.settings:{class_name}Settings")
+    return settings

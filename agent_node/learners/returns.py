@@ -1,0 +1,32 @@
+"""Targets for a critic, and schedules. Arrays are [step, seed, episode]."""
+
+import numpy as np
+
+from quidpro.arrays import Bools, Floats
+
+
+def discounted_sums(terms: Floats, discount: float) -> Floats:
+    """Gₜ = termₜ + discount · Gₜ₊₁, with nothing after the last step."""
+    sums = terms.copy()
+    # Each pass doubles the span that a sum covers, so 150 steps take 8 passes.
+    span = 1
+    while span < len(sums):
+        sums[:-span] += discount**span * sums[span:]
+        span *= 2
+    return sums
+
+
+def lambda_returns(rewards: Floats, values: Floats, active: Bools, gamma: float, lam: float) -> Floats:
+    """Gₜ = rₜ + γ((1 − λ)Vₜ₊₁ + λGₜ₊₁), where `values` is V before each step.
+
+    As in MATE, nothing is bootstrapped past an episode's end, not even at a time limit.
+    """
+    terms = rewards.copy()
+    if lam < 1:
+        terms[:-1] += gamma * (1 - lam) * np.where(active[1:], values[1:], 0)
+    return discounted_sums(terms, gamma * lam)
+
+
+def linear_decay(epoch: int, start: float, end: float, epochs: int) -> float:
+    """`start` in the first epoch, `end` once `epochs` have passed. Constant if `epochs` is 0."""
+    return start + (end - start) * min(1, (epoch - 1) / epochs) if epochs else start

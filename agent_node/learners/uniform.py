@@ -1,0 +1,19 @@
+"""A learner that does not learn, for baselines and for measuring traffic."""
+
+import numpy as np
+
+from agent_node.learners.base import Learner
+from agent_node.learners.sampling import Sampler
+from agent_node.learners.settings import UniformSettings
+from agent_node.rollout import Rollout
+from quidpro.arrays import Ints
+
+
+class Uniform(Learner):
+    Settings = UniformSettings
+
+    def begin(self, rollout: Rollout) -> None:
+        self._sampler = Sampler(self.seat, rollout, self.spaces.action_count)
+
+    def act(self, rollout: Rollout, step: int) -> Ints:
+        return self._sampler.sample(step, np.zeros(1, np.float32))

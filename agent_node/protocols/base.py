@@ -1,0 +1,92 @@
+"""The hooks that a protocol can override."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from agent_node.learners.base import Learner
+from agent_node.rollout import Rollout
+from agent_node.seat import Seat, Spaces
+from quidpro import settings
+from quidpro.arrays import Array, Bools, Figures, Floats, Ints, State
+from quidpro.peers import Peers
+from quidpro.plan import Plan
+
+
+class Window:
+    """The steps whose rewards are to be shaped. Arrays are [step, seed, episode]."""
+
+    def __init__(self, rollout: Rollout, steps: slice, neighbours: Bools | None, learner: Learner) -> None:
+        self.rollout, self.steps = rollout, steps
+        self.rewards, self.active = rollout.rewards[steps], rollout.active[steps]
+        # [peer, step, seed, episode]: who was within reach, or None in a game where everyone is.
+        self.neighbours = neighbours
+        self._learner = learner
+        self._value_gain: Floats | None = None
+
+    def improvement(self, rewards: Floats) -> Floats:
+        """The monotonic improvement r + γV(o′) − V(o) that `rewards` would be, with V 0 after the end."""
+        if self._value_gain is None:
+            values = self._learner.values(self.rollout, self.steps)
+            following = np.where(self.rollout.terminated[self.steps], 0, values[1:])
+            self._value_gain = self._learner.seat.plan.game.gamma * following - values[:-1]
+        return rewards + self._value_gain
+
+
+class Protocol:
+    """What one agent says and does between its learner and the game. Every hook is optional."""
+
+    Settings: ClassVar[type[settings.Settings]] = settings.Settings
+    default_learner: ClassVar[str] = "actor-critic"
+    # Whether `shape` may run several steps late, because nothing that it hears decides an action.
+    windowed: ClassVar[bool] = False
+    # Whether every agent must have a link to every other.
+    needs_everyone: ClassVar[bool] = False
+    # The names that `deviants.<agent>` may take.
+    deviants: ClassVar[tuple[str, ...]] = ()
+    # Roles beside the agents, each linked to all of them, as name: "module:Class".
+    third_parties: ClassVar[dict[str, str]] = {}
+
+    # Set once `extend` has said what the learner must be built for.
+    learner: Learner
+
+    def __init__(self, settings: Any, seat: Seat, peers: Peers) -> None:
+        self.settings, self.seat, self.peers = settings, seat, peers
+
+    @classmethod
+    def check(cls, settings: Any, plan: Plan) -> None:
+        """Raises `BadInput`, before any process starts, for a run that the protocol cannot serve."""
+
+    def extend(self, spaces: Spaces) -> Spaces:
+        """The learner's spaces, given the game's."""
+        return spaces
+
+    def begin(self, rollout: Rollout) -> None:
+        """New episodes are about to start."""
+
+    def observe(self, rollout: Rollout, step: int, observation: Array) -> Array:
+        """The learner's observation [seed, episode, feature], given the game's."""
+        return observation
+
+    async def act(self, rollout: Rollout, step: int) -> Ints:
+        """The game's action for each [seed, episode]. Rounds here have those slots."""
+        rollout.actions[step] = actions = self.learner.act(rollout, step)
+        return actions
+
+    async def shape(self, window: Window) -> Floats:
+        """The rewards to learn from. Rounds here have the slots [step, seed, episode]."""
+        return window.rewards
+
+    async def finish(self, rollout: Rollout) -> None:
+        """Talks after the last step and before the update. Rounds here have a slot for each seed."""
+
+    def figures(self, rollout: Rollout) -> Figures:
+        """Columns for metrics.csv. A name that several agents log holds their mean."""
+        return {}
+
+    def state(self) -> State:
+        """What carries over to the next epoch, for checkpoints."""
+        return {}
+
+    def restore(self, state: State) -> None:
+        """Takes back what `state` returned."""

@@ -1,0 +1,52 @@
+"""An agent's record of one epoch."""
+
+import numpy as np
+
+from agent_node.seat import Seat, Spaces
+from quidpro.arrays import Array, Bools, Floats, Ints
+
+
+class Rollout:
+    """Arrays over [step, seed, episode], filled as the epoch goes on.
+
+    They always span the game's full length, with `active` false after an episode's end, so that
+    one seed's arithmetic does not depend on when another's episodes end.
+    """
+
+    def __init__(self, seat: Seat, spaces: Spaces, epoch: int, observation_type: str) -> None:
+        steps, batch = seat.plan.game.steps, seat.batch
+        self.epoch = epoch
+        # The learner's input before each step, and once more after the last.
+        self.observations: Array = np.zeros((steps + 1, *batch, spaces.observation_size), observation_type)
+        # The learner's choices, which a protocol may turn into other actions of the game.
+        self.actions: Ints = np.zeros((steps, *batch), np.int32)
+        # [step, seed, episode, action]: what could be chosen, once a protocol has forbidden anything.
+        self.allowed: Bools | None = None
+        self.rewards: Floats = np.zeros((steps, *batch), np.float32)
+        # The rewards that the learner trains on.
+        self.shaped: Floats = np.zeros((steps, *batch), np.float32)
+        self.active: Bools = np.ones((steps, *batch), bool)
+        # The step ended its episode by the game's rules, and not by a time limit.
+        self.terminated: Bools = np.zeros((steps, *batch), bool)
+        self._action_count = spaces.action_count
+
+    def allow(self, step: int, action: int, where: Bools) -> None:
+        """Lets the learner choose an action at a step only where [seed, episode] holds."""
+        if self.allowed is None:
+            self.allowed = np.ones((*self.actions.shape, self._action_count), bool)
+        self.allowed[step, ..., action] = where
+
+    def see(self, step: int, observation: Array) -> None:
+        """Records the input for a step: the observation, then the earlier actions and observations."""
+        size, inputs = observation.shape[-1], self.observations[step]
+        inputs[..., :size] = observation
+        if step and size < inputs.shape[-1]:
+            older = size + self._action_count
+            inputs[..., size:older] = self.actions[step - 1, ..., None] == np.arange(self._action_count)
+            inputs[..., older:] = self.observations[step - 1, ..., :-older]
+
+
+def with_history(spaces: Spaces, history: int) -> Spaces:
+    """The spaces of a learner that sees its last `history` observations, as `Rollout.see` lays them out."""
+    earlier = (history - 1) * (spaces.action_count + spaces.observation_size)
+    return Spaces(spaces.observation_size + earlier, spaces.action_count)

@@ -1,0 +1,40 @@
+"""An agent's place in a run."""
+
+from dataclasses import dataclass
+
+from quidpro.dice import Dice
+from quidpro.plan import Plan
+
+
+@dataclass(frozen=True)
+class Spaces:
+    """What a learner sees and chooses from, after its protocol's additions."""
+
+    observation_size: int
+    action_count: int
+
+
+@dataclass(frozen=True)
+class Seat:
+    plan: Plan
+    seeds: range
+    # An agent's number, or the name of a third party.
+    role: str
+
+    @property
+    def agent(self) -> int:
+        return int(self.role)
+
+    @property
+    def batch(self) -> tuple[int, int]:
+        """The shape [seed, episode]."""
+        return len(self.seeds), self.plan.run.episodes
+
+    @property
+    def deviant(self) -> str | None:
+        """The name of this agent's misbehaviour, if it has one."""
+        return self.plan.run.deviants.get(self.agent)
+
+    def dice(self, purpose: str, epoch: int = 0) -> Dice:
+        """Random streams of this agent alone. The same purpose and epoch give the same draws."""
+        return Dice(self.seeds, self.role, purpose, epoch)

@@ -1,0 +1,62 @@
+"""What the environment server needs of a game."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from pydantic import Field
+
+from quidpro.arrays import Array, Bools, Figures, Floats, Ints
+from quidpro.dice import Dice
+from quidpro.plan import GameSpec
+from quidpro.settings import Settings
+
+MAX_STEPS = 100_000
+
+
+class GameSettings(Settings):
+    steps: int = Field(150, ge=1, le=MAX_STEPS)
+    """The longest that an episode lasts."""
+    gamma: float = Field(0.95, ge=0, le=1)
+    """The discount factor."""
+
+
+@dataclass(slots=True)
+class Outcome:
+    """What a step did, as [agent, seed, episode]. The server adds the truncation at `steps`."""
+
+    rewards: Floats
+    terminated: Bools | None = None
+    truncated: Bools | None = None
+
+
+class Game(ABC):
+    """All seeds' episodes in lock step. Finished episodes go on being stepped; the server masks them."""
+
+    Settings: ClassVar[type[GameSettings]] = GameSettings
+    spec: GameSpec
+
+    def __init__(self, settings: Any, agents: int | None) -> None:
+        """`agents` is None for the game's usual number. Raises `BadInput` for what cannot be played."""
+        self.settings = settings
+
+    @abstractmethod
+    def reset(self, dice: Dice, episodes: int) -> None:
+        """Starts that many episodes for each seed of the dice."""
+
+    @abstractmethod
+    def observe(self) -> Sequence[Array] | Array:
+        """For each agent, a new array [seed, episode, feature]."""
+
+    @abstractmethod
+    def step(self, actions: Ints) -> Outcome:
+        """Plays `actions`, [agent, seed, episode]. Any of them may be `IDLE`."""
+
+    def neighbours(self) -> Bools | None:
+        """[agent, other, seed, episode]: who was within whose reach, if the spec has local neighbours."""
+        return None
+
+    def figures(self) -> Figures:
+        """The game's own measures of the episodes since `reset`."""
+        return {}

@@ -1,0 +1,55 @@
+"""Symmetric 2 × 2 games, played over and over by the same two agents."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from env_server.games.base import Game, GameSettings, Outcome
+from quidpro.arrays import Array, Figures, Ints
+from quidpro.dice import Dice
+from quidpro.errors import BadInput
+from quidpro.plan import IDLE, GameSpec
+
+# Indexed by an action, or by -1 before there has been one.
+_ONE_HOT = np.eye(3, 2, dtype=np.uint8)
+
+Table = tuple[tuple[int, int], tuple[int, int]]
+
+
+class IteratedGame(Game):
+    """Action 0 cooperates and 1 defects. Each agent sees the other's last action."""
+
+    # Both are indexed by [own action][other's action].
+    payoffs: ClassVar[Table]
+    cooperative: ClassVar[Table]
+
+    def __init__(self, settings: GameSettings, agents: int | None) -> None:
+        super().__init__(settings, agents)
+        if agents not in (None, 2):
+            raise BadInput(f"agents: this game is for 2 agents, not {agents}")
+        self.spec = GameSpec(
+            steps=settings.steps, gamma=settings.gamma, observation_sizes=(2, 2), action_counts=(2, 2)
+        )
+        self._payoffs, self._cooperative = np.array(self.payoffs, np.float32), np.array(self.cooperative)
+
+    def reset(self, dice: Dice, episodes: int) -> None:
+        # What an idle agent would play at each step.
+        self._tosses = iter(dice.integers(2, self.spec.steps, 2, episodes).transpose(1, 2, 0, 3))
+        self._actions = np.full((2, len(dice.generators), episodes), -1)
+        self._cooperations = np.zeros(self._actions.shape[1:], int)
+
+    def observe(self) -> Array:
+        return _ONE_HOT.take(self._actions[::-1], axis=0)
+
+    def step(self, actions: Ints) -> Outcome:
+        self._actions = actions = np.where(actions == IDLE, next(self._tosses), actions)
+        self._cooperations += self._cooperative[actions[0], actions[1]]
+        return Outcome(self._payoffs[actions, actions[::-1]])
+
+    def figures(self) -> Figures:
+        return {"cooperation_rate": self._cooperations.mean(axis=1) / self.spec.steps}
+
+
+class PrisonersDilemma(IteratedGame):
+    payoffs = ((-1, -3), (0, -2))
+    cooperative = ((1, 0), (0, 0))
