@@ -1,0 +1,74 @@
+"""`run` and `resume`, as Python and the command line both call them."""
+
+import contextlib
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from orchestrator.config import gather, resolve
+from orchestrator.config.sources import Source, flatten
+from orchestrator.launchers.nursery import warm_nursery
+from quidpro.errors import BadInput
+from quidpro.plan import Plan
+from quidpro.settings import RunSettings
+from quidpro.settings.run import ExperimentSettings
+
+if TYPE_CHECKING:
+    from orchestrator.results import Run
+
+Folder = str | os.PathLike[str]
+
+
+def run(
+    source: Source = None, /, *, out: Folder | None = None, quiet: bool = False, **settings: Any
+) -> "Run":
+    """Trains, and returns the run folder.
+
+    `source` is a preset's name, a YAML file or a mapping of dotted keys. `settings` win over it,
+    as in `run("demo", seeds=5, network={"window": "episode"})`.
+    Raises `BadInput` before anything starts, and `RunFailed` afterwards.
+    """
+    return _execute(resolve(gather(source, settings)), Path(out) if out else None, quiet, resuming=False)
+
+
+def resume(folder: Folder, /, *, quiet: bool = False, **settings: Any) -> "Run":
+    """Continues a run from its last checkpoint. `settings` may extend `epochs`, or move the run elsewhere."""
+    from orchestrator.results import Run
+
+    stored = Run(Path(folder))
+    before, after = resolve(stored.config), resolve(stored.config | flatten(settings))
+    _refuse_other_experiment(before.run, after.run)
+    if after.run.epochs < (finished := stored.summary.get("epochs", 0)):
+        raise BadInput(f"epochs={after.run.epochs}: the run has already finished {finished}")
+    return _execute(after, stored.path, quiet, resuming=True)
+
+
+def _refuse_other_experiment(before: RunSettings, after: RunSettings) -> None:
+    fixed = ExperimentSettings.model_fields.keys() - {"epochs"}
+    old, new = (flatten(run.model_dump(mode="json", include=set(fixed))) for run in (before, after))
+    for key in sorted(old.keys() | new.keys()):
+        if old.get(key) != new.get(key):
+            raise BadInput(
+                f"{key}: the run has {old.get(key)}, and a change would make it another experiment"
+            )
+
+
+def _execute(plan: Plan, out: Path | None, quiet: bool, resuming: bool) -> "Run":
+    # The heavy imports come late: those of the session overlap with the workers' import of torch,
+    # and those for results do not delay the first step.
+    with warm_nursery() if plan.run.launcher == "local" else contextlib.nullcontext():
+        from orchestrator.session import conduct, wait_for
+        from orchestrator.watchers.progress import Notices, ProgressDisplay
+
+        with contextlib.nullcontext(Notices()) if quiet else ProgressDisplay(plan) as display:
+            path = wait_for(conduct(plan, out, [display], resuming=resuming))
+
+    from orchestrator.curves import draw_curves
+    from orchestrator.results import Run
+    from orchestrator.tables import show_results
+
+    finished = Run(path)
+    draw_curves(finished)
+    if not quiet:
+        show_results(finished)
+    return finished

@@ -1,0 +1,53 @@
+"""The `quidpro` command. A subcommand's module is imported only when it runs."""
+
+import argparse
+import importlib
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from quidpro.errors import BadInput, RunFailed
+
+# Each is a module in `orchestrator.commands`, with `add_arguments(parser)` and `main(arguments)`.
+COMMANDS = {
+    "run": "train agents, and write a run folder",
+    "resume": "continue or extend a run",
+    "list": "show the games, protocols, learners, presets and settings",
+}
+DONE, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    overview = argparse.ArgumentParser(
+        prog="quidpro",
+        usage="quidpro COMMAND [arguments]",
+        description="Train self-interested agents that bargain over a network; measure every message.",
+        epilog="commands:\n"
+        + "\n".join(f"  {name:<10} {summary}" for name, summary in COMMANDS.items())
+        + "\n\nTry `quidpro run demo`, or `quidpro COMMAND --help`.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    overview.add_argument("command", choices=COMMANDS, metavar="COMMAND", help=argparse.SUPPRESS)
+    words = list(sys.argv[1:] if argv is None else argv) or ["--help"]
+    name = overview.parse_args(words[:1]).command
+
+    # gRPC logs trifles to standard error otherwise.
+    os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        command = importlib.import_module(f"orchestrator.commands.{name}")
+        parser = argparse.ArgumentParser(prog=f"quidpro {name}", description=command.__doc__)
+        command.add_arguments(parser)
+        return command.main(parser.parse_intermixed_args(words[1:])) or DONE
+    except BadInput as error:
+        return _complain(str(error), BAD_INPUT)
+    except RunFailed as error:
+        return _complain(f"the run failed: {error}", FAILED)
+    except KeyboardInterrupt:
+        return _complain("interrupted; finished epochs are kept", INTERRUPTED)
+
+
+def _complain(message: str, code: int) -> int:
+    print(f"quidpro: {message}", file=sys.stderr)
+    return code

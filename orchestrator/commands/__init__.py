@@ -1,0 +1,29 @@
+"""A module for each subcommand. They import what they need late, so that `--help` answers at once."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+
+def add_settings(parser: argparse.ArgumentParser, example: str) -> None:
+    parser.add_argument(
+        "settings",
+        nargs="*",
+        metavar="[PRESET | FILE.yaml] key=value",
+        help=f"such as `{example}`; `quidpro list` shows the presets and keys",
+    )
+
+
+def read_settings(words: list[str]) -> dict[str, Any]:
+    """The dotted keys that the words of `add_settings` come to."""
+    from orchestrator.config import gather, parse_assignments
+
+    source, assignments = split_source(words)
+    return gather(source, parse_assignments(assignments))
+
+
+def split_source(words: list[str]) -> tuple[str | None, list[str]]:
+    """The preset or file, if the first word is one, and the assignments."""
+    if words and ("=" not in words[0] or Path(words[0]).is_file()):
+        return words[0], words[1:]
+    return None, words

@@ -1,0 +1,6 @@
+"""From what a user types to a checked plan."""
+
+from orchestrator.config.resolve import resolve
+from orchestrator.config.sources import Flat, gather, parse_assignments
+
+__all__ = ["Flat", "gather", "parse_assignments", "resolve"]

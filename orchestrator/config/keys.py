@@ -1,0 +1,78 @@
+"""Checks dotted keys against settings classes, and says what is wrong in the user's terms."""
+
+import typing
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Literal, TypeVar
+
+from pydantic import ValidationError
+from pydantic.fields import FieldInfo
+
+from orchestrator.config.sources import Flat, spelling
+from quidpro.catalogue import nearest
+from quidpro.errors import BadInput
+from quidpro.settings import Choice, Settings
+
+S = TypeVar("S", bound=Settings)
+
+
+def fields(model: type[Settings], prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
+    """Every dotted key of a class. A game, protocol or learner counts as the one key that names it."""
+    for name, field in model.model_fields.items():
+        group = field.annotation
+        if isinstance(group, type) and issubclass(group, Settings) and group is not Choice:
+            yield from fields(group, f"{prefix}{name}.")
+        else:
+            yield prefix + name, field
+
+
+def below(flat: Mapping[str, Any], group: str) -> Flat:
+    """The keys under `group.`, without that prefix."""
+    return {
+        key.removeprefix(f"{group}."): value for key, value in flat.items() if key.startswith(f"{group}.")
+    }
+
+
+def build(model: type[S], flat: Flat, prefix: str = "") -> S:
+    """The settings for dotted keys. `prefix` is what the user typed before them."""
+    words = {key: _words(field.annotation) for key, field in fields(model)}
+    nested: dict[str, Any] = {}
+    for key, value in flat.items():
+        *groups, leaf = key.split(".")
+        node = nested
+        for group in groups:
+            node = node.setdefault(group, {})
+            if not isinstance(node, dict):
+                raise BadInput(f"{prefix}{key}: {group} cannot be both a value and a group of settings")
+        node[leaf] = spelling(value) if spelling(value) in words.get(key, ()) else value
+    try:
+        return model.model_validate(nested)
+    except ValidationError as error:
+        raise BadInput(_explain(error, flat, words, prefix)) from None
+
+
+def refuse_unknown(key: str, valid: Iterable[str], remark: str = "is not a setting") -> BadInput:
+    return BadInput(f"{key} {remark}. The nearest valid key is {nearest(key, valid)}.")
+
+
+def _words(annotation: Any) -> list[Any]:
+    """The values that a `Literal`, or a union with one, lists."""
+    if typing.get_origin(annotation) is Literal:
+        return list(typing.get_args(annotation))
+    return [word for member in typing.get_args(annotation) for word in _words(member)]
+
+
+def _explain(error: ValidationError, flat: Flat, words: Mapping[str, list[Any]], prefix: str) -> str:
+    reasons: dict[str, list[str]] = {}
+    for problem in error.errors():
+        place = ".".join(map(str, problem["loc"]))
+        # A union's errors have their branch after the key.
+        key = next((key for key in flat if f"{place}.".startswith(f"{key}.")), place)
+        reason = problem["msg"].removeprefix("Value error, ")
+        reasons.setdefault(key, []).append(reason[0].lower() + reason[1:])
+    lines = []
+    for key, whys in reasons.items():
+        value, choices = flat.get(key), [word for word in words.get(key, ()) if isinstance(word, str)]
+        subject = f"{prefix}{key}={value}" if key in flat else f"{prefix}{key}".rstrip(".") or "settings"
+        hint = f" Did you mean {nearest(value, choices)!r}?" if choices and isinstance(value, str) else ""
+        lines.append(f"{subject}: {', or '.join(whys)}.{hint}")
+    return "\n".join(lines)

@@ -1,0 +1,125 @@
+"""Fills in every default and checks every setting, before any process starts."""
+
+import sys
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from agent_node.learners import LEARNERS, find_learner_settings
+from agent_node.protocols import PROTOCOLS, find_protocol
+from env_server.games import GAMES, find_game
+from orchestrator.config.defaults import defaults_for
+from orchestrator.config.keys import below, build, fields, refuse_unknown
+from orchestrator.config.links import link_roles
+from orchestrator.config.sources import PARTS, Flat, flatten, spelling
+from quidpro.catalogue import Entry, nearest
+from quidpro.errors import BadInput
+from quidpro.plan import Plan
+from quidpro.settings import Choice, RunSettings, Settings
+from quidpro.settings.run import Member
+
+# For each part: its built-in names, and the settings class of a name.
+CATALOGUE: dict[str, tuple[Mapping[str, Entry], Callable[[str], type[Settings]]]] = {
+    "game": (GAMES, lambda name: find_game(name).Settings),
+    "protocol": (PROTOCOLS, lambda name: find_protocol(name).Settings),
+    "learner": (LEARNERS, find_learner_settings),
+}
+
+
+def resolve(given: Flat) -> Plan:
+    # A user's own game, protocol or learner may be a file in the working folder.
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    flat = _with_defaults(given)
+    _check_keys(flat)
+    general = {key: value for key, value in flat.items() if key.split(".")[0] not in (*PARTS, "population")}
+    chosen = {part: _choice(flat[part], _settings(part, flat)) for part in PARTS}
+    # The game has the last word on the number of agents, so it comes second.
+    run = build(RunSettings, {"agents": 2, **general, **chosen})
+    game = find_game(flat["game"])(_settings("game", flat), run.agents if "agents" in flat else None)
+    agents = len(game.spec.action_counts)
+    run = run.model_copy(
+        update={
+            "game": _choice(flat["game"], game.settings),
+            "agents": agents,
+            "population": _population(given, agents),
+            "deviants": {agent: spelling(name) for agent, name in run.deviants.items()},
+        }
+    )
+    plan = Plan(run=run, game=game.spec, links=link_roles(run))
+    _check_protocol(plan)
+    return plan
+
+
+def _with_defaults(given: Flat) -> Flat:
+    names = {"game": "coin", "protocol": "si-mate", "profile": "paper"}
+    names |= {key: spelling(str(given[key])) for key in (*PARTS, "profile") if key in given}
+    names.setdefault("learner", find_protocol(names["protocol"]).default_learner)
+    return defaults_for(given | names) | given | names
+
+
+def _settings(part: str, flat: Flat, prefix: str = "") -> Settings:
+    return build(CATALOGUE[part][1](flat[part]), below(flat, part), f"{prefix}{part}.")
+
+
+def _choice(name: str, settings: Settings) -> Choice:
+    return Choice(name=name, **settings.model_dump(mode="json"))
+
+
+def _check_keys(flat: Flat, prefix: str = "") -> None:
+    models = {f"{part}.": CATALOGUE[part][1](flat[part]) for part in PARTS} | {"": RunSettings}
+    valid = [key for group, model in models.items() for key, _ in fields(model, group)]
+    open_groups = tuple(group for group, model in models.items() if model.model_config["extra"] == "allow")
+    for key in flat:
+        if key in valid or key.startswith(("deviants.", "population.", *open_groups)):
+            continue
+        part, _, setting = key.partition(".")
+        remark = "is not a setting"
+        if part in PARTS:
+            names, settings_of = CATALOGUE[part]
+            if owners := [name for name in names if setting in settings_of(name).model_fields]:
+                remark = f"does not apply to {part}={flat[part]}, only to {', '.join(owners)}"
+        raise refuse_unknown(prefix + key, [prefix + name for name in valid], remark)
+
+
+def _population(given: Flat, agents: int) -> dict[int, Member]:
+    own_keys = below(given, "population")
+    shared = _with_defaults(given)
+    members = {}
+    for label in dict.fromkeys(key.split(".")[0] for key in own_keys):
+        prefix, own = f"population.{label}.", flatten(below(own_keys, label))
+        if label not in map(str, range(agents)):
+            raise BadInput(f"population.{label}: the agents are numbered 0 to {agents - 1}")
+        if not own or any(key.split(".")[0] not in Member.model_fields for key in own):
+            raise BadInput(f"population.{label}: only `learner` and `protocol` settings can differ by agent")
+        other_learner = spelling(own.get("learner", shared["learner"])) != shared["learner"]
+        inherited = {k: v for k, v in given.items() if not (other_learner and k.startswith("learner."))}
+        flat = _with_defaults(inherited | own)
+        if flat["protocol"] != shared["protocol"]:
+            raise BadInput(
+                f"{prefix}protocol: all agents must speak {shared['protocol']}, to hold the same rounds"
+            )
+        _check_keys(flat, prefix)
+        parts = {part: _choice(flat[part], _settings(part, flat, prefix)) for part in Member.model_fields}
+        members[int(label)] = Member(**parts)
+    return members
+
+
+def _check_protocol(plan: Plan) -> None:
+    run = plan.run
+    name, protocol = run.protocol.name, find_protocol(run.protocol.name)
+    if run.network.window != 1 and not protocol.windowed:
+        raise BadInput(
+            f"network.window={run.network.window}: protocol={name} exchanges at every step, so use 1"
+        )
+    for agent, deviant in run.deviants.items():
+        if agent >= run.agents:
+            raise BadInput(f"deviants.{agent}: the agents are numbered 0 to {run.agents - 1}")
+        if not protocol.deviants:
+            raise BadInput(f"deviants.{agent}: protocol={name} has no deviants")
+        if deviant not in protocol.deviants:
+            raise BadInput(
+                f"deviants.{agent}: protocol={name} has no deviant {deviant!r}. Did you mean "
+                f"{nearest(deviant, protocol.deviants)!r}? Choose from {', '.join(protocol.deviants)}."
+            )
+    for choice in (run.protocol, *(member.protocol for member in run.population.values())):
+        protocol.check(protocol.Settings(**choice.options), plan)

@@ -1,0 +1,126 @@
+"""Reads settings from presets, YAML files, the command line and Python, as dotted keys."""
+
+import json
+import os
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from quidpro.catalogue import nearest
+from quidpro.errors import BadInput
+
+Flat = dict[str, Any]
+Source = str | os.PathLike[str] | Mapping[str, Any] | None
+
+PARTS = ("game", "protocol", "learner")
+PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "presets").glob("*.yaml"))}
+MAX_FILE_BYTES = 2**20
+
+_PART_NAME = re.compile(rf"((?:population\.\d+\.)?(?:{'|'.join(PARTS)}))\.name")
+
+
+def gather(source: Source, overrides: Mapping[str, Any]) -> Flat:
+    """A preset's or file's settings under the overrides."""
+    if source is None or isinstance(source, Mapping):
+        base = flatten(source or {})
+    else:
+        base = read_file(_find(source))
+    overrides = flatten(overrides)
+    # Naming another protocol, say, leaves behind the settings of the one that it replaces.
+    replaced = tuple(
+        f"{part}."
+        for part in PARTS
+        if part in base and spelling(overrides.get(part, base[part])) != spelling(base[part])
+    )
+    return {key: value for key, value in base.items() if not key.startswith(replaced)} | overrides
+
+
+def parse_assignments(words: Iterable[str]) -> Flat:
+    """Reads `key=value` words."""
+    flat: Flat = {}
+    for word in words:
+        key, equals, text = word.partition("=")
+        if not (key and equals):
+            raise BadInput(f"{word!r} is not of the form key=value")
+        _set_once(flat, key.strip(), parse_value(text))
+    return flat
+
+
+def parse_value(text: str) -> Any:
+    """A number, boolean, null or list where the text is one in JSON. Unlike YAML 1.1, that reads `1e-3`."""
+    text = text.strip()
+    try:
+        return json.loads(text.lower() if text.lower() in ("true", "false", "null") else text)
+    except ValueError:
+        return text
+
+
+def spelling(name: Any) -> Any:
+    """`SI_MATE` as `si-mate`. A user's `module:name` stays as it is."""
+    return name.lower().replace("_", "-") if isinstance(name, str) and ":" not in name else name
+
+
+def flatten(nested: Mapping[Any, Any]) -> Flat:
+    flat: Flat = {}
+    for key, value in nested.items():
+        inner = flatten(value) if isinstance(value, Mapping) else {"": value}
+        for rest, leaf in inner.items():
+            _set_once(flat, f"{key}.{rest}" if rest else str(key), leaf)
+    return flat
+
+
+def read_file(path: Path) -> Flat:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+        if len(content) > MAX_FILE_BYTES:
+            raise BadInput(f"it is larger than {MAX_FILE_BYTES} bytes")
+        root = yaml.compose(content, yaml.BaseLoader)
+        if root is not None and not isinstance(root, yaml.MappingNode):
+            raise BadInput("it must hold lines of the form `key: value`")
+        return flatten(_plain(root, set())) if root else {}
+    except OSError as error:
+        raise BadInput(f"{path}: {error.strerror}") from None
+    except (yaml.YAMLError, BadInput, RecursionError) as error:
+        raise BadInput(f"{path}: {error}") from None
+
+
+def _find(source: str | os.PathLike[str]) -> Path:
+    path = Path(source)
+    if path.is_file() or path.suffix:
+        return path
+    if spelling(str(source)) in PRESETS:
+        return PRESETS[spelling(str(source))]
+    raise BadInput(
+        f"{source} is no file or preset. Did you mean the preset {nearest(str(source), PRESETS)!r}?"
+    )
+
+
+def _plain(node: yaml.Node, seen: set[int]) -> Any:
+    line = node.start_mark.line + 1
+    if isinstance(node, yaml.ScalarNode):
+        if node.style:
+            return node.value
+        return None if node.value in ("", "~") else parse_value(node.value)
+    if id(node) in seen:
+        raise BadInput(f"line {line}: only single values can be repeated by an alias")
+    seen.add(id(node))
+    if isinstance(node, yaml.SequenceNode):
+        return [_plain(item, seen) for item in node.value]
+    mapping: dict[str, Any] = {}
+    for key, value in node.value:
+        if str(key.value) in mapping:
+            raise BadInput(f"line {key.start_mark.line + 1}: {key.value} is given twice")
+        mapping[str(key.value)] = _plain(value, seen)
+    return mapping
+
+
+def _set_once(flat: Flat, key: str, value: Any) -> None:
+    if named := _PART_NAME.fullmatch(key):
+        key = named[1]
+    if key in flat:
+        raise BadInput(f"{key} is given twice")
+    flat[key] = value

@@ -1,0 +1,128 @@
+"""Writes a run folder, which one command at a time may hold."""
+
+import contextlib
+import importlib.metadata
+import itertools
+import json
+import platform
+import re
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import filelock
+import yaml
+
+from orchestrator.folder.checkpoints import Checkpoints
+from orchestrator.folder.files import FORMAT, as_text, natural_order, to_csv, write_atomically
+from orchestrator.folder.metrics_file import MetricsFile
+from orchestrator.ledger import Epoch
+from orchestrator.totals import Totals
+from quidpro.errors import BadInput
+from quidpro.meter import COUNT_NAMES, Traffic
+from quidpro.settings import RunSettings
+
+_OWN_FILES = (
+    "config.yaml",
+    "metrics.csv",
+    "traffic.csv",
+    "summary.json",
+    "curves.png",
+    "checkpoints",
+    "logs",
+)
+_PACKAGES = ("quidpro", "torch", "numpy", "grpcio", "protobuf")
+
+
+class RunFolder:
+    def __init__(self, path: Path, run: RunSettings) -> None:
+        self.path, self._run = path, run
+        self.logs = path / "logs"
+        self.metrics = MetricsFile(path / "metrics.csv", range(run.seed, run.seed + run.seeds))
+        self.checkpoints = Checkpoints(path / "checkpoints")
+        self._versions = {"python": platform.python_version()} | {
+            name: importlib.metadata.version(name) for name in _PACKAGES
+        }
+
+    def lay_out(self) -> None:
+        """Writes the settings, and makes room for the rest."""
+        write_atomically(
+            self.path / "config.yaml",
+            yaml.safe_dump(self._run.model_dump(mode="json"), sort_keys=False, allow_unicode=True).encode(),
+        )
+        for name in ("logs", "checkpoints"):
+            (self.path / name).mkdir(exist_ok=True)
+
+    def record(self, epoch: Epoch) -> None:
+        self.metrics.append(epoch.number, epoch.figures)
+        if epoch.trace:
+            path = self.path / "trace" / f"epoch-{epoch.number}.jsonl"
+            path.parent.mkdir(exist_ok=True)
+            write_atomically(path, "".join(f"{line}\n" for line in epoch.trace).encode())
+
+    def summarise(self, totals: Totals, **facts: Any) -> None:
+        """Writes traffic.csv and summary.json."""
+        self._write_traffic("traffic.csv", totals.traffic)
+        if totals.lost_traffic:
+            self._write_traffic("traffic_lost.csv", totals.lost_traffic)
+        summary = {
+            "format": FORMAT,
+            **facts,
+            "epochs": totals.epoch,
+            "train_seconds": totals.train_seconds,
+            "final": self.metrics.final_figures(),
+            "socket_bytes": [
+                {"sender": sender, "receiver": receiver, "bytes": sent}
+                for (sender, receiver), sent in sorted(totals.socket_bytes.items())
+            ],
+            "wait_seconds": totals.wait_seconds,
+            "round_seconds": {
+                kind: {"median": totals.round_seconds(0.5, kind), "p99": totals.round_seconds(0.99, kind)}
+                for kind in totals.rounds
+            },
+            "versions": self._versions,
+        }
+        write_atomically(self.path / "summary.json", json.dumps(summary, indent=2).encode() + b"\n")
+
+    def _write_traffic(self, name: str, traffic: Traffic) -> None:
+        # Nothing is serialised in memory, so there are no bytes to count.
+        unmeasured = {"bytes": ""} if self._run.transport == "memory" else {}
+        links = sorted(traffic, key=lambda link: [natural_order(piece) for piece in link])
+        rows = [[*map(as_text, link), *(traffic[link].fields() | unmeasured).values()] for link in links]
+        write_atomically(self.path / name, to_csv([["sender", "receiver", "kind", *COUNT_NAMES], *rows]))
+
+
+@contextlib.contextmanager
+def hold(path: Path) -> Iterator[None]:
+    """Keeps other commands out of a folder. The system frees the lock if this process dies."""
+    lock = filelock.FileLock(path / ".lock", timeout=0)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise BadInput(f"{path} is in use by another command") from None
+    except OSError as error:
+        raise BadInput(f"cannot write in {path}: {error.strerror}") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def refuse_if_used(path: Path) -> None:
+    if taken := [name for name in _OWN_FILES if (path / name).exists()]:
+        raise BadInput(
+            f"--out: {path} already holds {taken[0]}, and a run is never overwritten. "
+            "Choose another folder, or continue that run with `quidpro resume`."
+        )
+
+
+def fresh_path(run: RunSettings) -> Path:
+    """A new, empty folder under `runs/`."""
+    stem = re.sub(r"[^\w-]", "-", f"{run.game.name}-{run.protocol.name}-{time.strftime('%Y%m%d-%H%M%S')}")
+    for count in itertools.count(1):
+        path = Path("runs", stem if count == 1 else f"{stem}-{count}")
+        with contextlib.suppress(FileExistsError):
+            path.mkdir(parents=True)
+            break
+    return path

@@ -1,0 +1,77 @@
+"""Forks a worker for each line on standard input, and reports exits on standard output.
+
+When its input ends, the orchestrator is gone, and it takes every worker with it.
+"""
+
+import gc
+import importlib
+import json
+import multiprocessing
+import os
+import signal
+import sys
+from multiprocessing.connection import wait
+from multiprocessing.process import BaseProcess
+from typing import Any
+
+from orchestrator.worker.attempt import work
+from quidpro.ticket import Ticket
+
+# Imported before the fork, so that all workers share their pages.
+PRELOAD = (
+    "agent_node.agent",
+    "agent_node.learners.actor_critic",
+    "env_server.server",
+    "numpy.random",
+    "quidpro.transports.grpc",
+)
+
+
+def main() -> None:
+    for module in PRELOAD:
+        importlib.import_module(module)
+    # The collector would otherwise write to every shared page.
+    gc.freeze()
+    children: dict[int, BaseProcess] = {}
+    pending = b""
+    try:
+        _announce(ready=True)
+        while True:
+            if sys.stdin.fileno() in wait(
+                [sys.stdin.fileno(), *(child.sentinel for child in children.values())]
+            ):
+                if not (chunk := os.read(sys.stdin.fileno(), 2**16)):
+                    return
+                *lines, pending = (pending + chunk).split(b"\n")
+                for line in lines:
+                    _obey(json.loads(line), children)
+            for number in [number for number, child in children.items() if child.exitcode is not None]:
+                _announce(exited=number, code=children.pop(number).exitcode)
+    finally:
+        os.killpg(os.getpid(), signal.SIGKILL)
+
+
+def _obey(request: dict[str, Any], children: dict[int, BaseProcess]) -> None:
+    if "fork" in request:
+        children[request["fork"]] = multiprocessing.get_context("fork").Process(target=_live, args=(request,))
+        children[request["fork"]].start()
+    elif request["kill"] in children:
+        children[request["kill"]].kill()
+
+
+def _live(request: dict[str, Any]) -> None:
+    log = os.open(request["log"], os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
+    for stream in (sys.stdout, sys.stderr):
+        os.dup2(log, stream.fileno())
+    os.chdir(request["cwd"])
+    sys.path[:] = request["path"]
+    importlib.invalidate_caches()
+    sys.exit(work(Ticket.model_validate_json(request["ticket"])))
+
+
+def _announce(**event: Any) -> None:
+    print(json.dumps(event), flush=True)
+
+
+if __name__ == "__main__":
+    main()

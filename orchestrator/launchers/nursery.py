@@ -1,0 +1,104 @@
+"""The orchestrator's handle on a fork server, which imports torch once for all local workers."""
+
+import contextlib
+import itertools
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from orchestrator.worker import ENVIRONMENT
+from quidpro.errors import RunFailed
+from quidpro.ticket import Ticket
+
+
+@dataclass(frozen=True)
+class Child:
+    # Its exit code, negative for a signal.
+    exited: Future[int]
+    kill: Callable[[], None]
+
+
+class Nursery:
+    """Unlike multiprocessing's fork server, this one does not import the user's script again."""
+
+    def __init__(self) -> None:
+        self.ready: Future[None] = Future()
+        self._exits: dict[int, Future[int]] = {}
+        self._numbers = itertools.count()
+        self._lock = threading.Lock()
+        self._gone = False
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "orchestrator.launchers.fork_server"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | ENVIRONMENT | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+            # Ctrl-C must reach the orchestrator alone, which first saves the workers' state.
+            start_new_session=True,
+        )
+        self._listener = threading.Thread(target=self._listen, daemon=True)
+        self._listener.start()
+
+    def fork(self, ticket: Ticket, log: Path) -> Child:
+        with self._lock:
+            if self._gone:
+                raise RunFailed("the process that starts the workers has died")
+            number = next(self._numbers)
+            exited = self._exits[number] = Future()
+        place = {"log": str(log.absolute()), "cwd": str(Path.cwd()), "path": sys.path}
+        self._request(fork=number, ticket=ticket.model_dump_json(), **place)
+        return Child(exited, lambda: self._request(kill=number))
+
+    def close(self) -> None:
+        self._process.kill()
+        self._listener.join()
+
+    def _request(self, **request: Any) -> None:
+        assert self._process.stdin
+        with self._lock, contextlib.suppress(BrokenPipeError, ValueError):
+            self._process.stdin.write(json.dumps(request).encode() + b"\n")
+            self._process.stdin.flush()
+
+    def _listen(self) -> None:
+        assert self._process.stdout
+        with contextlib.suppress(BrokenPipeError), self._process:
+            for event in map(json.loads, self._process.stdout):
+                if "exited" in event:
+                    self._exits.pop(event["exited"]).set_result(event["code"])
+                else:
+                    self.ready.set_result(None)
+            # The server is not yet reaped, so its number still names its own process group.
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+        with self._lock:
+            self._gone = True
+        if not self.ready.done():
+            self.ready.set_exception(RunFailed("the process that starts the workers could not start"))
+        for exited in self._exits.values():
+            exited.set_result(-signal.SIGKILL)
+
+
+_shared: list[Nursery] = []
+_shared_lock = threading.Lock()
+
+
+@contextlib.contextmanager
+def warm_nursery() -> Iterator[Nursery]:
+    """The one nursery, which lasts while any such block does. Runs within a block start at once."""
+    with _shared_lock:
+        nursery = _shared[-1] if _shared else Nursery()
+        _shared.append(nursery)
+    try:
+        yield nursery
+    finally:
+        with _shared_lock:
+            _shared.pop()
+            if not _shared:
+                nursery.close()

@@ -1,0 +1,83 @@
+"""One command's work on one run: everything that must be held open while the conductor runs."""
+
+import asyncio
+import contextlib
+import threading
+import time
+from collections.abc import Coroutine, Sequence
+from concurrent.futures import Future
+from pathlib import Path
+from typing import TypeVar
+
+import uvloop
+
+from orchestrator.casting import cast
+from orchestrator.conductor import Conductor
+from orchestrator.folder.run_folder import RunFolder, fresh_path, hold, refuse_if_used
+from orchestrator.watchers import Watcher
+from orchestrator.watchers.exporter import Exporter
+from quidpro.errors import BadInput, RunFailed
+from quidpro.plan import Plan
+
+T = TypeVar("T")
+
+
+async def conduct(
+    plan: Plan,
+    out: Path | None,
+    watchers: Sequence[Watcher] = (),
+    *,
+    resuming: bool = False,
+    cores: int | None = None,
+) -> Path:
+    """Runs a plan into a folder, by default a new one under `runs/`. `cores` bounds `transport=memory`."""
+    began = time.monotonic()
+    async with contextlib.AsyncExitStack() as held:
+        exporter = held.enter_context(Exporter(plan))
+        path = _make_folder(plan, out)
+        held.enter_context(hold(path))
+        if not resuming:
+            refuse_if_used(path)
+        folder = RunFolder(path, plan.run)
+        for watcher in watchers:
+            watcher.opened(path, exporter.url)
+        try:
+            folder.lay_out()
+            await Conductor(plan, cast(plan, cores), folder, [exporter, *watchers], access={}).conduct(began)
+        except OSError as error:
+            raise RunFailed(f"{error.strerror or error} ({error.filename or path})") from error
+    return path
+
+
+def _make_folder(plan: Plan, out: Path | None) -> Path:
+    try:
+        path = out or fresh_path(plan.run)
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise BadInput(f"--out: cannot make the folder {error.filename}: {error.strerror}") from None
+    return path
+
+
+def wait_for(job: Coroutine[None, None, T]) -> T:
+    """Runs a coroutine on a thread of its own, since the caller's may have a loop, as a notebook does.
+
+    The first Ctrl-C cancels it and lets it tidy up. A second one does not wait.
+    """
+    loop = uvloop.new_event_loop()
+    task = loop.create_task(job)
+    finished: Future[None] = Future()
+
+    def turn_loop() -> None:
+        with asyncio.Runner(loop_factory=lambda: loop) as runner:
+            runner.run(asyncio.wait([task]))
+        finished.set_result(None)
+
+    threading.Thread(target=turn_loop, daemon=True).start()
+    try:
+        finished.result()
+    except KeyboardInterrupt:
+        if not task.done():
+            loop.call_soon_threadsafe(task.cancel)
+        finished.result()
+        raise
+    return task.result()

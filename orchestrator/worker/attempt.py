@@ -1,0 +1,143 @@
+"""A worker's side of the control stream."""
+
+import asyncio
+import logging
+import os
+import socket
+import traceback
+from collections.abc import AsyncIterator, Coroutine
+from typing import Any
+
+import grpc
+import safetensors.numpy
+import uvloop
+
+from orchestrator.worker.troupe import RoleFailed, Troupe
+from quidpro import channels
+from quidpro.arrays import State
+from quidpro.errors import BadFrame, LinkLost
+from quidpro.ticket import ORCHESTRATOR, WIRE_VERSION, Ticket, heartbeat_s
+from quidpro.v1 import control_pb2 as pb
+from quidpro.v1.control_pb2_grpc import ControlServiceStub
+
+log = logging.getLogger("quidpro")
+
+
+def work(ticket: Ticket) -> int:
+    """Takes part in a run until it is over. Returns the exit code."""
+    logging.basicConfig(level=logging.INFO, format=f"%(asctime)s {ticket.worker}: %(message)s")
+    try:
+        uvloop.run(_attend(ticket))
+    except grpc.aio.AioRpcError as error:
+        log.error("left the run at %s: %s", ticket.control, error.details())
+        return 1
+    return 0
+
+
+async def _attend(ticket: Ticket) -> None:
+    while await Attempt(ticket).follow_orders():
+        log.info("joining again")
+    log.info("dismissed")
+
+
+class Attempt:
+    def __init__(self, ticket: Ticket) -> None:
+        self._ticket = ticket
+        self._news: asyncio.Queue[pb.News] = asyncio.Queue()
+        self._tasks: list[asyncio.Task[None]] = []
+        self._troupe: Troupe | None = None
+        # The state after each epoch that the orchestrator may yet ask for.
+        self._snapshots: dict[int, State] = {}
+        self._until = 0
+        self._advanced = asyncio.Event()
+
+    async def follow_orders(self) -> bool:
+        """Returns whether the worker is to join again."""
+        ticket = self._ticket
+        async with channels.dial(ticket, ORCHESTRATOR, ticket.control, channels.MAX_CONTROL_BYTES) as channel:
+            identity = channels.identify(ticket.worker, ticket.key)
+            orders = ControlServiceStub(channel).Join(
+                self._outgoing(), metadata=identity, wait_for_ready=True
+            )
+            rejoin = True
+            try:
+                async for order in orders:
+                    if order.HasField("dismissal"):
+                        rejoin = order.dismissal.rejoin
+                    else:
+                        self._obey(order)
+            finally:
+                for task in self._tasks:
+                    task.cancel()
+                if self._troupe:
+                    await self._troupe.close()
+        return rejoin
+
+    def _obey(self, order: pb.Order) -> None:
+        match order.WhichOneof("body"):
+            case "assignment":
+                self._troupe = Troupe(order.assignment, self._ticket)
+                self._finished = order.assignment.epoch
+                self._start(self._beat(self._troupe))
+                self._start(self._set_up(self._troupe))
+            case "introductions" if self._troupe:
+                self._start(self._train(self._troupe, order.introductions))
+            case "advance":
+                settled, self._until = order.advance.settled, order.advance.until
+                self._snapshots = {
+                    epoch: state for epoch, state in self._snapshots.items() if epoch >= settled
+                }
+                self._advanced.set()
+            case "save" if self._troupe:
+                state = safetensors.numpy.save(self._snapshots[order.save.epoch])
+                socket_bytes = self._troupe.socket_bytes()
+                self._tell(saved=pb.Saved(epoch=order.save.epoch, state=state, socket_bytes=socket_bytes))
+
+    async def _outgoing(self) -> AsyncIterator[pb.News]:
+        yield pb.News(hello=pb.Hello(version=WIRE_VERSION, pid=os.getpid(), host=socket.gethostname()))
+        while True:
+            yield await self._news.get()
+
+    def _tell(self, **body: Any) -> None:
+        self._news.put_nowait(pb.News(**body))
+
+    def _start(self, job: Coroutine[None, None, None]) -> None:
+        task = asyncio.create_task(job)
+        task.add_done_callback(self._report_failure)
+        self._tasks.append(task)
+
+    def _report_failure(self, task: asyncio.Task[None]) -> None:
+        if task.cancelled() or (error := task.exception()) is None:
+            return
+        place = f"role {self._ticket.worker}"
+        if isinstance(error, RoleFailed) and error.__cause__:
+            place, error = str(error), error.__cause__
+        if isinstance(error, LinkLost | BadFrame):
+            failure = pb.Failure(cause=f"{place}: {error}", recoverable=isinstance(error, LinkLost))
+        else:
+            cause = f"{place}: {type(error).__name__}: {error}"
+            failure = pb.Failure(cause=cause, traceback="".join(traceback.format_exception(error)))
+        log.error("%s", f"{failure.cause}\n{failure.traceback}".strip())
+        self._tell(failure=failure)
+
+    async def _beat(self, troupe: Troupe) -> None:
+        # On the roles' own loop, so that a role that hangs stops the heartbeat too.
+        while True:
+            await asyncio.sleep(heartbeat_s(troupe.plan.run.timeout_s))
+            self._tell(heartbeat=pb.Heartbeat())
+            troupe.enforce_deadlines()
+
+    async def _set_up(self, troupe: Troupe) -> None:
+        self._tell(ready=pb.Ready(address=await troupe.set_up()))
+
+    async def _train(self, troupe: Troupe, introductions: pb.Introductions) -> None:
+        await troupe.connect(introductions.links)
+        self._tell(linked=pb.Linked())
+        log.info("linked; playing epochs %d to %d", self._finished + 1, troupe.plan.run.epochs)
+        for epoch in range(self._finished + 1, troupe.plan.run.epochs + 1):
+            while epoch > self._until:
+                self._advanced.clear()
+                await self._advanced.wait()
+            report = await troupe.play(epoch)
+            self._snapshots[epoch] = troupe.snapshot()
+            self._tell(report=report)

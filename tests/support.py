@@ -1,0 +1,60 @@
+"""Helpers for tests: plans, roles in this process, and the command in another."""
+
+import asyncio
+import subprocess
+import sys
+import time
+
+from orchestrator.config import parse_assignments, resolve
+from quidpro.mesh import Mesh
+from quidpro.ticket import Ticket
+from quidpro.transports.base import Site
+from quidpro.transports.memory import MemoryTransport
+
+QUIDPRO = [sys.executable, "-m", "orchestrator"]
+
+
+def plan_for(words=""):
+    return resolve(parse_assignments(words.split()))
+
+
+def seeds_of(plan):
+    return range(plan.run.seed, plan.run.seed + plan.run.seeds)
+
+
+def memory_meshes(plan):
+    """Every role's links, within this process."""
+    site = Site(plan, Ticket(worker="test", control="", key=""), "test")
+    return {role: Mesh(MemoryTransport(role, site)) for role in plan.links}
+
+
+def together(*jobs):
+    """Runs coroutines side by side, and returns their results."""
+
+    async def gather():
+        return await asyncio.gather(*jobs)
+
+    return asyncio.run(gather())
+
+
+def quidpro(*words, **options):
+    """Runs the command to its end."""
+    return subprocess.run([*QUIDPRO, *map(str, words)], capture_output=True, text=True, **options)
+
+
+def start_quidpro(*words, **options):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen([*QUIDPRO, *map(str, words)], **pipes, **options)
+
+
+def wait_until(condition, seconds=60):
+    """Returns the condition's first true value."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+    return value
+
+
+def metrics_bytes(run):
+    return (run.path / "metrics.csv").read_bytes()
