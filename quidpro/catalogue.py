@@ -15,6 +15,8 @@ class Entry:
 
     target: str
     summary: str
+    # Where its settings are, if the class cannot be imported without torch.
+    settings: str | None = None
 
 
 def locate(key: str, name: str, entries: Mapping[str, Entry]) -> Any:

@@ -11,7 +11,9 @@ __all__ = ["LEARNERS", "Learner", "find_learner", "find_learner_settings"]
 
 LEARNERS = {
     "actor-critic": Entry(
-        "agent_node.learners.actor_critic:ActorCritic", "one policy-gradient step an epoch"
+        "agent_node.learners.actor_critic:ActorCritic",
+        "one policy-gradient step an epoch",
+        "agent_node.learners.settings:ActorCriticSettings",
     ),
     "random": Entry("agent_node.learners.uniform:Uniform", "acts at random and learns nothing"),
 }
@@ -25,9 +27,7 @@ def find_learner(name: str) -> type[Learner]:
 
 
 def find_learner_settings(name: str) -> type[Settings]:
-    """A built-in learner's are named after its class, in the module `settings`."""
-    if name not in LEARNERS:
-        return find_learner(name).Settings
-    class_name = LEARNERS[name].target.partition(":")[2]
-    settings: type[Settings] = pkgutil.resolve_name(f"{__name__}.settings:{class_name}Settings")
-    return settings
+    if name in LEARNERS and (target := LEARNERS[name].settings):
+        settings: type[Settings] = pkgutil.resolve_name(target)
+        return settings
+    return find_learner(name).Settings
