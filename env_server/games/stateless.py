@@ -1,0 +1,109 @@
+"""Games whose state never changes: every step is the same choice between two actions."""
+
+from abc import abstractmethod
+
+import numpy as np
+from pydantic import Field
+
+from env_server.games.base import MAX_STEPS, Game, GameSettings, Outcome
+from quidpro.arrays import Array, Floats, Ints
+from quidpro.dice import Dice
+from quidpro.errors import BadInput
+from quidpro.plan import IDLE, GameSpec
+from quidpro.settings.base import Probability
+
+COOPERATE, DEFECT = 0, 1
+
+
+class OneStep(GameSettings):
+    steps: int = Field(1, ge=1, le=MAX_STEPS)
+    """How often the game is played in an episode."""
+    gamma: Probability = 0.99
+    """The discount factor."""
+
+
+class SixteenSteps(OneStep):
+    steps: int = Field(16, ge=1, le=MAX_STEPS)
+    """The length of an episode."""
+
+
+def two_agents(agents: int | None) -> int:
+    if agents not in (None, 2):
+        raise BadInput(f"agents: this game is for 2 agents, not {agents}")
+    return 2
+
+
+class StatelessGame(Game):
+    """Action 0 cooperates and 1 defects. The observation is the number 1. An idle agent tosses a coin."""
+
+    Settings = OneStep
+
+    def __init__(self, settings: GameSettings, agents: int) -> None:
+        super().__init__(settings, agents)
+        self.spec = GameSpec(
+            steps=settings.steps,
+            gamma=settings.gamma,
+            observation_sizes=(1,) * agents,
+            action_counts=(2,) * agents,
+            defections=(DEFECT,) * agents,
+            public=True,
+        )
+
+    @abstractmethod
+    def payoffs(self, actions: Ints) -> Floats:
+        """Each agent's reward for a joint action. Both are [agent, ...]."""
+
+    def reset(self, dice: Dice, episodes: int) -> None:
+        agents = len(self.spec.action_counts)
+        self._tosses = iter(dice.integers(2, self.spec.steps, agents, episodes).transpose(1, 2, 0, 3))
+        self._shape = (agents, len(dice.generators), episodes)
+
+    def observe(self) -> Array:
+        return np.ones((*self._shape, 1), np.uint8)
+
+    def step(self, actions: Ints) -> Outcome:
+        rewards = self.payoffs(np.where(actions == IDLE, next(self._tosses), actions))
+        # A one-step game is over; a repeated one would go on, but for the time limit.
+        return Outcome(rewards, terminated=np.ones(self._shape, bool) if self.spec.steps == 1 else None)
+
+
+class SymmetricGame(StatelessGame):
+    # Indexed by [own action, other's action].
+    table: Floats
+
+    def __init__(self, settings: GameSettings, agents: int | None) -> None:
+        super().__init__(settings, two_agents(agents))
+
+    def payoffs(self, actions: Ints) -> Floats:
+        return self.table[actions, actions[::-1]]
+
+
+class OneShotDilemma(SymmetricGame):
+    table = np.array([[-1, -3], [0, -2]], np.float32)
+
+
+class Conflict(SymmetricGame):
+    """One agent can gain only at the other's cost, so both gain only by taking turns."""
+
+    Settings = SixteenSteps
+    table = np.array([[0, -1], [2, 0]], np.float32)
+
+
+class PublicGoods(StatelessGame):
+    """To cooperate is to put 1 into a pot, which is multiplied and then shared by all."""
+
+    class Settings(OneStep):
+        multiplier: float = Field(1.5, ge=0, le=1000)
+        """What the pot is multiplied by. The game is a dilemma between 1 and the number of agents."""
+
+    def __init__(self, settings: Settings, agents: int | None) -> None:
+        super().__init__(settings, agents or 2)
+
+    def payoffs(self, actions: Ints) -> Floats:
+        return public_goods_payoffs(actions == COOPERATE, self.settings.multiplier)
+
+
+def public_goods_payoffs(contributions: Array, multiplier: float = 1.5) -> Floats:
+    """rᵢ = multiplier · Σx / N − xᵢ, for contributions x of 0 or 1. Both are [agent, ...]."""
+    payoffs: Floats = (multiplier * contributions.mean(axis=0) - contributions).astype(np.float32)
+    return payoffs
