@@ -1,0 +1,121 @@
+"""Turns several values for some keys into a checked plan for each combination."""
+
+import itertools
+import json
+import math
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from orchestrator.config.keys import fields
+from orchestrator.config.resolve import CATALOGUE, _with_defaults, resolve
+from orchestrator.config.sources import PARTS, Flat, Source, flatten, gather, parse_assignments, parse_value
+from quidpro.errors import BadInput
+from quidpro.plan import Plan
+
+# The values to try, for each dotted key.
+Axes = dict[str, list[Any]]
+
+MAX_COMBINATIONS = 10_000
+
+
+@dataclass(frozen=True)
+class Point:
+    """One combination."""
+
+    # The keys with several values that apply here, each with its value as the plan has it.
+    varied: Flat
+    plan: Plan
+
+    @property
+    def label(self) -> str:
+        return describe(self.varied)
+
+
+def parse_axes(words: Iterable[str]) -> Axes:
+    """Reads `key=a,b,c` words. A comma within brackets or double quotes is part of a value."""
+    axes = {}
+    words = list(words)
+    for key, word in zip(parse_assignments(words), words, strict=True):
+        texts = list(_split(word.partition("=")[2]))
+        if not all(text.strip() for text in texts):
+            raise BadInput(f"{word!r} has an empty value; write key=a,b,c with no space")
+        axes[key] = [parse_value(text) for text in texts]
+    return axes
+
+
+def as_axes(settings: Mapping[str, Any]) -> Axes:
+    """Reads Python's values: a list, tuple, range or array holds several, and anything else is one."""
+    axes = {}
+    for key, value in flatten(settings).items():
+        value = value.tolist() if hasattr(value, "tolist") else value
+        axes[key] = list(value) if isinstance(value, list | tuple | range) else [value]
+        if not axes[key]:
+            raise BadInput(f"{key}: the list of values is empty")
+    return axes
+
+
+def expand(source: Source, axes: Axes) -> list[Point]:
+    """The cross product, over a preset's or file's settings, with the last key changing fastest.
+
+    A key is left out where it does not apply, as `protocol.token` under `protocol=none`, and combinations
+    that then come to the same settings count once. A key that applies nowhere is refused.
+    """
+    if (count := math.prod(map(len, axes.values()))) > MAX_COMBINATIONS:
+        raise BadInput(f"these values make {count:,} combinations, and the limit is {MAX_COMBINATIONS:,}")
+    chosen = [flatten(dict(zip(axes, values, strict=True))) for values in itertools.product(*axes.values())]
+    wholes = [gather(source, choice) for choice in chosen]
+    fitted = [_applicable(whole) for whole in wholes]
+    used = set().union(*fitted)
+    several = [key for key, values in axes.items() if len(values) > 1]
+    points: dict[str, Point] = {}
+    for choice, whole, fit in zip(chosen, wholes, fitted, strict=True):
+        # A key that applies nowhere stays in, for `resolve` to explain.
+        given = {key: value for key, value in whole.items() if key in fit or key not in used}
+        varied = {key: value for key, value in choice.items() if key in given and _is_under(key, several)}
+        try:
+            plan = resolve(given)
+        except BadInput as error:
+            raise BadInput(f"with {describe(varied)}: {error}" if varied else str(error)) from None
+        resolved = flatten(plan.run.model_dump(mode="json"))
+        varied = {key: resolved.get(key, value) for key, value in varied.items()}
+        points.setdefault(plan.run.model_dump_json(), Point(varied, plan))
+    return list(points.values())
+
+
+def describe(settings: Flat) -> str:
+    """Settings as a user would type them."""
+    return " ".join(f"{key}={as_typed(value)}" for key, value in settings.items())
+
+
+def as_typed(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    return json.dumps(value, separators=(",", ":"), default=str).removesuffix(".0")
+
+
+def _applicable(given: Flat) -> set[str]:
+    """The keys that mean something beside the game, protocol, learner and topology that are chosen."""
+    chosen = _with_defaults(given)
+    idle = set() if chosen.get("network.topology") == "regular" else {"network.degree"}
+    for part in PARTS:
+        model = CATALOGUE[part][1](chosen[part])
+        if model.model_config["extra"] != "allow":
+            own = {key for key, _ in fields(model, f"{part}.")}
+            idle |= {key for key in given if key.startswith(f"{part}.") and not _is_under(key, own)}
+    return given.keys() - idle
+
+
+def _is_under(key: str, groups: Iterable[str]) -> bool:
+    return any(f"{key}.".startswith(f"{group}.") for group in groups)
+
+
+def _split(text: str) -> Iterator[str]:
+    depth = start = 0
+    for mark in re.finditer(r'"(?:\\.|[^"\\])*"|[][{},]', text):
+        depth += (mark[0] in "[{") - (mark[0] in "]}")
+        if mark[0] == "," and depth <= 0:
+            yield text[start : mark.start()]
+            start = mark.end()
+    yield text[start:]
