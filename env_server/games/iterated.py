@@ -53,3 +53,13 @@ class IteratedGame(Game):
 class PrisonersDilemma(IteratedGame):
     payoffs = ((-1, -3), (0, -2))
     cooperative = ((1, 0), (0, 0))
+
+
+class StagHunt(IteratedGame):
+    payoffs = ((4, 1), (3, 2))
+    cooperative = ((1, 0), (0, 1))
+
+
+class Chicken(IteratedGame):
+    payoffs = ((0, -1), (1, -1000))
+    cooperative = ((1, 1), (1, 0))
