@@ -1,10 +1,35 @@
 """Which roles a run has, and which of them are linked."""
 
+import os
+import typing
+from pathlib import Path
+
 from agent_node.protocols import find_protocol
+from orchestrator.config.edge_list import check_edge, read_edge_list
 from quidpro import topology
+from quidpro.catalogue import nearest
 from quidpro.errors import BadInput
 from quidpro.plan import ENV
 from quidpro.settings import RunSettings
+from quidpro.settings.network import NetworkSettings, Shape
+
+
+def with_own_edges(network: NetworkSettings, agents: int) -> NetworkSettings:
+    """Spells out the links of an edge-list file, so that neither roles nor config.yaml need the file."""
+    typed, shapes = network.topology, typing.get_args(Shape)
+    if typed in shapes:
+        return network
+    if edges := topology.read_spelt(typed):
+        edges = [check_edge(edge, agents, "network.topology") for edge in edges]
+    elif os.path.exists(path := os.path.expanduser(typed)):  # noqa: PTH110, PTH111
+        edges = read_edge_list(Path(path), agents)
+    else:
+        raise BadInput(
+            f"network.topology: {typed!r:.200} is no topology or file. "
+            f"Did you mean {nearest(typed, shapes)!r}? Choose from {', '.join(shapes)}, "
+            "or give an edge-list file or links such as '0-1 1-2'."
+        )
+    return network.model_copy(update={"topology": topology.spell(edges)})
 
 
 def link_roles(run: RunSettings) -> dict[str, tuple[str, ...]]:

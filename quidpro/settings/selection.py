@@ -1,0 +1,52 @@
+"""Some epochs, agents or episodes, written as pages are for a printer: `3`, `1-5 8`, `100-` or `all`."""
+
+import functools
+import re
+import sys
+from typing import Annotated
+
+from pydantic import BeforeValidator
+
+ALL = "all"
+OPEN_END = sys.maxsize
+
+_SPAN = re.compile(r"([0-9]{1,19})(-([0-9]{1,19})?)?")
+
+
+@functools.cache
+def spans(selection: str) -> tuple[range, ...]:
+    if selection == ALL:
+        return (range(OPEN_END),)
+    found = []
+    for word in selection.split():
+        if not (match := _SPAN.fullmatch(word)):
+            raise ValueError("write a number or ranges, such as 3, '1-5 8', 100- or all")
+        first, dash, last = match.groups()
+        found.append(range(int(first), OPEN_END if dash and not last else int(last or first) + 1))
+        if not found[-1]:
+            raise ValueError(f"the range {word} runs backwards")
+    return tuple(found)
+
+
+def selects(selection: str | None, number: int) -> bool:
+    return selection is not None and any(number in span for span in spans(selection))
+
+
+def stray(selection: str | None, valid: range) -> int | None:
+    """A number that the selection names outright and that is not valid, if there is one."""
+    if selection in (None, ALL):
+        return None
+    ends = (end for span in spans(selection) for end in (span.start, span.stop - 1))
+    return next((end for end in ends if end not in valid and end != OPEN_END - 1), None)
+
+
+def _tidy(typed: object) -> str | None:
+    if typed is None:
+        return None
+    text = " ".join(map(str, typed)) if isinstance(typed, list | tuple | range) else str(typed)
+    text = " ".join(re.sub(r" ?[-–] ?(?=[0-9])", "-", text).lower().replace(",", " ").split())
+    return text if spans(text) else None
+
+
+# None selects nothing.
+Selection = Annotated[str | None, BeforeValidator(_tidy)]
