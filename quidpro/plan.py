@@ -19,6 +19,10 @@ class GameSpec(Settings):
     action_counts: tuple[int, ...]
     # Whether an agent's reach changes as the game goes on. Otherwise everyone is a neighbour.
     local_neighbours: bool = False
+    # Whether all agents are given the same observation.
+    public: bool = False
+    # The action that gains at the others' cost, if there is one: deviants play it, and contracts fine it.
+    defections: tuple[int, ...] | None = None
 
 
 class Plan(Settings):
