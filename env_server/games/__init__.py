@@ -5,11 +5,14 @@ from quidpro.catalogue import Entry, locate
 
 GAMES = {
     "coin": Entry("env_server.games.coin:Coin", "collect coins; taking another's costs its owner"),
+    "harvest": Entry("env_server.games.harvest:Harvest", "pick apples that regrow only near other apples"),
     "ipd": Entry("env_server.games.iterated:PrisonersDilemma", "the iterated prisoner's dilemma"),
     "pd": Entry("env_server.games.stateless:OneShotDilemma", "the prisoner's dilemma, played once"),
     "grid": Entry("env_server.games.grid:Grid", "each cell that one advances costs the other double"),
     "conflict": Entry("env_server.games.stateless:Conflict", "both gain only by taking turns to lose"),
     "public-goods": Entry("env_server.games.stateless:PublicGoods", "any number may pay into a shared pot"),
+    "stag-hunt": Entry("env_server.games.iterated:StagHunt", "the iterated stag hunt"),
+    "chicken": Entry("env_server.games.iterated:Chicken", "the iterated game of chicken"),
 }
 
 
