@@ -9,7 +9,7 @@ from agent_node.protocols import PROTOCOLS, find_protocol
 from env_server.games import GAMES, find_game
 from orchestrator.config.defaults import defaults_for
 from orchestrator.config.keys import below, build, fields, refuse_unknown
-from orchestrator.config.links import link_roles
+from orchestrator.config.links import link_roles, with_own_edges
 from orchestrator.config.sources import PARTS, Flat, flatten, spelling
 from quidpro.catalogue import Entry, nearest
 from quidpro.errors import BadInput
@@ -41,6 +41,7 @@ def resolve(given: Flat) -> Plan:
         update={
             "game": _choice(flat["game"], game.settings),
             "agents": agents,
+            "network": with_own_edges(run.network, agents),
             "population": _population(given, agents),
             "deviants": {agent: spelling(name) for agent, name in run.deviants.items()},
         }
