@@ -9,8 +9,10 @@ from typing import Any
 
 import grpc
 
+from orchestrator.launchers.base import Venue
 from quidpro import channels
-from quidpro.ticket import ORCHESTRATOR, WIRE_VERSION, Ticket
+from quidpro.addresses import join_address, split_address
+from quidpro.ticket import ORCHESTRATOR, WIRE_VERSION, Ticket, version_mismatch
 from quidpro.v1 import control_pb2 as pb
 from quidpro.v1.control_pb2_grpc import add_ControlServiceServicer_to_server
 
@@ -36,13 +38,32 @@ class ControlService:
         self._keys = {worker: secrets.token_urlsafe() for worker in workers}
         self._on_news = on_news
 
-    async def start(self) -> dict[str, Ticket]:
+    async def start(self, venue: Venue | None = None) -> dict[str, Ticket]:
         """Begins to listen. Returns each worker's ticket."""
-        own = Ticket(worker=ORCHESTRATOR, control="", key="")
+        venue = venue or Venue()
+        certificates = {}
+        if venue.tls or not venue.on_loopback:
+            # Late, since a run on loopback can do without the import.
+            from orchestrator.authority import issue
+
+            certificates = issue([ORCHESTRATOR, *self._keys])
+        own = Ticket(
+            worker=ORCHESTRATOR,
+            control="",
+            key="",
+            host=venue.host,
+            port=venue.port,
+            tls=certificates.get(ORCHESTRATOR),
+        )
         self._server, address = channels.listen(own, channels.MAX_CONTROL_BYTES)
         add_ControlServiceServicer_to_server(self, self._server)
         await self._server.start()
-        return {worker: Ticket(worker=worker, control=address, key=key) for worker, key in self._keys.items()}
+        control = join_address(venue.known_as or venue.host, split_address(address)[1])
+        host = venue.host if venue.on_loopback else None
+        return {
+            worker: Ticket(worker=worker, control=control, key=key, host=host, tls=certificates.get(worker))
+            for worker, key in self._keys.items()
+        }
 
     def dismiss(self, rejoin: bool) -> None:
         for member in self.members.values():
@@ -57,11 +78,7 @@ class ControlService:
         first = await context.read()
         if not isinstance(first, pb.News) or first.hello.version != WIRE_VERSION:
             theirs = first.hello.version if isinstance(first, pb.News) else 0
-            await context.abort(
-                grpc.StatusCode.FAILED_PRECONDITION,
-                f"the run speaks version {WIRE_VERSION} of the wire protocol, and the worker {theirs}; "
-                "install the same release of quidpro on both sides",
-            )
+            await context.abort(grpc.StatusCode.FAILED_PRECONDITION, version_mismatch(WIRE_VERSION, theirs))
         if worker in self.members:
             await context.abort(grpc.StatusCode.ALREADY_EXISTS, f"role {worker} has already joined")
         member = self.members[worker] = Member(worker, first.hello)

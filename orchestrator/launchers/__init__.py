@@ -1,7 +1,18 @@
 """What starts a run's workers. Nothing else differs between launchers."""
 
-from quidpro.catalogue import Entry
+from typing import TYPE_CHECKING
+
+from quidpro.catalogue import Entry, locate
+
+if TYPE_CHECKING:
+    from orchestrator.launchers.base import Launcher
 
 LAUNCHERS = {
     "local": Entry("orchestrator.launchers.local:LocalLauncher", "processes on this machine"),
+    "manual": Entry("orchestrator.launchers.manual:ManualLauncher", "you, with `quidpro join` on any host"),
 }
+
+
+def find_launcher(name: str) -> "type[Launcher]":
+    launcher: type[Launcher] = locate("launcher", name, LAUNCHERS)
+    return launcher

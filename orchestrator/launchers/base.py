@@ -1,12 +1,40 @@
 """What the orchestrator needs of a launcher."""
 
+import ipaddress
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from orchestrator.watchers.page import MetricsPage
+from quidpro.addresses import is_loopback, own_address
+from quidpro.errors import BadInput
 from quidpro.plan import Plan
-from quidpro.ticket import Ticket
+from quidpro.ticket import LOOPBACK, Ticket
+
+
+@dataclass(frozen=True)
+class Venue:
+    """Where the orchestrator awaits its workers."""
+
+    host: str = LOOPBACK
+    port: int = 0
+    # Whether to use TLS even on loopback.
+    tls: bool = False
+    # What the workers call the host, if they know it by another name.
+    known_as: str | None = None
+
+    @property
+    def on_loopback(self) -> bool:
+        return is_loopback(self.known_as or self.host)
+
+
+@dataclass(frozen=True)
+class Stage:
+    """What a command holds open for a run before any worker starts."""
+
+    venue: Venue = field(default_factory=Venue)
+    page: MetricsPage | None = None
 
 
 @dataclass(frozen=True)
@@ -18,6 +46,7 @@ class Launch:
     on_exit: Callable[[str, int], None]
     # Shows the user a line.
     notify: Callable[[str], None]
+    stage: Stage = field(default_factory=Stage)
 
 
 class Launcher(ABC):
@@ -26,6 +55,16 @@ class Launcher(ABC):
         # How long started workers may take to join. None waits for ever.
         self.join_timeout_s: float | None = launch.plan.run.timeout_s
 
+    @classmethod
+    def survey(cls, plan: Plan, workers: int) -> Venue:
+        """Raises `BadInput` unless that many workers can be started. May block, and leaves nothing."""
+        return choose_venue(plan, LOOPBACK)
+
+    @classmethod
+    def capacity(cls, plan: Plan, workers: int) -> int | None:
+        """How many runs of that many workers fit at once. None where this machine's cores decide."""
+        return None
+
     @abstractmethod
     async def start(self, tickets: Sequence[Ticket]) -> None:
         """Starts a worker for each ticket, ending first any earlier process of that worker."""
@@ -33,3 +72,18 @@ class Launcher(ABC):
     @abstractmethod
     async def close(self, grace_s: float) -> None:
         """Gives the workers that long to exit, then ends them."""
+
+
+def choose_venue(plan: Plan, default_host: str) -> Venue:
+    control = plan.run.control
+    name = control.host or default_host
+    try:
+        host = own_address(name, control.port)
+    except (OSError, UnicodeError) as error:
+        raise BadInput(
+            f"control.host, control.port: cannot listen on {name}:{control.port} ({error}). "
+            "Give an address of this machine, and a free port."
+        ) from None
+    if ipaddress.ip_address(host).is_unspecified:
+        raise BadInput(f"control.host={name}: give the one address at which the workers reach this machine")
+    return Venue(host, control.port, control.tls)

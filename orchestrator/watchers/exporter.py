@@ -3,19 +3,17 @@
 import threading
 from collections import defaultdict
 from collections.abc import Iterator
-from socketserver import ThreadingMixIn
-from wsgiref.simple_server import WSGIRequestHandler, WSGIServer, make_server
 
 import numpy as np
-from prometheus_client import CollectorRegistry, make_wsgi_app
+from prometheus_client import CollectorRegistry
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from orchestrator.ledger import Epoch
 from orchestrator.totals import Totals
 from orchestrator.watchers import Watcher
+from orchestrator.watchers.page import MetricsPage
 from quidpro.arrays import Figures, Ints
-from quidpro.errors import BadInput
 from quidpro.meter import Counts, Traffic
 from quidpro.plan import Plan
 
@@ -29,15 +27,6 @@ _COUNTERS = {
 }
 
 
-class _Server(ThreadingMixIn, WSGIServer):
-    daemon_threads = True
-
-
-class _QuietHandler(WSGIRequestHandler):
-    def log_message(self, *_: object) -> None:
-        pass
-
-
 class Exporter(Watcher, Collector):
     def __init__(self, plan: Plan) -> None:
         self._plan, self._lock = plan, threading.Lock()
@@ -46,27 +35,16 @@ class Exporter(Watcher, Collector):
         self._traffic: defaultdict[tuple[str, str], Counts] = defaultdict(Counts)
         self._rounds: defaultdict[str, Ints] = defaultdict(lambda: np.zeros(len(_BUCKETS), int))
         self._round_seconds: defaultdict[str, float] = defaultdict(float)
-        registry, metrics = CollectorRegistry(), plan.run.metrics
+        registry = CollectorRegistry()
         registry.register(self)
-        try:
-            self._server = make_server(
-                metrics.host, metrics.port, make_wsgi_app(registry), _Server, _QuietHandler
-            )
-        except OSError as error:
-            raise BadInput(
-                f"metrics.port: cannot listen on {metrics.host}:{metrics.port}: {error.strerror}"
-            ) from None
-        self.url = f"http://{metrics.host}:{self._server.server_port}/metrics"
+        self.page = MetricsPage(registry, plan.run.metrics)
 
     def __enter__(self) -> "Exporter":
-        threading.Thread(
-            target=self._server.serve_forever, kwargs={"poll_interval": 0.05}, daemon=True
-        ).start()
+        self.url = self.page.__enter__().url
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._server.shutdown()
-        self._server.server_close()
+        self.page.__exit__()
 
     def start(self, totals: Totals) -> None:
         with self._lock:

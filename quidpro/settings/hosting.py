@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from quidpro.settings.base import Port, Settings
 
 
@@ -10,9 +12,23 @@ class MetricsSettings(Settings):
     """The address on which `/metrics` is served."""
     port: Port = 0
     """The port of `/metrics`; 0 takes any free one."""
+    linger_s: float | None = Field(None, ge=0)
+    """The longest wait for a last scrape; by default two intervals, if Prometheus has scraped."""
+
+
+class ControlSettings(Settings):
+    host: str | None = None
+    """The address at which workers find the orchestrator; by default the launcher's choice."""
+    port: Port = 0
+    """The port at which they find it; 0 takes any free one."""
+    tls: bool = False
+    """Use mutual TLS on loopback too. Off loopback it is always on."""
+    credentials: str | None = None
+    """Where `launcher=manual` writes the roles' credentials; by default in the run folder."""
 
 
 class HostingSettings(Settings):
-    launcher: Literal["local"] = "local"
+    launcher: Literal["local", "manual"] = "local"
     """What starts the processes."""
+    control: ControlSettings = ControlSettings()
     metrics: MetricsSettings = MetricsSettings()

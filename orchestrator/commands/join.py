@@ -1,0 +1,44 @@
+"""Play one role in a run that was started with `launcher=manual`."""
+
+import argparse
+import os
+import sys
+from pathlib import Path
+
+from orchestrator.worker import ENVIRONMENT
+
+_SPARE_WAIT_S = 5
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "credentials",
+        type=Path,
+        metavar="FILE | DIR | -",
+        help="a role's credentials; a folder of them, to take one out of; or - to read standard input",
+    )
+    parser.add_argument("--host", help="where peers find this role; by default the address facing the run")
+    parser.add_argument("--port", type=int, default=0, help="the port for peers; by default any free one")
+    parser.add_argument("--roles", default="*", metavar="PATTERN", help="which roles to take from a folder")
+    parser.add_argument(
+        "--spare",
+        action="store_true",
+        help=f"take from a folder only a role that nobody has taken for {_SPARE_WAIT_S} s",
+    )
+
+
+def main(arguments: argparse.Namespace) -> int:
+    os.environ.update(ENVIRONMENT)
+    from orchestrator.worker import credentials
+    from orchestrator.worker.guest import attend, settle
+
+    source = arguments.credentials
+    if source.is_dir():
+        ticket = credentials.take_credentials(source, arguments.roles, _SPARE_WAIT_S * arguments.spare)
+    elif str(source) == "-":
+        ticket = credentials.decode(sys.stdin.buffer.readline(), "standard input")
+    else:
+        ticket = credentials.read_credentials(source)
+    # The user's own game, protocol or learner may be a file in the working folder.
+    sys.path.append(str(Path.cwd()))
+    return attend(settle(ticket, arguments.host, arguments.port)) if ticket else 0

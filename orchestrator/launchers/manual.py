@@ -1,0 +1,51 @@
+"""Workers that the user starts, anywhere, each with a file of credentials."""
+
+import contextlib
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from orchestrator.launchers.base import Launch, Launcher, Venue
+from orchestrator.worker.credentials import write_credentials
+from quidpro.errors import BadInput
+from quidpro.plan import Plan
+from quidpro.ticket import Ticket
+
+
+class ManualLauncher(Launcher):
+    def __init__(self, launch: Launch) -> None:
+        super().__init__(launch)
+        self.join_timeout_s = None
+        self._folder = Path(launch.plan.run.control.credentials or launch.logs.parent / "credentials")
+        self._files: set[Path] = set()
+
+    @classmethod
+    def survey(cls, plan: Plan, workers: int) -> Venue:
+        # Two runs would overwrite each other's files, and a folder of the user's would lose its own.
+        if (folder := plan.run.control.credentials) and Path(folder).exists():
+            raise BadInput(f"control.credentials: {folder} exists; remove it, or name a new folder")
+        return super().survey(plan, workers)
+
+    @classmethod
+    def capacity(cls, plan: Plan, workers: int) -> int:
+        return 1
+
+    async def start(self, tickets: Sequence[Ticket]) -> None:
+        if not tickets:
+            return
+        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        files = [write_credentials(ticket, self._folder) for ticket in tickets]
+        if self._files:
+            advice = "Waiting for these roles to come back. Start again any whose process has ended:"
+        elif self.launch.stage.venue.on_loopback:
+            advice = "Start each role on this machine (for other hosts, set control.host to its address):"
+        else:
+            advice = "Copy each role's file, which is secret, to its host, and start the role there:"
+        self._files.update(files)
+        self.launch.notify("\n  ".join([advice, *(f"quidpro join {shlex.quote(str(f))}" for f in files)]))
+
+    async def close(self, grace_s: float) -> None:
+        for file in self._files:
+            file.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):
+            self._folder.rmdir()

@@ -1,0 +1,77 @@
+"""A worker that nobody else looks after: it checks its own place, and outlasts a broken network."""
+
+import importlib
+import ipaddress
+import logging
+import socket
+import time
+
+from quidpro.addresses import is_loopback, own_address, split_address
+from quidpro.errors import BadInput
+from quidpro.plan import ENV
+from quidpro.ticket import CUT_OFF, Ticket
+
+log = logging.getLogger("quidpro")
+# How long a worker that has been cut off keeps calling.
+PATIENCE_S = 3600
+_KNOCK_S = 2
+
+
+def settle(ticket: Ticket, host: str | None, port: int) -> Ticket:
+    """The ticket with this worker's own address. Raises `BadInput` if it cannot be used."""
+    host = host or ticket.host
+    try:
+        run_host, _ = split_address(ticket.control)
+    except ValueError:
+        raise BadInput("the credentials' `control` must be host:port") from None
+    if not 0 <= port <= 65535:
+        raise BadInput(f"--port {port}: a port is at most 65535")
+    try:
+        address = own_address(host or "0.0.0.0", port)
+    except (OSError, UnicodeError) as error:
+        raise BadInput(f"--host, --port: cannot listen on {host or 'port'} {port} ({error})") from None
+    if host and ipaddress.ip_address(address).is_unspecified:
+        raise BadInput(f"--host {host}: give the one address at which peers reach this machine")
+    if ticket.tls:
+        from orchestrator.authority import is_whole
+
+        if not is_whole(ticket.tls, ticket.worker):
+            raise BadInput(f"the certificate of role {ticket.worker} is damaged or not its own")
+    elif not (host and is_loopback(address) and is_loopback(run_host)):
+        raise BadInput(
+            "the credentials hold no certificate, and nothing leaves loopback without TLS. "
+            "Start the run with control.host set to an address that this machine can reach."
+        )
+    return ticket.model_copy(update={"host": host and address, "port": port})
+
+
+def attend(ticket: Ticket) -> int:
+    """Takes part in a run until it is over. Returns the exit code."""
+    from orchestrator.worker.attempt import work
+
+    preload(ticket.worker)
+    while (code := work(ticket)) == CUT_OFF:
+        if not _answers_again(ticket.control):
+            return 1
+    return code
+
+
+def preload(worker: str) -> None:
+    """Imports torch before joining: later, the seconds that it takes would count as silence."""
+    if worker != ENV:
+        importlib.import_module("torch")
+
+
+def _answers_again(control: str) -> bool:
+    deadline = time.monotonic() + PATIENCE_S
+    while time.monotonic() < deadline:
+        try:
+            socket.create_connection(split_address(control), _KNOCK_S).close()
+        except ConnectionRefusedError:
+            break
+        except OSError:
+            time.sleep(_KNOCK_S)
+        else:
+            return True
+    log.error("the run at %s is gone", control)
+    return False
