@@ -1,27 +1,72 @@
-"""The request and the response that MATE and its descendants share."""
+"""The request and the response that MATE and its descendants share, and the ways to cheat at them."""
 
 from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from agent_node.protocols.base import Protocol
-from quidpro.arrays import Bools, Floats
+from agent_node.seat import Seat
+from quidpro.arrays import Array, Bools, Floats
 from quidpro.inbox import Inbox
+from quidpro.peers import Peers
 
+IMPROVEMENT = "improvement"
 REQUEST = "request"
 RESPONSE = "response"
 
 
+class Conduct(NamedTuple):
+    """How an agent departs from its protocol: the kinds of message that it treats in each way."""
+
+    withholds: tuple[str, ...] = ()
+    ignores: tuple[str, ...] = ()
+    negates: tuple[str, ...] = ()
+    # Withholds and ignores every kind.
+    silent: bool = False
+
+
+DEVIANTS = {
+    "silent": Conduct(silent=True),
+    "no-requests": Conduct(withholds=(REQUEST,)),
+    "no-responses": Conduct(withholds=(RESPONSE,)),
+    "ignores-responses": Conduct(ignores=(RESPONSE,)),
+    # A response, too, says whether the responder's lot has improved.
+    "liar": Conduct(negates=(IMPROVEMENT, RESPONSE)),
+}
+
+
 class TokenProtocol(Protocol):
+    """A subclass that holds its rounds through these methods has every deviant."""
+
     windowed = True
+    deviants = tuple(DEVIANTS)
+
+    def __init__(self, settings: Any, seat: Seat, peers: Peers) -> None:
+        super().__init__(settings, seat, peers)
+        self.conduct = DEVIANTS.get(seat.deviant or "", Conduct())
 
     async def request(self, token: Floats | float, where: Bools) -> Inbox:
         """Offers the neighbours a token, and returns their offers."""
-        return await self.peers.exchange(REQUEST, token, where)
+        return await self.exchange(REQUEST, token, where)
 
     async def respond(self, requests: Inbox, answers: Floats) -> Inbox:
         """Answers every request, [peer, step, seed, episode], and returns the answers to one's own."""
-        return await self.peers.exchange(RESPONSE, answers, requests.arrived, each=True)
+        return await self.exchange(RESPONSE, answers, requests.arrived, each=True)
+
+    async def exchange(
+        self, kind: str, values: Array | float, where: Bools | None = None, *, each: bool = False
+    ) -> Inbox:
+        """`peers.exchange`, as this agent's conduct has it. A deviant still holds every round."""
+        conduct = self.conduct
+        if conduct.silent or kind in conduct.withholds:
+            where = np.zeros((), bool)
+        inbox = await self.peers.exchange(
+            kind, -values if kind in conduct.negates else values, where, each=each
+        )
+        if conduct.silent or kind in conduct.ignores:
+            return Inbox(np.zeros_like(inbox.values), np.zeros_like(inbox.arrived))
+        return inbox
 
 
 def verdict(improvement: Callable[[Floats], Floats], rewards: Floats) -> Floats:

@@ -2,11 +2,39 @@
 
 from typing import Literal, Self
 
-from pydantic import PositiveInt, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
 
 from quidpro.settings.base import Probability, Settings
+from quidpro.settings.selection import ALL, Selection, selects
 
 Shape = Literal["full", "ring", "regular", "star"]
+
+
+class Cut(Settings):
+    """Links that are down for some epochs. It is in force once either setting is given."""
+
+    agents: Selection = None
+    epochs: Selection = None
+
+    def holds(self, epoch: int) -> bool:
+        return bool(self.agents or self.epochs) and selects(self.epochs or ALL, epoch)
+
+    def includes(self, role: str) -> bool:
+        return self.agents in (None, ALL) or (role.isdigit() and selects(self.agents, int(role)))
+
+
+class Partition(Cut):
+    agents: Selection = None
+    """Agents that can reach each other but none of the rest, such as 0-1."""
+    epochs: Selection = None
+    """When the partition holds, such as 100-200; by default always."""
+
+
+class Outage(Cut):
+    agents: Selection = None
+    """Agents that can reach no other, such as '0 3'; with only the epochs given, all."""
+    epochs: Selection = None
+    """When the outage holds, such as 100-200; by default always."""
 
 
 class NetworkSettings(Settings):
@@ -18,10 +46,37 @@ class NetworkSettings(Settings):
     """How many steps' messages share a frame."""
     loss: Probability = 0
     """The chance that a message between agents is lost."""
+    burst: float | None = Field(None, ge=1)
+    """Makes the losses come in bursts that last this many steps on average."""
+    delay_ms: NonNegativeFloat = 0
+    """How long a message between agents is held up, on average."""
+    jitter_ms: NonNegativeFloat = 0
+    """Each delay is drawn uniformly from within this much of the average."""
+    deadline_ms: NonNegativeFloat | None = None
+    """A message whose delay is longer is lost."""
+    partition: Partition = Partition()
+    outage: Outage = Outage()
+
+    @property
+    def longest_wait_ms(self) -> float:
+        longest = self.delay_ms + self.jitter_ms
+        return longest if self.deadline_ms is None else min(longest, self.deadline_ms)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        # A sweep over several topologies may name a degree, for the sake of one of them.
-        if "degree" in self.model_fields_set and "topology" not in self.model_fields_set:
+        # A sweep may name a degree for the sake of one topology, or a burst for all losses but 0.
+        given = self.model_fields_set
+        if "degree" in given and "topology" not in given:
             raise ValueError("network.degree needs network.topology=regular")
+        if self.burst and "loss" not in given:
+            raise ValueError("network.burst needs network.loss, the share of messages that the bursts take")
+        if self.burst and self.burst / (self.burst + 1) < self.loss < 1:
+            raise ValueError(
+                f"bursts of {self.burst:g} steps cannot take {self.loss:g} of the messages; "
+                "raise network.burst or lower network.loss"
+            )
+        if self.jitter_ms > self.delay_ms:
+            raise ValueError("network.jitter_ms cannot exceed network.delay_ms, as no delay is negative")
+        if self.partition.epochs and not self.partition.agents:
+            raise ValueError("network.partition.epochs needs network.partition.agents, one side of it")
         return self

@@ -1,0 +1,47 @@
+"""Checks the faults and the trace against the run that they are for."""
+
+from quidpro.errors import BadInput
+from quidpro.plan import Plan
+from quidpro.settings.selection import selects, spans, stray
+from quidpro.trace import traced
+
+# The environment server waits through all the rounds of a step, and so must `timeout_s`.
+_ROUNDS_IN_A_TIMEOUT = 10
+# An epoch's trace is held in memory, at some 200 bytes a message.
+MAX_TRACED_SLOTS = 500_000
+
+
+def check_faults(plan: Plan) -> None:
+    run, network = plan.run, plan.run.network
+    for name, cut in (("partition", network.partition), ("outage", network.outage)):
+        _check_within(f"network.{name}.agents", cut.agents, range(run.agents))
+    if all(selects(network.partition.agents, agent) for agent in range(run.agents)):
+        raise BadInput("network.partition.agents: that is every agent; name one side of the partition")
+    if (needed_s := _ROUNDS_IN_A_TIMEOUT * network.longest_wait_ms / 1000) > run.timeout_s:
+        raise BadInput(
+            f"network.delay_ms: with waits of {network.longest_wait_ms:g} ms a round, roles would be taken "
+            f"for lost; set timeout_s to {needed_s:g} or more"
+        )
+
+
+def check_trace(plan: Plan) -> None:
+    run, trace = plan.run, plan.run.trace
+    if not trace.epochs:
+        return
+    seeds = range(run.seed, run.seed + run.seeds)
+    if not any(span.start <= run.epochs and span.stop > 1 for span in spans(trace.epochs)):
+        raise BadInput(f"trace.epochs={trace.epochs}: the run's epochs are 1 to {run.epochs}")
+    _check_within("trace.seeds", trace.seeds, seeds)
+    _check_within("trace.episodes", trace.episodes, range(run.episodes))
+    places, episodes = traced(run, seeds)
+    slots = len(places) * len(episodes) * plan.game.steps * sum(map(len, plan.links.values()))
+    if slots > MAX_TRACED_SLOTS:
+        raise BadInput(
+            f"trace: seeds × episodes × steps × links comes to {slots:,}, over the limit of "
+            f"{MAX_TRACED_SLOTS:,}; choose fewer with trace.seeds, trace.episodes or game.steps"
+        )
+
+
+def _check_within(key: str, selection: str | None, valid: range) -> None:
+    if (number := stray(selection, valid)) is not None:
+        raise BadInput(f"{key}: the run has no number {number}, only {valid.start} to {valid.stop - 1}")
