@@ -7,7 +7,7 @@ import torch
 
 from agent_node.learners.adam import Adam
 from agent_node.learners.base import Learner
-from agent_node.learners.networks import Mlp
+from agent_node.learners.networks import Batch, Mlp
 from agent_node.learners.returns import lambda_returns, linear_decay
 from agent_node.learners.sampling import Sampler
 from agent_node.learners.settings import ActorCriticSettings
@@ -32,7 +32,7 @@ class ActorCritic(Learner):
 
     def begin(self, rollout: Rollout) -> None:
         self._sampler = Sampler(self.seat, rollout, self.spaces.action_count)
-        self._judged: tuple[torch.Tensor, torch.Tensor] | None = None
+        self._judged: tuple[Batch, torch.Tensor] | None = None
 
     def act(self, rollout: Rollout, step: int) -> Ints:
         return self._sampler.sample(step, self.actor.infer(rollout.observations[step]))
@@ -48,13 +48,15 @@ class ActorCritic(Learner):
         active = torch.from_numpy(by_seed(rollout.active))
         inputs, values = self._judge(rollout)
         self._judged = None
-        inputs, values = inputs[:, : active.shape[1]], values[:, : active.shape[1]]
+        # The inputs go on past the last step, to the observation after it.
+        rows = active.shape[1]
+        values = values[:, :rows]
         returns = self.returns(rollout, values)
 
         critic_loss = (returns - values).square() * active
         self.critic_adam.minimise(critic_loss.sum(1) / active.sum(1), settings.lr * fade)
 
-        advantages = returns - torch.from_numpy(self.critic.infer(inputs.numpy())[..., 0])
+        advantages = returns - torch.from_numpy(self.critic.infer(inputs)[:, :rows, 0])
         log_chosen, entropy = self.policy(rollout, inputs)
         actor_loss = -advantages * log_chosen * active
         objective = actor_loss - settings.entropy * fade * entropy * active
@@ -69,14 +71,14 @@ class ActorCritic(Learner):
             by_seed(lambda_returns(rollout.shaped, estimates, rollout.active, gamma, lam))
         )
 
-    def policy(self, rollout: Rollout, inputs: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    def policy(self, rollout: Rollout, inputs: Batch | torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """The log-probability of each action taken, and the entropy there. Both are [seed, row]."""
-        logits = self.actor(inputs)
+        actions = torch.from_numpy(by_seed(rollout.actions)).long()
+        logits = self.actor(inputs)[:, : actions.shape[1]]
         if rollout.allowed is not None:
             logits = logits.masked_fill(torch.from_numpy(~by_seed(rollout.allowed)), FORBIDDEN)
         # Torch's softmax is several times faster over a short axis that is not the last.
         log_policy = logits.mT.log_softmax(dim=1)
-        actions = torch.from_numpy(by_seed(rollout.actions)).long()
         entropy = -functools.reduce(torch.add, (log_policy.exp() * log_policy).unbind(1))
         return log_policy.gather(1, actions[:, None])[:, 0], entropy
 
@@ -87,10 +89,10 @@ class ActorCritic(Learner):
         self.actor_adam.restore(unnest(state, "actor"))
         self.critic_adam.restore(unnest(state, "critic"))
 
-    def _judge(self, rollout: Rollout) -> tuple[torch.Tensor, torch.Tensor]:
+    def _judge(self, rollout: Rollout) -> tuple[Batch, torch.Tensor]:
         """The whole epoch's inputs and values. A protocol and the update share this one pass."""
         if self._judged is None:
-            inputs = torch.from_numpy(by_seed(rollout.observations).astype(np.float32, copy=False))
+            inputs = Batch(by_seed(rollout.observations))
             self._judged = inputs, self.critic(inputs)[..., 0]
         return self._judged
 
