@@ -1,5 +1,6 @@
 import pytest
 
+import orchestrator
 from tests.support import metrics_bytes
 
 SHORT = "agents=3 game.steps=12 network.window=5"
@@ -10,3 +11,21 @@ SHORT = "agents=3 game.steps=12 network.window=5"
 def test_metrics_are_the_same_on_grpc_and_in_memory(train, seeds, episodes):
     words = f"{SHORT} seeds={seeds} episodes={episodes}"
     assert metrics_bytes(train(words)) == metrics_bytes(train(words, transport="memory"))
+
+
+def test_a_seed_gives_the_same_rows_alone_as_among_others(train):
+    alone, among_others = train(f"{SHORT} seed=2").metrics, train(f"{SHORT} seeds=4").metrics
+    assert alone.equals(among_others[among_others["seed"] == 2].reset_index(drop=True))
+    assert among_others.groupby("seed")["critic_loss"].first().nunique() == 4
+
+
+def test_the_order_in_which_roles_start_and_answer_changes_nothing(train):
+    unhurried = train(SHORT, protocol="tests.dawdling:Dawdling")
+    assert metrics_bytes(unhurried) == metrics_bytes(train(SHORT))
+
+
+def test_a_run_repeats_from_its_config(train, tmp_path):
+    first = train(f"{SHORT} protocol=mate protocol.token=1.5 profile=tuned")
+    again = orchestrator.run(first.path / "config.yaml", out=tmp_path / "again", quiet=True)
+    assert metrics_bytes(again) == metrics_bytes(first)
+    assert again.config == first.config

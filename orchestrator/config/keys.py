@@ -34,9 +34,13 @@ def below(flat: Mapping[str, Any], group: str) -> Flat:
 
 def build(model: type[S], flat: Flat, prefix: str = "") -> S:
     """The settings for dotted keys. `prefix` is what the user typed before them."""
-    words = {key: _words(field.annotation) for key, field in fields(model)}
+    known = dict(fields(model))
+    words = {key: _words(field.annotation) for key, field in known.items()}
     nested: dict[str, Any] = {}
     for key, value in flat.items():
+        # Pydantic would take it for 0 or 1.
+        if isinstance(value, bool) and key in known and known[key].annotation in (int, float):
+            raise BadInput(f"{prefix}{key}={str(value).lower()}: give a number")
         *groups, leaf = key.split(".")
         node = nested
         for group in groups:
@@ -51,7 +55,10 @@ def build(model: type[S], flat: Flat, prefix: str = "") -> S:
 
 
 def refuse_unknown(key: str, valid: Iterable[str], remark: str = "is not a setting") -> BadInput:
-    return BadInput(f"{key} {remark}. The nearest valid key is {nearest(key, valid)}.")
+    valid = list(valid)
+    # The right name without its group, as in `lr`, is nearer than any spelling.
+    regrouped = [other for other in valid if other.rpartition(".")[2] == key.rpartition(".")[2]]
+    return BadInput(f"{key} {remark}. The nearest valid key is {nearest(key, regrouped or valid)}.")
 
 
 def _words(annotation: Any) -> list[Any]:
