@@ -86,6 +86,8 @@ class Agent(Role):
                 rollout.active[step:] &= ~arrays["terminated"]
             if "truncated" in arrays:
                 rollout.active[step:] &= ~arrays["truncated"]
+            if "enforced" in arrays:
+                rollout.enforced[step - 1] = arrays["enforced"]
         if self._reach is not None:
             self._reach[:, step] = arrays["neighbours"][self._peer_numbers]
         rollout.see(step, self.protocol.observe(rollout, step, arrays["observation"]))
@@ -95,6 +97,8 @@ class Agent(Role):
         self.peers.cover(step, rollout.active[step], None if self._reach is None else self._reach[:, step])
         actions = await self.protocol.act(rollout, step)
         arrays = {"action": actions.astype(np.int32, casting="same_kind")}
+        if self.plan.deal_steps and step % self.plan.deal_steps == 0:
+            arrays["deal"] = self.protocol.deal(step).astype(np.int32, casting="same_kind")
         self.mesh.send((ENV,), Frame(ACTION, rollout.epoch, step, arrays), self._slots)
 
     async def _shape(self, rollout: Rollout, steps: slice) -> None:

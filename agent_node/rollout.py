@@ -28,6 +28,8 @@ class Rollout:
         self.active: Bools = np.ones((steps, *batch), bool)
         # The step ended its episode by the game's rules, and not by a time limit.
         self.terminated: Bools = np.zeros((steps, *batch), bool)
+        # The server played a deal, and not the agents' own actions.
+        self.enforced: Bools = np.zeros((steps, *batch), bool)
         self._action_count = spaces.action_count
 
     def allow(self, step: int, action: int, where: Bools) -> None:

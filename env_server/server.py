@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from env_server.deals import Deals
 from env_server.games import find_game
 from env_server.games.base import Outcome
 from quidpro.arrays import Bools, Figures, Ints
@@ -22,14 +23,17 @@ class EnvServer(Role):
         self._agents = plan.agents
         self._layouts = [action_layout(plan, len(seeds), agent) for agent in range(plan.run.agents)]
         self._slots = len(seeds) * plan.run.episodes
+        self._deals: Deals | None = None
 
     async def play(self, epoch: int) -> Figures:
         shape = (len(self._agents), len(self.seeds), self.plan.run.episodes)
         returns, active = np.zeros(shape), np.ones(shape, bool)
         self.game.reset(Dice(self.seeds, ENV, epoch), self.plan.run.episodes)
+        if self.plan.deal_steps:
+            self._deals = Deals(self.plan.deal_steps, self.plan.game.action_counts, shape[1:])
         self._tell(epoch, 0, Outcome(np.zeros(shape, np.float32)), last=False)
         for step in range(1, self.plan.game.steps + 1):
-            outcome = self.game.step(await self._hear_actions(epoch, step - 1))
+            outcome = self.game.step(await self._hear_actions(epoch, step - 1, active))
             outcome = _within(outcome, active, out_of_time=step == self.plan.game.steps)
             returns += outcome.rewards
             for ended in (outcome.terminated, outcome.truncated):
@@ -41,13 +45,15 @@ class EnvServer(Role):
                 break
         means = returns.mean(axis=2)
         by_agent = {f"return_{agent}": mean for agent, mean in zip(self._agents, means, strict=True)}
-        return {"efficiency": sum(by_agent.values(), np.zeros(shape[1])), **by_agent, **self.game.figures()}
+        figures = self.game.figures() | (self._deals.figures() if self._deals else {})
+        return {"efficiency": sum(by_agent.values(), np.zeros(shape[1])), **by_agent, **figures}
 
-    async def _hear_actions(self, epoch: int, step: int) -> Ints:
+    async def _hear_actions(self, epoch: int, step: int, active: Bools) -> Ints:
         frames = await self.mesh.receive(self._agents, ACTION, epoch, step, self._layouts)
         for agent in self._agents:
             self.mesh.count_arrivals(agent, ACTION, self._slots)
-        return np.array([frame.arrays["action"] for frame in frames])
+        actions = np.array([frame.arrays["action"] for frame in frames])
+        return self._deals.enforce(step, frames, actions, active) if self._deals else actions
 
     def _tell(self, epoch: int, step: int, outcome: Outcome, last: bool) -> None:
         fields = {
@@ -59,6 +65,8 @@ class EnvServer(Role):
         }
         for index, agent in enumerate(self._agents):
             arrays = {name: by_agent[index] for name, by_agent in fields.items() if by_agent is not None}
+            if self._deals:
+                arrays["enforced"] = self._deals.binding
             self.mesh.send((agent,), Frame(OBSERVATION, epoch, step, arrays, last), self._slots)
 
 

@@ -56,12 +56,17 @@ def observation_layout(plan: Plan, seeds: int, agent: int) -> Layout:
     }
     if game.local_neighbours:
         layout["neighbours"] = Field(BOOL, (plan.run.agents, *batch))
+    if plan.deal_steps:
+        layout["enforced"] = Field(BOOL, batch, optional=True)
     return layout
 
 
 def action_layout(plan: Plan, seeds: int, agent: int) -> Layout:
-    actions = range(IDLE, plan.game.action_counts[agent])
-    return {"action": Field(INT32, (seeds, plan.run.episodes), within=actions)}
+    batch = (seeds, plan.run.episodes)
+    layout = {"action": Field(INT32, batch, within=range(IDLE, plan.game.action_counts[agent]))}
+    if plan.deal_steps:
+        layout["deal"] = Field(INT32, (plan.run.agents, plan.deal_steps, *batch), optional=True)
+    return layout
 
 
 def messages_layout(slots: tuple[int, ...], message: Field) -> Layout:

@@ -30,6 +30,8 @@ class Plan(Settings):
     game: GameSpec
     # Every role, with those that it has a link to.
     links: dict[str, tuple[str, ...]]
+    # How many steps a deal binds for, or 0 under a protocol that makes none.
+    deal_steps: int = 0
 
     @property
     def agents(self) -> tuple[str, ...]:

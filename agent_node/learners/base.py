@@ -15,6 +15,8 @@ class LearnerSettings(settings.Settings):
     # Whether a seed's results are the same to the bit whatever other seeds share its stack.
     # Only then does `transport=memory` deal the seeds out to several cores.
     separable: ClassVar[bool] = False
+    # The protocol that the learner cannot do without, if there is one.
+    needs_protocol: ClassVar[str | None] = None
 
 
 class Learner(ABC):

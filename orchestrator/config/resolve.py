@@ -46,7 +46,8 @@ def resolve(given: Flat) -> Plan:
             "deviants": {agent: spelling(name) for agent, name in run.deviants.items()},
         }
     )
-    plan = Plan(run=run, game=game.spec, links=link_roles(run))
+    deal_steps = find_protocol(flat["protocol"]).deal_steps(_settings("protocol", flat))
+    plan = Plan(run=run, game=game.spec, links=link_roles(run), deal_steps=deal_steps)
     _check_protocol(plan)
     return plan
 
@@ -122,5 +123,9 @@ def _check_protocol(plan: Plan) -> None:
                 f"deviants.{agent}: protocol={name} has no deviant {deviant!r}. Did you mean "
                 f"{nearest(deviant, protocol.deviants)!r}? Choose from {', '.join(protocol.deviants)}."
             )
+    for learner in (run.learner, *(member.learner for member in run.population.values())):
+        needed = getattr(find_learner_settings(learner.name), "needs_protocol", None)
+        if needed and not issubclass(protocol, find_protocol(needed)):
+            raise BadInput(f"learner={learner.name} works only with protocol={needed}, not {name}")
     for choice in (run.protocol, *(member.protocol for member in run.population.values())):
         protocol.check(protocol.Settings(**choice.options), plan)

@@ -34,24 +34,28 @@ class Frame(_message.Message):
     def __init__(self, epoch: _Optional[int] = ..., step: _Optional[int] = ..., last: _Optional[bool] = ..., observation: _Optional[_Union[Observation, _Mapping]] = ..., action: _Optional[_Union[Action, _Mapping]] = ..., messages: _Optional[_Union[Messages, _Mapping]] = ...) -> None: ...
 
 class Observation(_message.Message):
-    __slots__ = ("observation", "reward", "terminated", "truncated", "neighbours")
+    __slots__ = ("observation", "reward", "terminated", "truncated", "neighbours", "enforced")
     OBSERVATION_FIELD_NUMBER: _ClassVar[int]
     REWARD_FIELD_NUMBER: _ClassVar[int]
     TERMINATED_FIELD_NUMBER: _ClassVar[int]
     TRUNCATED_FIELD_NUMBER: _ClassVar[int]
     NEIGHBOURS_FIELD_NUMBER: _ClassVar[int]
+    ENFORCED_FIELD_NUMBER: _ClassVar[int]
     observation: bytes
     reward: bytes
     terminated: bytes
     truncated: bytes
     neighbours: bytes
-    def __init__(self, observation: _Optional[bytes] = ..., reward: _Optional[bytes] = ..., terminated: _Optional[bytes] = ..., truncated: _Optional[bytes] = ..., neighbours: _Optional[bytes] = ...) -> None: ...
+    enforced: bytes
+    def __init__(self, observation: _Optional[bytes] = ..., reward: _Optional[bytes] = ..., terminated: _Optional[bytes] = ..., truncated: _Optional[bytes] = ..., neighbours: _Optional[bytes] = ..., enforced: _Optional[bytes] = ...) -> None: ...
 
 class Action(_message.Message):
-    __slots__ = ("action",)
+    __slots__ = ("action", "deal")
     ACTION_FIELD_NUMBER: _ClassVar[int]
+    DEAL_FIELD_NUMBER: _ClassVar[int]
     action: bytes
-    def __init__(self, action: _Optional[bytes] = ...) -> None: ...
+    deal: bytes
+    def __init__(self, action: _Optional[bytes] = ..., deal: _Optional[bytes] = ...) -> None: ...
 
 class Messages(_message.Message):
     __slots__ = ("kind", "present", "values", "type")
