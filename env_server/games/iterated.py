@@ -5,9 +5,9 @@ from typing import ClassVar
 import numpy as np
 
 from env_server.games.base import Game, GameSettings, Outcome
+from env_server.games.stateless import two_agents
 from quidpro.arrays import Array, Figures, Ints
 from quidpro.dice import Dice
-from quidpro.errors import BadInput
 from quidpro.plan import IDLE, GameSpec
 
 # Indexed by an action, or by -1 before there has been one.
@@ -24,11 +24,13 @@ class IteratedGame(Game):
     cooperative: ClassVar[Table]
 
     def __init__(self, settings: GameSettings, agents: int | None) -> None:
-        super().__init__(settings, agents)
-        if agents not in (None, 2):
-            raise BadInput(f"agents: this game is for 2 agents, not {agents}")
+        super().__init__(settings, two_agents(agents))
         self.spec = GameSpec(
-            steps=settings.steps, gamma=settings.gamma, observation_sizes=(2, 2), action_counts=(2, 2)
+            steps=settings.steps,
+            gamma=settings.gamma,
+            observation_sizes=(2, 2),
+            action_counts=(2, 2),
+            defections=(1, 1),
         )
         self._payoffs, self._cooperative = np.array(self.payoffs, np.float32), np.array(self.cooperative)
 

@@ -1,0 +1,104 @@
+"""MEDIATE: MATE with a token that the agents derive and agree on (Altmann, Winter et al. 2025)."""
+
+import numpy as np
+from pydantic import NonNegativeFloat
+
+from agent_node.protocols.base import Window
+from agent_node.protocols.mate import acknowledge
+from agent_node.protocols.tokens import TokenProtocol
+from agent_node.rollout import Rollout
+from agent_node.seat import Seat
+from quidpro import settings
+from quidpro.arrays import Figures, Floats, State
+from quidpro.errors import BadInput
+from quidpro.peers import Peers
+from quidpro.plan import Plan
+
+SHARE = "share"
+CONSENSUS = "consensus"
+
+
+class Mediate(TokenProtocol):
+    class Settings(settings.Settings):
+        token: NonNegativeFloat = 0.1
+        """The token that an agent starts with."""
+        rate: NonNegativeFloat = 0.1
+        """How fast an agent's token follows the change in its value."""
+        consensus: bool = True
+        """Whether all use the mean of their tokens. Without it, this is AutoMATE."""
+
+    def __init__(self, settings: Settings, seat: Seat, peers: Peers) -> None:
+        super().__init__(settings, seat, peers)
+        self.own_token, self.token = np.full((2, len(seat.seeds)), settings.token, np.float32)
+        self.last_value = np.zeros_like(self.token)
+        self.lowest_reward = np.full_like(self.token, np.inf)
+        self._relays = diameter(seat.plan)
+
+    @classmethod
+    def check(cls, settings: Settings, plan: Plan) -> None:
+        if settings.consensus != plan.run.protocol.options["consensus"]:
+            raise BadInput("protocol.consensus: it must be the same for all agents, to hold the same rounds")
+
+    async def shape(self, window: Window) -> Floats:
+        token = np.broadcast_to(self.token[:, None], window.rewards.shape)
+        return await acknowledge(self, window.rewards, window.improvement, token)
+
+    async def finish(self, rollout: Rollout) -> None:
+        if self.seat.plan.run.learn:
+            self._derive(rollout)
+            self.token[:] = await self._agree(rollout.epoch) if self.settings.consensus else self.own_token
+
+    def figures(self, rollout: Rollout) -> Figures:
+        return {"token": self.token}
+
+    def state(self) -> State:
+        return {name: getattr(self, name) for name in ("own_token", "token", "last_value", "lowest_reward")}
+
+    def restore(self, state: State) -> None:
+        for name, array in self.state().items():
+            array[:] = state[name]
+
+    def _derive(self, rollout: Rollout) -> None:
+        """x ← max(0, x + rate · ρ · (v − v_prev) / v_prev)."""
+        values = self.learner.values(rollout, slice(0, len(rollout.rewards)))[:-1] * rollout.active
+        # `cumsum` adds in order, where the order of `sum` depends on the number of seeds.
+        value = np.median(values.cumsum(axis=0)[-1] / rollout.active.sum(axis=0), axis=-1)
+        lowest = rollout.rewards.min(axis=(0, 2), where=rollout.rewards != 0, initial=np.inf)
+        self.lowest_reward[:] = np.minimum(self.lowest_reward, lowest)
+        scale = np.nan_to_num(abs(self.lowest_reward), posinf=0)
+        growth = (value - self.last_value) / np.where(self.last_value == 0, np.inf, self.last_value)
+        self.own_token[:] = np.maximum(0, self.own_token + self.settings.rate * scale * growth)
+        self.last_value[:] = value
+
+    async def _agree(self, epoch: int) -> Floats:
+        """The mean of all tokens, with nobody telling its own.
+
+        A share travels with the fraction of a token that it stands for. The fractions add up to
+        the number of agents, or to less where messages were lost, so the mean stays a mean.
+        """
+        parts = len(self.peers.names) + 1
+        noise = self.seat.dice(SHARE, epoch).uniform(parts).T
+        amounts = self.own_token * (1 / parts + noise - np.roll(noise, 1, axis=0))
+        shares = np.stack([amounts, np.full_like(amounts, 1 / parts)], axis=-1)
+        # [seed, agent, (sum, fraction)], with zeros for a sum that is not yet known.
+        sums = np.zeros((len(self.token), self.seat.plan.run.agents, 2), np.float32)
+        sums[:, self.seat.agent] = (
+            shares[0] + (await self.peers.exchange(SHARE, shares[1:], each=True)).total()
+        )
+        for _ in range(self._relays):
+            for heard in (await self.peers.exchange(CONSENSUS, sums)).values:
+                sums = np.where(heard[..., 1:] > 0, heard, sums)
+        total, fraction = sums.cumsum(axis=1)[:, -1].T
+        mean: Floats = np.maximum(0, total / fraction)
+        return mean
+
+
+def diameter(plan: Plan) -> int:
+    """How often a message must be passed on to reach every agent that it can, from anywhere."""
+    links = np.eye(plan.run.agents, dtype=np.float32)
+    for agent, name in enumerate(plan.agents):
+        links[agent, [int(peer) for peer in plan.peers(name)]] = 1
+    reached, hops = np.eye(plan.run.agents, dtype=bool), 0
+    while not np.array_equal(further := reached @ links > 0, reached):
+        reached, hops = further, hops + 1
+    return hops

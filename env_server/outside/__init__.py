@@ -1,0 +1,1 @@
+"""Plays a user's PettingZoo parallel environment as a game."""

@@ -1,0 +1,100 @@
+"""Every built-in game as a PettingZoo environment: `parallel_env("coin", agents=4)`."""
+
+import secrets
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from pettingzoo import ParallelEnv
+
+from env_server.games import find_game
+from quidpro.arrays import Array
+from quidpro.dice import Dice
+from quidpro.errors import BadInput
+
+Infos = dict[str, dict[str, Any]]
+
+
+def parallel_env(game: str, agents: int | None = None, **settings: Any) -> "GameEnv":
+    """`settings` are the game's, such as `steps=50`."""
+    return GameEnv(game, agents, **settings)
+
+
+class GameEnv(ParallelEnv):  # type: ignore[misc]
+    """One episode at a time. Infos hold local `neighbours`, and at the end the game's figures."""
+
+    render_mode = None
+
+    def __init__(self, game: str, agents: int | None = None, **settings: Any) -> None:
+        if agents is not None and agents < 2:
+            raise BadInput(f"agents: a game needs at least 2, not {agents}")
+        rules = find_game(game)
+        self.game = rules(rules.Settings(**settings), agents)
+        spec = self.game.spec
+        self.metadata = {"name": game, "render_modes": []}
+        self.possible_agents = [f"agent_{number}" for number in range(len(spec.action_counts))]
+        self.agents: list[str] = []
+        low, high = (0, 255) if spec.observation_type == "uint8" else (-np.inf, np.inf)
+        self.observation_spaces = {
+            name: spaces.Box(low, high, (size,), np.dtype(spec.observation_type).type)
+            for name, size in zip(self.possible_agents, spec.observation_sizes, strict=True)
+        }
+        self.action_spaces = dict(
+            zip(self.possible_agents, map(spaces.Discrete, spec.action_counts), strict=True)
+        )
+        self._seed, self._resets = secrets.randbits(62), 0
+
+    def observation_space(self, agent: str) -> spaces.Box:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> spaces.Space[Any]:
+        return self.action_spaces[agent]
+
+    def reset(self, seed: int | None = None, options: Any = None) -> tuple[dict[str, Array], Infos]:
+        if seed is not None:
+            self._seed, self._resets = seed, 0
+        self._resets += 1
+        self.game.reset(Dice([self._seed], "pettingzoo", self._resets), 1)
+        self.agents, self._steps = self.possible_agents.copy(), 0
+        return self._by_agent(self.game.observe()), self._infos({})
+
+    def step(
+        self, actions: dict[str, Any]
+    ) -> tuple[dict[str, Array], dict[str, float], dict[str, bool], dict[str, bool], Infos]:
+        if not self.agents:
+            raise RuntimeError("no episode is under way; call reset()")
+        for name in self.agents:
+            if name not in actions or actions[name] not in self.action_spaces[name]:
+                raise ValueError(
+                    f"{name} needs an action in {self.action_spaces[name]}, not {actions.get(name)}"
+                )
+        joint = np.array([actions.get(name, 0) for name in self.possible_agents], int).reshape(-1, 1, 1)
+        outcome = self.game.step(joint)
+        self._steps += 1
+        nobody = np.zeros(joint.shape, bool)
+        terminated = nobody if outcome.terminated is None else outcome.terminated
+        truncated = nobody if outcome.truncated is None else outcome.truncated
+        truncated = (truncated | (self._steps == self.game.spec.steps)) & ~terminated
+        staying = [name for name, ended in self._by_agent(terminated | truncated).items() if not ended]
+        figures = {} if staying else {name: float(value[0]) for name, value in self.game.figures().items()}
+        result = (
+            self._by_agent(self.game.observe()),
+            {name: float(reward) for name, reward in self._by_agent(outcome.rewards).items()},
+            {name: bool(flag) for name, flag in self._by_agent(terminated).items()},
+            {name: bool(flag) for name, flag in self._by_agent(truncated).items()},
+            self._infos({name: value for name, value in figures.items() if not np.isnan(value)}),
+        )
+        self.agents = staying
+        return result
+
+    def _by_agent(self, arrays: Any) -> dict[str, Any]:
+        """Of [agent, seed, episode, ...], the entries of the agents that are playing."""
+        named = zip(self.possible_agents, arrays, strict=True)
+        return {name: array[0, 0] for name, array in named if name in self.agents}
+
+    def _infos(self, figures: dict[str, float]) -> Infos:
+        infos: Infos = {name: dict(figures) for name in self.agents}
+        if (reach := self.game.neighbours()) is not None:
+            for name, near in self._by_agent(np.moveaxis(reach, 1, -1)).items():
+                infos[name]["neighbours"] = [self.possible_agents[other] for other in np.flatnonzero(near)]
+        return infos

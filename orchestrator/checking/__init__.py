@@ -1,0 +1,1 @@
+"""Tests a game, protocol or learner with a few very short runs."""

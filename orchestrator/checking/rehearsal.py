@@ -1,0 +1,54 @@
+"""Plays a plan inside this process, where a plugin's mistakes are easiest to see."""
+
+import asyncio
+from collections import defaultdict
+
+import numpy as np
+import safetensors.numpy
+
+from orchestrator.worker.troupe import Troupe
+from quidpro.arrays import Array
+from quidpro.plan import Plan
+from quidpro.ticket import Ticket
+from quidpro.v1 import control_pb2 as pb
+
+# By epoch and name: [role, seed], for every role that logged the figure.
+Record = dict[tuple[int, str], Array]
+
+
+def rehearse(plan: Plan, restart_after: int | None = None) -> Record:
+    """With `restart_after`, every role is built anew after that epoch, from its checkpoint."""
+    return asyncio.run(_rehearse(plan, restart_after))
+
+
+async def _rehearse(plan: Plan, restart_after: int | None) -> Record:
+    rows: defaultdict[tuple[int, str], list[list[float]]] = defaultdict(list)
+    troupe = await _assemble(plan, b"")
+    for epoch in range(1, plan.run.epochs + 1):
+        for figure in (await _play(troupe, epoch)).figures:
+            rows[epoch, figure.name].append(figure.values[:])
+        state = troupe.snapshot()
+        if epoch == restart_after:
+            troupe = await _assemble(plan, safetensors.numpy.save(state))
+    return {key: np.array(values) for key, values in rows.items()}
+
+
+async def _assemble(plan: Plan, state: bytes) -> Troupe:
+    assignment = pb.Assignment(
+        plan=plan.model_dump_json(),
+        roles=plan.links,
+        first_seed=plan.run.seed,
+        seeds=plan.run.seeds,
+        state=state,
+    )
+    troupe = Troupe(assignment, Ticket(worker="check", control="", key=""))
+    await troupe.set_up()
+    return troupe
+
+
+async def _play(troupe: Troupe, epoch: int) -> pb.Report:
+    playing = asyncio.create_task(troupe.play(epoch))
+    while not playing.done():
+        await asyncio.wait([playing], timeout=0.1)
+        troupe.enforce_deadlines()
+    return playing.result()

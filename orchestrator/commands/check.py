@@ -1,0 +1,34 @@
+"""Test a game, protocol or learner with a few very short runs, and explain what is wrong."""
+
+import argparse
+
+from quidpro.errors import BadInput
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "name", metavar="MODULE:NAME", help="such as my_protocol:MyProtocol, or a built-in name"
+    )
+    parser.add_argument(
+        "settings", nargs="*", metavar="key=value", help="settings for the runs, such as `game=harvest`"
+    )
+
+
+def main(arguments: argparse.Namespace) -> None:
+    from orchestrator.checking.trials import Trials, part_of
+    from orchestrator.config import parse_assignments
+    from orchestrator.config.sources import spelling
+
+    name = spelling(arguments.name)
+    part = part_of(name)
+    trials = Trials(part, name, parse_assignments(arguments.settings))
+    run, steps = trials.plan.run, trials.plan.game.steps
+    print(
+        f"game={run.game.name} protocol={run.protocol.name} learner={run.learner.name} agents={run.agents} "
+        f"game.steps={steps} seeds={run.seeds} episodes={run.episodes}"
+    )
+    for verdict in trials:
+        print(f"  {'FAILED' if verdict.problem else 'ok':<7}{verdict.promise}", flush=True)
+        if verdict.problem:
+            raise BadInput(f"the {part} {name} failed the check: {verdict.problem}")
+    print(f"The {part} {name} passed.")
