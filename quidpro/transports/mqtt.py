@@ -1,0 +1,99 @@
+"""Frames through an MQTT broker, on the topics `<root>/<sender>/<receiver>` and `<root>/<sender>/all`."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from quidpro.mailbox import Payload
+from quidpro.plan import ENV
+from quidpro.transports.base import Site, Transport
+from quidpro.transports.broker_line import BrokerLine
+from quidpro.transports.seals import SealedLink, sealed
+from quidpro.v1.control_pb2 import Introduction
+
+BROKER = "broker"
+# The game's frames have connections of their own, so that the kernel counts their bytes apart.
+ENV_BROKER = f"{BROKER}:{ENV}"
+_EVERYONE = "all"
+
+
+class _Source(NamedTuple):
+    """Who publishes on a topic, and where this role stands among its receivers."""
+
+    sender: str
+    place: int = 0
+    receivers: int = 1
+
+
+class MqttTransport(Transport):
+    relay = BROKER
+
+    def __init__(self, role: str, site: Site) -> None:
+        super().__init__(role, site)
+        root = f"{site.plan.run.mqtt.prefix}/{site.attempt[:12]}"
+        self._roots = {BROKER: root, ENV_BROKER: f"{root}/{ENV}"}
+        # The connection that each link takes.
+        self._routes = {peer: ENV_BROKER if ENV in (role, peer) else BROKER for peer in site.plan.links[role]}
+        self._lines = {
+            route: BrokerLine(site.access, site.plan.run.timeout_s, self._hear, self._lose)
+            for route in dict.fromkeys(self._routes.values())
+        }
+        self._audience = self._audience_of(role)
+        self._sources: dict[str, _Source] = {}
+        self._links: dict[str, SealedLink] = {}
+
+    async def listen(self) -> str:
+        role = self.role
+        topics = {route: [self._topic(route, "+", role)] for route in self._lines}
+        for peer, route in self._routes.items():
+            self._sources[self._topic(route, peer, role)] = _Source(peer)
+            if role in (audience := self._audience_of(peer)):
+                topics[route].append(topic := self._topic(route, peer, _EVERYONE))
+                self._sources[topic] = _Source(peer, audience.index(role), len(audience))
+        await asyncio.gather(
+            *(line.open(topics[route], self._topic(route, role, role)) for route, line in self._lines.items())
+        )
+        return ""
+
+    async def connect(self, links: Sequence[Introduction]) -> None:
+        self._links = {link.peer: SealedLink(self.role, link.peer, link.key) for link in links}
+
+    def send(self, receivers: Sequence[str], payload: Payload) -> Sequence[str]:
+        assert isinstance(payload, bytes)
+        if receivers and tuple(receivers) == self._audience:
+            self._publish(BROKER, _EVERYONE, receivers, payload)
+            return (BROKER,)
+        for receiver in receivers:
+            self._publish(self._routes[receiver], receiver, (receiver,), payload)
+        return (BROKER,) * len(receivers)
+
+    def socket_bytes(self) -> dict[tuple[str, str], int]:
+        counts = {}
+        for route, line in self._lines.items():
+            if tally := line.tally():
+                counts[self.role, route], counts[route, self.role] = tally
+        return counts
+
+    async def close(self) -> None:
+        await asyncio.gather(*(line.close() for line in self._lines.values()))
+
+    def _audience_of(self, sender: str) -> tuple[str, ...]:
+        """Those who subscribe to a role's topic for all."""
+        peers = self.site.plan.peers(sender)
+        return peers if sender != ENV and len(peers) > 1 else ()
+
+    def _topic(self, route: str, sender: str, receiver: str) -> str:
+        return f"{self._roots[route]}/{sender}/{receiver}"
+
+    def _publish(self, route: str, addressee: str, receivers: Sequence[str], frame: bytes) -> None:
+        links = [self._links[receiver] for receiver in receivers]
+        self._lines[route].publish(self._topic(route, self.role, addressee), sealed(links, frame))
+
+    def _hear(self, topic: str, publish: bytes) -> None:
+        if (source := self._sources.get(topic)) and (link := self._links.get(source.sender)):
+            for frame in link.open(publish, source.place, source.receivers):
+                self.mailbox.put(source.sender, frame)
+
+    def _lose(self, reason: Exception) -> None:
+        for peer in self._routes:
+            self.mailbox.close(peer, reason)
