@@ -1,13 +1,16 @@
 """A run's workers as a whole: starting them, hearing them, and finding out which one is at fault."""
 
 import asyncio
+import contextlib
 import signal
-from collections.abc import Callable, Collection
+from collections import defaultdict, deque
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
 from typing import Any
 
+from orchestrator.casting import Part
 from orchestrator.control import ControlService, Member
 from orchestrator.launchers import LAUNCHERS
 from orchestrator.launchers.base import Launch, Launcher
@@ -19,10 +22,11 @@ from quidpro.v1 import control_pb2 as pb
 # One fault sets off many complaints. This is how long they are gathered before the cause is chosen.
 _INQUEST_S = 0.2
 _EXIT_GRACE_S = 5
+_ANSWERS = ("ready", "linked", "report", "saved")
 
 
 class Evidence(IntEnum):
-    """The higher, the nearer to the root of a fault."""
+    """The higher, the nearer to the root of a fault. Only the last would come again in a new attempt."""
 
     LINK_LOST, SILENT, DISCONNECTED, EXITED, RAISED = range(5)
 
@@ -31,59 +35,57 @@ class Evidence(IntEnum):
 class Trouble(Exception):
     evidence: Evidence
     cause: str
-    # The workers that need a new process.
-    lost: frozenset[str] = frozenset()
+    # The worker that needs a new process, if one does.
+    lost: str | None = None
 
 
 class Crew:
+    """Answers and troubles pile up from one `muster` to the next, so a cancelled wait loses neither."""
+
     def __init__(
-        self, plan: Plan, workers: Collection[str], logs: Path, notify: Callable[[str], None]
+        self, plan: Plan, parts: Mapping[str, Part], logs: Path, notify: Callable[[str], None]
     ) -> None:
-        self._workers, self._timeout_s = workers, plan.run.timeout_s
-        self._events: asyncio.Queue[tuple[str, pb.News] | Trouble] = asyncio.Queue()
-        self._control = ControlService(workers, self._on_news)
-        self._launch = Launch(plan, logs, self._on_exit, notify)
+        self.parts, self._timeout_s = parts, plan.run.timeout_s
         # Each worker's latest process: its pid, host and, once known, exit code.
         self.processes: dict[str, dict[str, Any]] = {}
-        self._assigned = False
+        self._control = ControlService(parts, self._on_news)
+        self._launch = Launch(plan, logs, self._on_exit, notify)
+        # By kind and worker.
+        self._answers: defaultdict[tuple[str, str], deque[Any]] = defaultdict(deque)
+        self._troubles: list[Trouble] = []
+        self._stirred = asyncio.Event()
+        # Until all have joined, workers send no heartbeats, and may come and go.
+        self._mustered = False
 
     async def __aenter__(self) -> "Crew":
         launcher = locate("launcher", self._launch.plan.run.launcher, LAUNCHERS)
-        self._tickets = await self._control.start()
-        self._launcher: Launcher = launcher(self._launch)
-        self._watchdog = asyncio.create_task(self._watch())
-        self._absent = frozenset(self._workers)
+        async with contextlib.AsyncExitStack() as held:
+            self._tickets = await self._control.start()
+            held.push_async_callback(self._control.stop)
+            self._launcher: Launcher = launcher(self._launch)
+            held.push_async_callback(self._disband)
+            held.callback(asyncio.create_task(self._watch()).cancel)
+            self._held = held.pop_all()
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        self._watchdog.cancel()
-        all_listening = not self._absent and len(self._control.members) == len(self._workers)
-        self._control.dismiss(rejoin=False)
-        await self._launcher.close(_EXIT_GRACE_S if all_listening else 0)
-        await self._control.stop()
+        await self._held.aclose()
+
+    @property
+    def lost(self) -> set[str]:
+        return {trouble.lost for trouble in self._troubles if trouble.lost}
 
     async def muster(self) -> None:
-        """Starts the workers that have no process, and waits until all have joined."""
-        await self._launcher.start(
-            [self._tickets[worker] for worker in self._workers if worker in self._absent]
-        )
-        self._absent = frozenset()
-        try:
-            async with asyncio.timeout(self._launcher.join_timeout_s):
-                await self.hear_all("hello")
-        except TimeoutError:
-            self._absent = frozenset(self._workers) - self._control.members.keys()
-            cause = (
-                f"role {', '.join(sorted(self._absent))} did not join in {self._launcher.join_timeout_s:g} s"
-            )
-            raise Trouble(Evidence.SILENT, cause, self._absent) from None
-        self._assigned = True
-
-    def regroup(self) -> None:
-        """Ends the attempt. The workers that are left will join again."""
-        self._assigned = False
+        """Ends any earlier attempt, starts the workers that need a process, and waits until all join."""
+        absent = [worker for worker in self.parts if worker not in self.processes or worker in self.lost]
+        self.processes |= {worker: {} for worker in absent}
+        self._mustered = False
         self._control.dismiss(rejoin=True)
-        self._drain()
+        self._answers.clear()
+        self._troubles.clear()
+        await self._launcher.start([self._tickets[worker] for worker in absent])
+        await self._await_all(self._control.members.__contains__, "join", self._launcher.join_timeout_s)
+        self._mustered = True
 
     def order(self, worker: str, **body: Any) -> None:
         if member := self._control.members.get(worker):
@@ -93,75 +95,99 @@ class Crew:
         for member in self._control.members.values():
             member.order(**body)
 
-    async def hear(self) -> tuple[str, pb.News]:
-        """The next news from any worker. Raises `Trouble`, with the likeliest cause of a fault."""
-        event = await self._events.get()
-        if not isinstance(event, Trouble):
-            return event
+    async def hear_all(self, kind: str, *, despite_failures: bool = False) -> dict[str, Any]:
+        """Every worker's next answer of a kind. Raises `Trouble`, with the likeliest cause of a fault.
+
+        With `despite_failures`, only the loss of a worker ends the wait.
+        """
+
+        def has_answered(worker: str) -> bool:
+            return bool(self._answers[kind, worker])
+
+        roles = max(len(part.roles) for part in self.parts.values())
+        # A worker's own deadlines come first. This one is for a worker that lives and does not answer.
+        patience_s: float | None = self._timeout_s * (1 + roles)
+        if kind == "report" and roles > 1:
+            # Shares of the seeds are not in lock step.
+            patience_s = None
+        elif kind == "report":
+            await self._await(lambda: any(map(has_answered, self.parts)))
+        await self._await_all(has_answered, f"send its {kind.title()}", patience_s, despite_failures)
+        return {worker: self._answers[kind, worker].popleft() for worker in self.parts}
+
+    def refuse(self, worker: str, what: str) -> Trouble:
+        """Gives up on a worker that broke the wire protocol."""
+        return self._lose(worker, Evidence.RAISED, f"sent {what}")
+
+    async def _await_all(
+        self, has: Callable[[str], bool], task: str, patience_s: float | None, despite_failures: bool = False
+    ) -> None:
+        try:
+            async with asyncio.timeout(patience_s):
+                await self._await(lambda: all(map(has, self.parts)), despite_failures)
+        except TimeoutError:
+            if late := [worker for worker in self.parts if not has(worker)]:
+                for worker in late:
+                    self._lose(worker, Evidence.SILENT, f"did not {task} in {patience_s:g} s")
+                raise await self._inquest() from None
+
+    async def _await(self, condition: Callable[[], bool], despite_failures: bool = False) -> None:
+        while not condition():
+            if self.lost if despite_failures else self._troubles:
+                raise await self._inquest()
+            self._stirred.clear()
+            await self._stirred.wait()
+
+    async def _inquest(self) -> Trouble:
         await asyncio.sleep(_INQUEST_S)
-        # A round's deadline may pass just before that of the frozen worker which it waits for.
-        suspects = self._silent(self._timeout_s / 2)
-        troubles = [event, *self._drain(), *suspects]
-        root = max(troubles, key=lambda trouble: trouble.evidence)
-        self._absent = self._absent.union(*(trouble.lost for trouble in troubles))
-        raise Trouble(root.evidence, root.cause, self._absent)
+        if all(trouble.evidence is Evidence.LINK_LOST for trouble in self._troubles):
+            # A round's deadline may pass just before that of the frozen worker which it waits for.
+            self._lose_silent(self._timeout_s / 2)
+        return max(self._troubles, key=lambda trouble: trouble.evidence)
 
-    async def hear_all(self, body: str) -> dict[str, Any]:
-        """News of one kind from every worker."""
-        heard: dict[str, Any] = {}
-        while len(heard) < len(self._workers):
-            worker, news = await self.hear()
-            if news.HasField(body):
-                heard[worker] = getattr(news, body)
-        return heard
-
-    def _drain(self) -> list[Trouble]:
-        events = [self._events.get_nowait() for _ in range(self._events.qsize())]
-        troubles = [event for event in events if isinstance(event, Trouble)]
-        self._absent = self._absent.union(*(trouble.lost for trouble in troubles))
-        return troubles
+    async def _disband(self) -> None:
+        all_listening = not self.lost and len(self._control.members) == len(self.parts)
+        self._control.dismiss(rejoin=False)
+        await self._launcher.close(min(_EXIT_GRACE_S, self._timeout_s) if all_listening else 0)
 
     def _on_news(self, member: Member, news: pb.News | None) -> None:
         worker = member.worker
         if news is None:
-            if worker not in self._absent:
+            if self._mustered:
                 self._lose(worker, Evidence.DISCONNECTED, "lost its connection to the orchestrator")
         elif news.HasField("failure"):
             failure = news.failure
             evidence = Evidence.LINK_LOST if failure.recoverable else Evidence.RAISED
-            self._events.put_nowait(Trouble(evidence, f"{failure.cause}\n\n{failure.traceback}".strip()))
+            self._troubles.append(Trouble(evidence, f"{failure.cause}\n\n{failure.traceback}".strip()))
+        elif (kind := news.WhichOneof("body")) == "hello":
+            self.processes[worker] = {"pid": news.hello.pid, "host": news.hello.host}
+        elif kind in _ANSWERS:
+            self._answers[kind, worker].append(getattr(news, kind))
         else:
-            if news.HasField("hello"):
-                self.processes[worker] = {"pid": news.hello.pid, "host": news.hello.host}
-            self._events.put_nowait((worker, news))
+            self.refuse(worker, "News with no body that this release knows")
+        self._stirred.set()
 
     def _on_exit(self, worker: str, code: int) -> None:
-        self.processes.setdefault(worker, {})["exit_code"] = code
-        how = f"was killed by {signal.Signals(-code).name}" if code < 0 else f"exited with code {code}"
+        self.processes[worker]["exit_code"] = code
+        names = {-number: f"was killed by {number.name}" for number in signal.Signals}
+        how = names.get(code, f"exited with code {code}")
         self._lose(worker, Evidence.EXITED, f"{how} (its output is in {self._launch.logs / worker}.log)")
 
-    def _lose(self, worker: str, evidence: Evidence, what: str) -> None:
-        self._events.put_nowait(Trouble(evidence, f"role {worker} {what}", frozenset([worker])))
+    def _lose(self, worker: str, evidence: Evidence, what: str) -> Trouble:
+        self._troubles.append(trouble := Trouble(evidence, f"role {worker} {what}", worker))
+        self._stirred.set()
+        return trouble
 
-    def _silent(self, seconds: float) -> list[Trouble]:
-        beat_s = heartbeat_s(self._timeout_s)
-        return [
-            Trouble(
-                Evidence.SILENT,
-                f"role {worker} fell silent (timeout_s={self._timeout_s:g})",
-                frozenset([worker]),
-            )
-            for worker, member in self._control.members.items()
-            if member.missed_beats * beat_s > seconds
-        ]
+    def _lose_silent(self, seconds: float) -> None:
+        for worker, member in self._control.members.items():
+            if member.missed_beats * heartbeat_s(self._timeout_s) > seconds:
+                self._lose(worker, Evidence.SILENT, f"fell silent (timeout_s={self._timeout_s:g})")
 
     async def _watch(self) -> None:
-        beat_s = heartbeat_s(self._timeout_s)
         while True:
-            await asyncio.sleep(beat_s)
-            if self._assigned:
-                # A worker's silence began up to a beat after its last one.
-                for trouble in self._silent(self._timeout_s):
-                    self._events.put_nowait(trouble)
+            await asyncio.sleep(heartbeat_s(self._timeout_s))
+            if self._mustered:
+                # Judged before the count goes up, since a silence begins up to a beat after the last one.
+                self._lose_silent(self._timeout_s)
                 for member in self._control.members.values():
                     member.missed_beats += 1

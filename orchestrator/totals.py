@@ -24,6 +24,10 @@ class Totals:
 
     epoch: int = 0
     train_seconds: float = 0
+    checkpoint_seconds: float = 0
+    # Those that have carried an epoch. A resumed run may have used several.
+    transports: set[str] = field(default_factory=set)
+    recoveries: list[dict[str, Any]] = field(default_factory=list)
     traffic: Traffic = field(default_factory=no_traffic)
     # The traffic of finished epochs that a recovery has undone.
     lost_traffic: Traffic = field(default_factory=no_traffic)
@@ -33,22 +37,24 @@ class Totals:
     # A histogram of round times for each kind.
     rounds: defaultdict[str, Ints] = field(default_factory=lambda: defaultdict(_no_rounds))
 
-    def add(self, epoch: Epoch) -> None:
+    def add(self, epoch: Epoch, transport: str) -> None:
         self.epoch = epoch.number
+        self.transports.add(transport)
         for link, counts in epoch.traffic.items():
             self.traffic[link].add(counts)
         for (role, kind), seconds in epoch.waits.items():
             self.wait_seconds[role] += float(seconds.sum())
             np.add.at(self.rounds[kind], _BOUNDS[:-1].searchsorted(seconds), 1)
 
-    def write_off(self, later: "Totals") -> None:
+    def write_off(self, later: "Totals", cause: str) -> None:
         """Books as lost all that a later state of the same run had spent beyond this one."""
+        self.recoveries = [*later.recoveries, {"cause": cause, "epoch": later.epoch, "back_to": self.epoch}]
         self.lost_traffic = later.lost_traffic
         for link, counts in later.traffic.items():
             kept = self.traffic.get(link, Counts()).fields()
-            self.lost_traffic[link].add(
-                Counts(**{name: n - kept[name] for name, n in counts.fields().items()})
-            )
+            lost = Counts(**{name: n - kept[name] for name, n in counts.fields().items()})
+            if lost != Counts():
+                self.lost_traffic[link].add(lost)
 
     def round_seconds(self, quantile: float, *kinds: str) -> float:
         """A quantile of the time that rounds of the given kinds took, to within 2.5%."""
@@ -59,6 +65,9 @@ class Totals:
         return {
             "epoch": self.epoch,
             "train_seconds": self.train_seconds,
+            "checkpoint_seconds": self.checkpoint_seconds,
+            "transports": sorted(self.transports),
+            "recoveries": self.recoveries,
             "traffic": [[*link, counts.fields()] for link, counts in self.traffic.items()],
             "lost_traffic": [[*link, counts.fields()] for link, counts in self.lost_traffic.items()],
             "socket_bytes": [[*link, sent] for link, sent in self.socket_bytes.items()],
@@ -68,7 +77,8 @@ class Totals:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Totals":
-        totals = cls(stored["epoch"], stored["train_seconds"])
+        totals = cls(stored["epoch"], stored["train_seconds"], stored["checkpoint_seconds"])
+        totals.transports, totals.recoveries = set(stored["transports"]), stored["recoveries"]
         for name in ("traffic", "lost_traffic"):
             getattr(totals, name).update({tuple(link): Counts(**counts) for *link, counts in stored[name]})
         totals.socket_bytes.update(

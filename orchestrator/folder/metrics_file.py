@@ -2,13 +2,13 @@
 
 import csv
 import math
-import os
 from collections import deque
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
-from orchestrator.folder.files import as_text, natural_order, to_csv, write_atomically
+from orchestrator.folder.files import as_text, natural_order, sync, to_csv, write_atomically
 from quidpro.arrays import Figures
 from quidpro.errors import BadInput
 
@@ -34,12 +34,11 @@ class MetricsFile:
             if epoch:
                 rows = csv.reader(line.decode() for line in iter(file.readline, b"") if line.endswith(b"\n"))
                 try:
-                    self._columns = next(rows)[2:]
-                    for _ in range(epoch * len(self._seeds)):
-                        self._recent.append(next(rows))
-                except StopIteration:
+                    self._read(rows, epoch)
+                except (ValueError, csv.Error) as error:
                     raise BadInput(
-                        f"{self._path} ends before epoch {epoch}, which the checkpoint has"
+                        f"{self._path} is not as the run left it ({error}), so the run cannot go on. "
+                        "Put the file back, or run config.yaml into a new folder."
                     ) from None
             file.truncate(file.tell())
 
@@ -58,8 +57,7 @@ class MetricsFile:
         self._recent.extend(rows)
 
     def sync(self) -> None:
-        with self._path.open("ab") as file:
-            os.fsync(file.fileno())
+        sync(self._path)
 
     def final_figures(self) -> dict[str, dict[str, float | None]]:
         """Each column's mean over the last epochs, with its standard deviation between seeds."""
@@ -70,6 +68,16 @@ class MetricsFile:
             if len(means):
                 final[name] = {"mean": means.mean(), "std": means.std(ddof=1) if len(means) > 1 else None}
         return final
+
+    def _read(self, rows: Iterator[list[str]], epochs: int) -> None:
+        header = next(rows, [])
+        self._columns = header[2:]
+        for epoch in range(1, epochs + 1):
+            for seed in self._seeds:
+                row = next(rows, [])
+                if row[:2] != [str(seed), str(epoch)] or len(row) != len(header):
+                    raise ValueError(f"the row of seed {seed} and epoch {epoch} is not in its place")
+                self._recent.append(row)
 
     def _widen(self, columns: list[str]) -> None:
         """Makes room for figures that are logged for the first time."""

@@ -1,36 +1,41 @@
 """Writes a run folder, which one command at a time may hold."""
 
 import contextlib
+import dataclasses
 import importlib.metadata
 import itertools
 import json
 import platform
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import filelock
 import yaml
 
-from orchestrator.folder.checkpoints import Checkpoints
-from orchestrator.folder.files import FORMAT, as_text, natural_order, to_csv, write_atomically
+from orchestrator.config.sources import flatten
+from orchestrator.folder.checkpoints import Checkpoint, Checkpoints
+from orchestrator.folder.files import FORMAT, as_text, draft_of, natural_order, to_csv, write_atomically
 from orchestrator.folder.metrics_file import MetricsFile
 from orchestrator.ledger import Epoch
 from orchestrator.totals import Totals
 from quidpro.errors import BadInput
 from quidpro.meter import COUNT_NAMES, Traffic
 from quidpro.settings import RunSettings
+from quidpro.settings.run import ExperimentSettings
 
 _OWN_FILES = (
     "config.yaml",
     "metrics.csv",
     "traffic.csv",
+    "traffic_lost.csv",
     "summary.json",
     "curves.png",
     "checkpoints",
     "logs",
+    "trace",
 )
 _PACKAGES = ("quidpro", "torch", "numpy", "grpcio", "protobuf")
 
@@ -41,6 +46,8 @@ class RunFolder:
         self.logs = path / "logs"
         self.metrics = MetricsFile(path / "metrics.csv", range(run.seed, run.seed + run.seeds))
         self.checkpoints = Checkpoints(path / "checkpoints")
+        fixed = set(ExperimentSettings.model_fields) - {"epochs"}
+        self._experiment = flatten(run.model_dump(mode="json", include=fixed))
         self._versions = {"python": platform.python_version()} | {
             name: importlib.metadata.version(name) for name in _PACKAGES
         }
@@ -53,6 +60,40 @@ class RunFolder:
         )
         for name in ("logs", "checkpoints"):
             (self.path / name).mkdir(exist_ok=True)
+        for name in _OWN_FILES:
+            draft_of(self.path / name).unlink(missing_ok=True)
+
+    def is_done(self, epochs: int | None = None) -> bool:
+        """Whether summary.json says that the run has finished, after that many epochs if they are given."""
+        try:
+            summary = json.loads((self.path / "summary.json").read_bytes())
+        except FileNotFoundError:
+            return False
+        return summary["status"] == "done" and epochs in (None, summary["epochs"])
+
+    def rewind(self, notify: Callable[[str], None]) -> Checkpoint:
+        """Goes back to the newest whole checkpoint. Changes nothing if these settings cannot go on from it."""
+        if not self.checkpoints.newest_first() and self.is_done():
+            raise BadInput(
+                f"{self.path} has lost its checkpoints, so it cannot go on. Run its config.yaml into a new folder."
+            )
+        checkpoint = self.checkpoints.latest(notify)
+        if (epoch := checkpoint.totals.epoch) > self._run.epochs:
+            raise BadInput(f"epochs={self._run.epochs}: the run has already finished {epoch}")
+        # Only shared keys count, since a later release may know more settings.
+        for key, value in checkpoint.experiment.items():
+            if self._experiment.get(key, value) != value:
+                raise BadInput(
+                    f"{key}: config.yaml has {self._experiment[key]}, but the run was made with {value}, "
+                    "and a change would make it another experiment"
+                )
+        self.metrics.rewind(epoch)
+        return checkpoint
+
+    def save(self, checkpoint: Checkpoint) -> None:
+        # First the rows, so that no checkpoint is ever ahead of metrics.csv.
+        self.metrics.sync()
+        self.checkpoints.save(dataclasses.replace(checkpoint, experiment=self._experiment))
 
     def record(self, epoch: Epoch) -> None:
         self.metrics.append(epoch.number, epoch.figures)
@@ -63,14 +104,21 @@ class RunFolder:
 
     def summarise(self, totals: Totals, **facts: Any) -> None:
         """Writes traffic.csv and summary.json."""
-        self._write_traffic("traffic.csv", totals.traffic)
+        # Nothing is serialised in memory, and a count of only some epochs' bytes would mislead.
+        has_bytes = "memory" not in (totals.transports or {self._run.transport})
+        self._write_traffic("traffic.csv", totals.traffic, has_bytes)
         if totals.lost_traffic:
-            self._write_traffic("traffic_lost.csv", totals.lost_traffic)
+            self._write_traffic("traffic_lost.csv", totals.lost_traffic, has_bytes)
+        else:
+            (self.path / "traffic_lost.csv").unlink(missing_ok=True)
         summary = {
             "format": FORMAT,
             **facts,
             "epochs": totals.epoch,
             "train_seconds": totals.train_seconds,
+            "checkpoint_seconds": totals.checkpoint_seconds,
+            "transports": sorted(totals.transports),
+            "recoveries": totals.recoveries,
             "final": self.metrics.final_figures(),
             "socket_bytes": [
                 {"sender": sender, "receiver": receiver, "bytes": sent}
@@ -85,9 +133,8 @@ class RunFolder:
         }
         write_atomically(self.path / "summary.json", json.dumps(summary, indent=2).encode() + b"\n")
 
-    def _write_traffic(self, name: str, traffic: Traffic) -> None:
-        # Nothing is serialised in memory, so there are no bytes to count.
-        unmeasured = {"bytes": ""} if self._run.transport == "memory" else {}
+    def _write_traffic(self, name: str, traffic: Traffic, has_bytes: bool) -> None:
+        unmeasured = {} if has_bytes else {"bytes": ""}
         links = sorted(traffic, key=lambda link: [natural_order(piece) for piece in link])
         rows = [[*map(as_text, link), *(traffic[link].fields() | unmeasured).values()] for link in links]
         write_atomically(self.path / name, to_csv([["sender", "receiver", "kind", *COUNT_NAMES], *rows]))

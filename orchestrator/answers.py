@@ -1,0 +1,53 @@
+"""The checks that a worker's answers must pass. It may be someone else's program."""
+
+import numpy as np
+import safetensors.numpy
+from safetensors import SafetensorError
+
+from orchestrator.casting import Part
+from quidpro.arrays import State
+from quidpro.v1 import control_pb2 as pb
+
+_RESERVED_COLUMNS = ("", "seed", "epoch")
+
+
+class BadAnswer(ValueError):
+    """Its text completes "role 0 sent ..."."""
+
+
+def check_report(report: pb.Report, epoch: int, part: Part) -> pb.Report:
+    if report.epoch != epoch:
+        raise BadAnswer(f"a Report of epoch {report.epoch}, where that of epoch {epoch} was due")
+    seeds = part.seeds.stop - part.seeds.start
+    for figure in report.figures:
+        if figure.name in _RESERVED_COLUMNS:
+            raise BadAnswer(f"a figure called {figure.name!r}, which cannot be a column of metrics.csv")
+        if len(figure.values) != seeds:
+            raise BadAnswer(f"{len(figure.values)} values of the figure {figure.name!r} for {seeds} seed(s)")
+    for row in report.traffic:
+        if row.sender not in part.roles and row.receiver not in part.roles:
+            raise BadAnswer(f"counts for the link from {row.sender!r} to {row.receiver!r}, not its own")
+    for waits in report.waits:
+        if waits.role not in part.roles:
+            raise BadAnswer(f"the waits of role {waits.role!r}, not its own")
+        if len(waits.seconds) % 4 or not np.isfinite(np.frombuffer(waits.seconds, "<f4")).all():
+            raise BadAnswer("waits that are not finite float32 numbers")
+    return report
+
+
+def read_state(saved: pb.Saved, epoch: int, part: Part) -> State:
+    if saved.epoch != epoch:
+        raise BadAnswer(f"its state after epoch {saved.epoch}, where that after epoch {epoch} was due")
+    try:
+        state: State = safetensors.numpy.load(saved.state) if saved.state else {}
+    except (SafetensorError, KeyError) as error:
+        raise BadAnswer(f"a state that is not safetensors of numpy's types ({error})") from None
+    for name, array in state.items():
+        role, slash, _ = name.partition("/")
+        if not slash or role not in part.roles:
+            raise BadAnswer(f"the state {name!r}, whose name does not begin with its role and a slash")
+        if array.shape[:1] != (part.seeds.stop - part.seeds.start,):
+            raise BadAnswer(
+                f"the state {name!r} of shape {list(array.shape)}, whose first axis is not the seed"
+            )
+    return state

@@ -1,0 +1,117 @@
+"""The orchestrator's side of one attempt: from a checkpoint to the last epoch, or to the first trouble."""
+
+import copy
+import secrets
+import time
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Mapping
+from typing import Any, TypeVar
+
+import numpy as np
+import safetensors.numpy
+
+from orchestrator.answers import BadAnswer, check_report, read_state
+from orchestrator.casting import Part
+from orchestrator.crew import Crew
+from orchestrator.folder.checkpoints import Checkpoint
+from orchestrator.folder.run_folder import RunFolder
+from orchestrator.ledger import Epoch, Ledger
+from quidpro.plan import Plan
+from quidpro.v1 import control_pb2 as pb
+
+T = TypeVar("T")
+
+# How far workers may play ahead of the last epoch that all have reported. They keep their state for
+# each epoch in between, so a checkpoint can be taken at any moment and they need not stop for it.
+LEAD = 6
+
+
+class Attempt:
+    def __init__(self, plan: Plan, crew: Crew, folder: RunFolder, start: Checkpoint) -> None:
+        self._plan, self._crew, self._folder, self._start = plan, crew, folder, start
+        self.totals = copy.deepcopy(start.totals)
+        self.saved_epoch = start.totals.epoch
+
+    async def assemble(self, access: Mapping[str, str]) -> None:
+        """Brings every worker to where it waits for its first epoch."""
+        await self._crew.muster()
+        plan, attempt = self._plan.model_dump_json(), secrets.token_hex(12)
+        for worker, part in self._crew.parts.items():
+            state = {
+                name: array[part.seeds]
+                for name, array in self._start.state.items()
+                if name.split("/")[0] in part.roles
+            }
+            assignment = pb.Assignment(
+                plan=plan,
+                roles=part.roles,
+                first_seed=self._plan.run.seed + part.seeds.start,
+                seeds=part.seeds.stop - part.seeds.start,
+                epoch=self.totals.epoch,
+                state=safetensors.numpy.save(state) if state else b"",
+                attempt=attempt,
+                access=access,
+            )
+            self._crew.order(worker, assignment=assignment)
+        ready = await self._crew.hear_all("ready")
+        for worker, introductions in _introduce(self._plan, ready).items():
+            self._crew.order(worker, introductions=introductions)
+        await self._crew.hear_all("linked")
+
+    async def play(self) -> AsyncIterator[Epoch]:
+        """Yields each epoch, once it is in the folder and in the totals."""
+        run, totals = self._plan.run, self.totals
+        ledger = Ledger(self._crew.parts, run.seeds, totals.epoch)
+        began, until = time.monotonic() - totals.train_seconds, 0
+        while totals.epoch < run.epochs:
+            if until - totals.epoch <= LEAD // 2 and until < run.epochs:
+                until = totals.epoch + LEAD
+                self._crew.order_all(advance=pb.Advance(settled=totals.epoch, until=until))
+            reports = self._read(await self._crew.hear_all("report"), check_report, totals.epoch + 1)
+            for worker, report in reports.items():
+                ledger.add(worker, report)
+            epoch = ledger.settle()
+            assert epoch
+            totals.train_seconds = time.monotonic() - began
+            self._folder.record(epoch)
+            totals.add(epoch, run.transport)
+            yield epoch
+
+    async def save(self, *, despite_failures: bool = False) -> None:
+        """Takes a checkpoint of the last finished epoch. The workers play on meanwhile."""
+        totals, began = self.totals, time.monotonic()
+        self._crew.order_all(save=pb.Save(epoch=totals.epoch))
+        saved = await self._crew.hear_all("saved", despite_failures=despite_failures)
+        shares = self._read(saved, read_state, totals.epoch).values()
+        names = dict.fromkeys(name for share in shares for name in share)
+        state = {name: np.concatenate([share[name] for share in shares if name in share]) for name in names}
+        totals.socket_bytes = self._start.totals.socket_bytes + Counter(
+            {(worker, end): sent for worker in saved for end, sent in saved[worker].socket_bytes.items()}
+        )
+        self._folder.save(Checkpoint(totals, state))
+        self.saved_epoch = totals.epoch
+        totals.checkpoint_seconds += time.monotonic() - began
+
+    def _read(
+        self, answers: Mapping[str, Any], read: Callable[[Any, int, Part], T], epoch: int
+    ) -> dict[str, T]:
+        contents = {}
+        for worker, answer in answers.items():
+            try:
+                contents[worker] = read(answer, epoch, self._crew.parts[worker])
+            except BadAnswer as error:
+                raise self._crew.refuse(worker, str(error)) from None
+        return contents
+
+
+def _introduce(plan: Plan, ready: Mapping[str, pb.Ready]) -> dict[str, pb.Introductions]:
+    """A fresh key for every link between workers. The later of its roles calls the earlier."""
+    introductions = {worker: pb.Introductions() for worker in ready}
+    met: set[str] = set()
+    for caller in filter(ready.__contains__, plan.links):
+        for callee in filter(met.__contains__, plan.links[caller]):
+            key = secrets.token_urlsafe()
+            introductions[caller].links.add(peer=callee, key=key, address=ready[callee].address)
+            introductions[callee].links.add(peer=caller, key=key)
+        met.add(caller)
+    return introductions
