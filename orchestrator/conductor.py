@@ -10,6 +10,7 @@ from orchestrator.attempt import Attempt
 from orchestrator.casting import Part
 from orchestrator.crew import Crew, Evidence, Trouble
 from orchestrator.folder.run_folder import RunFolder
+from orchestrator.launchers.base import Stage
 from orchestrator.watchers import Watcher
 from quidpro.errors import RunFailed
 from quidpro.plan import Plan
@@ -26,10 +27,11 @@ class Conductor:
         folder: RunFolder,
         watchers: Sequence[Watcher],
         access: Mapping[str, str],
+        stage: Stage | None = None,
     ) -> None:
         """`access` is what the transport needs in order to connect, such as a broker's login."""
         self._plan, self._folder, self._watchers, self._access = plan, folder, watchers, access
-        self._crew = Crew(plan, parts, folder.logs, self._notify)
+        self._crew = Crew(plan, parts, folder.logs, self._notify, stage or Stage())
         self._startup_seconds: float | None = None
 
     async def conduct(self, began: float) -> None:
@@ -60,7 +62,8 @@ class Conductor:
             try:
                 await self._attempt.assemble(self._access)
                 self._startup_seconds = self._startup_seconds or time.monotonic() - began
-                return await self._train()
+                await self._train()
+                return
             except Trouble as trouble:
                 if trouble.evidence is Evidence.RAISED or recovery > self._plan.run.recoveries:
                     await self._salvage()

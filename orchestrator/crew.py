@@ -12,9 +12,8 @@ from typing import Any
 
 from orchestrator.casting import Part
 from orchestrator.control import ControlService, Member
-from orchestrator.launchers import LAUNCHERS
-from orchestrator.launchers.base import Launch, Launcher
-from quidpro.catalogue import locate
+from orchestrator.launchers import find_launcher
+from orchestrator.launchers.base import Launch, Launcher, Stage
 from quidpro.plan import Plan
 from quidpro.ticket import heartbeat_s
 from quidpro.v1 import control_pb2 as pb
@@ -43,13 +42,13 @@ class Crew:
     """Answers and troubles pile up from one `muster` to the next, so a cancelled wait loses neither."""
 
     def __init__(
-        self, plan: Plan, parts: Mapping[str, Part], logs: Path, notify: Callable[[str], None]
+        self, plan: Plan, parts: Mapping[str, Part], logs: Path, notify: Callable[[str], None], stage: Stage
     ) -> None:
         self.parts, self._timeout_s = parts, plan.run.timeout_s
         # Each worker's latest process: its pid, host and, once known, exit code.
         self.processes: dict[str, dict[str, Any]] = {}
         self._control = ControlService(parts, self._on_news)
-        self._launch = Launch(plan, logs, self._on_exit, notify)
+        self._launch = Launch(plan, logs, self._on_exit, notify, stage)
         # By kind and worker.
         self._answers: defaultdict[tuple[str, str], deque[Any]] = defaultdict(deque)
         self._troubles: list[Trouble] = []
@@ -58,9 +57,9 @@ class Crew:
         self._mustered = False
 
     async def __aenter__(self) -> "Crew":
-        launcher = locate("launcher", self._launch.plan.run.launcher, LAUNCHERS)
+        launcher = find_launcher(self._launch.plan.run.launcher)
         async with contextlib.AsyncExitStack() as held:
-            self._tickets = await self._control.start()
+            self._tickets = await self._control.start(self._launch.stage.venue)
             held.push_async_callback(self._control.stop)
             self._launcher: Launcher = launcher(self._launch)
             held.push_async_callback(self._disband)

@@ -130,7 +130,9 @@ class Trials:
 
     def _travels(self) -> None:
         with tempfile.TemporaryDirectory() as folder:
-            metrics = Run(wait_for(conduct(self._with({"transport": "grpc", "timeout_s": 60}), Path(folder)))).metrics
+            metrics = Run(
+                wait_for(conduct(self._with({"transport": "grpc", "timeout_s": 60}), Path(folder)))
+            ).metrics
         expected, found = {}, {}
         for (epoch, name), values in self._first.items():
             if name in metrics:

@@ -72,10 +72,11 @@ class RunFolder:
         return summary["status"] == "done" and epochs in (None, summary["epochs"])
 
     def rewind(self, notify: Callable[[str], None]) -> Checkpoint:
-        """Goes back to the newest whole checkpoint. Changes nothing if these settings cannot go on from it."""
+        """Goes back to the newest whole checkpoint. Changes nothing if the run cannot go on from there."""
         if not self.checkpoints.newest_first() and self.is_done():
             raise BadInput(
-                f"{self.path} has lost its checkpoints, so it cannot go on. Run its config.yaml into a new folder."
+                f"{self.path} has lost its checkpoints, so it cannot go on. "
+                "Run its config.yaml into a new folder."
             )
         checkpoint = self.checkpoints.latest(notify)
         if (epoch := checkpoint.totals.epoch) > self._run.epochs:

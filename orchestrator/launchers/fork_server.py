@@ -8,14 +8,12 @@ import importlib
 import json
 import multiprocessing
 import os
+import select
 import signal
 import sys
 from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 from typing import Any
-
-from orchestrator.worker.attempt import work
-from quidpro.ticket import Ticket
 
 # Imported before the fork, so that all workers share their pages.
 PRELOAD = (
@@ -23,15 +21,13 @@ PRELOAD = (
     "agent_node.learners.actor_critic",
     "env_server.server",
     "numpy.random",
+    "orchestrator.worker.attempt",
     "quidpro.transports.grpc",
 )
 
 
 def main() -> None:
-    for module in PRELOAD:
-        importlib.import_module(module)
-    # The collector would otherwise write to every shared page.
-    gc.freeze()
+    _preload()
     children: dict[int, BaseProcess] = {}
     pending = b""
     try:
@@ -51,6 +47,20 @@ def main() -> None:
         os.killpg(os.getpid(), signal.SIGKILL)
 
 
+def _preload() -> None:
+    # The imports take seconds, in which the orchestrator may die. A thread would be unsafe to fork.
+    hangup = select.poll()
+    hangup.register(sys.stdin, select.POLLHUP)
+    signal.signal(signal.SIGALRM, lambda *_: hangup.poll(0) and os._exit(1))
+    signal.setitimer(signal.ITIMER_REAL, 0.2, 0.2)
+    for module in PRELOAD:
+        importlib.import_module(module)
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    # The collector would otherwise write to every shared page.
+    gc.freeze()
+
+
 def _obey(request: dict[str, Any], children: dict[int, BaseProcess]) -> None:
     if "fork" in request:
         children[request["fork"]] = multiprocessing.get_context("fork").Process(target=_live, args=(request,))
@@ -60,9 +70,14 @@ def _obey(request: dict[str, Any], children: dict[int, BaseProcess]) -> None:
 
 
 def _live(request: dict[str, Any]) -> None:
+    from orchestrator.worker.attempt import work
+    from quidpro.ticket import Ticket
+
     log = os.open(request["log"], os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
     for stream in (sys.stdout, sys.stderr):
         os.dup2(log, stream.fileno())
+    # What a plugin prints must reach the log even if the worker is killed.
+    sys.stdout = sys.stderr
     os.chdir(request["cwd"])
     sys.path[:] = request["path"]
     importlib.invalidate_caches()

@@ -9,6 +9,9 @@ from orchestrator.launchers.base import Launch, Launcher
 from orchestrator.launchers.nursery import Child, warm_nursery
 from quidpro.ticket import Ticket
 
+# How long a killed worker's exit is waited for.
+_REAPING_S = 5
+
 
 class LocalLauncher(Launcher):
     def __init__(self, launch: Launch) -> None:
@@ -19,24 +22,33 @@ class LocalLauncher(Launcher):
 
     async def start(self, tickets: Sequence[Ticket]) -> None:
         for ticket in tickets:
-            if earlier := self._children.get(ticket.worker):
-                earlier[0].kill()
+            self._abandon(ticket.worker)
             child = self._nursery.fork(ticket, self.launch.logs / f"{ticket.worker}.log")
             exited = asyncio.wrap_future(child.exited)
             exited.add_done_callback(functools.partial(self._report_exit, ticket.worker))
             self._children[ticket.worker] = child, exited
-        await asyncio.shield(asyncio.wrap_future(self._nursery.ready))
+        for child, _ in self._children.values():
+            await asyncio.wrap_future(child.due)
 
     async def close(self, grace_s: float) -> None:
         with self._held:
-            if exits := [exited for _, exited in self._children.values()]:
-                if grace_s:
+            try:
+                if exits := [exited for child, exited in self._children.values() if child.due.done()]:
                     await asyncio.wait(exits, timeout=grace_s)
-                for child, _ in self._children.values():
-                    child.kill()
-                if self._nursery.ready.done():
-                    await asyncio.wait(exits)
+                    for child, _ in self._children.values():
+                        child.kill()
+                    await asyncio.wait(exits, timeout=_REAPING_S)
+            finally:
+                for worker in list(self._children):
+                    self._abandon(worker)
+
+    def _abandon(self, worker: str) -> None:
+        """Kills a worker's process, if it has one, and hears no more of it."""
+        if worker in self._children:
+            child, exited = self._children.pop(worker)
+            child.kill()
+            exited.cancel()
 
     def _report_exit(self, worker: str, exited: asyncio.Future[int]) -> None:
-        if self._children[worker][1] is exited:
+        if worker in self._children and self._children[worker][1] is exited:
             self.launch.on_exit(worker, exited.result())

@@ -21,6 +21,8 @@ from quidpro.ticket import Ticket
 
 @dataclass(frozen=True)
 class Child:
+    # Done once the fork server has finished its imports, and the child can begin.
+    due: Future[None]
     # Its exit code, negative for a signal.
     exited: Future[int]
     kill: Callable[[], None]
@@ -30,7 +32,23 @@ class Nursery:
     """Unlike multiprocessing's fork server, this one does not import the user's script again."""
 
     def __init__(self) -> None:
-        self.ready: Future[None] = Future()
+        self._lock = threading.Lock()
+        self._server = _Server()
+
+    def fork(self, ticket: Ticket, log: Path) -> Child:
+        with self._lock:
+            # A server that has died took its workers with it, and their runs need new ones.
+            while not (child := self._server.fork(ticket, log)):
+                self._server = _Server()
+            return child
+
+    def close(self) -> None:
+        self._server.close()
+
+
+class _Server:
+    def __init__(self) -> None:
+        self._ready: Future[None] = _promise()
         self._exits: dict[int, Future[int]] = {}
         self._numbers = itertools.count()
         self._lock = threading.Lock()
@@ -41,20 +59,21 @@ class Nursery:
             stdout=subprocess.PIPE,
             env=os.environ | ENVIRONMENT | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
             # Ctrl-C must reach the orchestrator alone, which first saves the workers' state.
-            start_new_session=True,
+            process_group=0,
         )
         self._listener = threading.Thread(target=self._listen, daemon=True)
         self._listener.start()
 
-    def fork(self, ticket: Ticket, log: Path) -> Child:
+    def fork(self, ticket: Ticket, log: Path) -> Child | None:
+        """None if the server has died."""
         with self._lock:
             if self._gone:
-                raise RunFailed("the process that starts the workers has died")
+                return None
             number = next(self._numbers)
-            exited = self._exits[number] = Future()
+            exited = self._exits[number] = _promise()
         place = {"log": str(log.absolute()), "cwd": str(Path.cwd()), "path": sys.path}
         self._request(fork=number, ticket=ticket.model_dump_json(), **place)
-        return Child(exited, lambda: self._request(kill=number))
+        return Child(self._ready, exited, lambda: self._request(kill=number))
 
     def close(self) -> None:
         self._process.kill()
@@ -73,16 +92,23 @@ class Nursery:
                 if "exited" in event:
                     self._exits.pop(event["exited"]).set_result(event["code"])
                 else:
-                    self.ready.set_result(None)
+                    self._ready.set_result(None)
             # The server is not yet reaped, so its number still names its own process group.
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._process.pid, signal.SIGKILL)
         with self._lock:
             self._gone = True
-        if not self.ready.done():
-            self.ready.set_exception(RunFailed("the process that starts the workers could not start"))
+        if not self._ready.done():
+            self._ready.set_exception(RunFailed("the process that starts the workers could not start"))
         for exited in self._exits.values():
             exited.set_result(-signal.SIGKILL)
+
+
+def _promise() -> Future[Any]:
+    """A future that those who wait for it cannot cancel."""
+    future: Future[Any] = Future()
+    future.set_running_or_notify_cancel()
+    return future
 
 
 _shared: list[Nursery] = []

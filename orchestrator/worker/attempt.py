@@ -1,6 +1,7 @@
 """A worker's side of the control stream."""
 
 import asyncio
+import faulthandler
 import logging
 import os
 import socket
@@ -16,34 +17,42 @@ from orchestrator.worker.troupe import RoleFailed, Troupe
 from quidpro import channels
 from quidpro.arrays import State
 from quidpro.errors import BadFrame, LinkLost
-from quidpro.ticket import ORCHESTRATOR, WIRE_VERSION, Ticket, heartbeat_s
+from quidpro.ticket import CUT_OFF, ORCHESTRATOR, WIRE_VERSION, Ticket, heartbeat_s
 from quidpro.v1 import control_pb2 as pb
 from quidpro.v1.control_pb2_grpc import ControlServiceStub
 
 log = logging.getLogger("quidpro")
+_STANDARD_ERROR = 2
 
 
 def work(ticket: Ticket) -> int:
     """Takes part in a run until it is over. Returns the exit code."""
     logging.basicConfig(level=logging.INFO, format=f"%(asctime)s {ticket.worker}: %(message)s")
+    return uvloop.run(_attend(ticket))
+
+
+async def _attend(ticket: Ticket) -> int:
+    joined = False
     try:
-        uvloop.run(_attend(ticket))
+        while await (attempt := Attempt(ticket)).follow_orders():
+            joined = True
+            log.info("joining again")
     except grpc.aio.AioRpcError as error:
-        log.error("left the run at %s: %s", ticket.control, error.details())
-        return 1
-    return 0
-
-
-async def _attend(ticket: Ticket) -> None:
-    while await Attempt(ticket).follow_orders():
-        log.info("joining again")
+        joined |= attempt.admitted
+        log.error(
+            "%s the run at %s: %s", "left" if joined else "cannot join", ticket.control, error.details()
+        )
+        return CUT_OFF if joined and error.code() is grpc.StatusCode.UNAVAILABLE else 1
     log.info("dismissed")
+    return 0
 
 
 class Attempt:
     def __init__(self, ticket: Ticket) -> None:
         self._ticket = ticket
-        self._news: asyncio.Queue[pb.News] = asyncio.Queue()
+        self.admitted = False
+        # None ends the stream.
+        self._news: asyncio.Queue[pb.News | None] = asyncio.Queue()
         self._tasks: list[asyncio.Task[None]] = []
         self._troupe: Troupe | None = None
         # The state after each epoch that the orchestrator may yet ask for.
@@ -56,17 +65,23 @@ class Attempt:
         ticket = self._ticket
         async with channels.dial(ticket, ORCHESTRATOR, ticket.control, channels.MAX_CONTROL_BYTES) as channel:
             identity = channels.identify(ticket.worker, ticket.key)
-            orders = ControlServiceStub(channel).Join(
-                self._outgoing(), metadata=identity, wait_for_ready=True
-            )
+            # The orchestrator listens before it issues a ticket. Waiting would only hide a failed handshake.
+            orders = ControlServiceStub(channel).Join(self._outgoing(), metadata=identity)
             rejoin = True
             try:
                 async for order in orders:
+                    self.admitted = True
                     if order.HasField("dismissal"):
                         rejoin = order.dismissal.rejoin
-                    else:
+                        continue
+                    try:
                         self._obey(order)
+                    except Exception as error:
+                        # The order will get no answer, so the orchestrator must not wait for this worker.
+                        self._report(error)
+                        self._news.put_nowait(None)
             finally:
+                faulthandler.cancel_dump_traceback_later()
                 for task in self._tasks:
                     task.cancel()
                 if self._troupe:
@@ -95,20 +110,23 @@ class Attempt:
 
     async def _outgoing(self) -> AsyncIterator[pb.News]:
         yield pb.News(hello=pb.Hello(version=WIRE_VERSION, pid=os.getpid(), host=socket.gethostname()))
-        while True:
-            yield await self._news.get()
+        while news := await self._news.get():
+            yield news
+            self._news.task_done()
 
     def _tell(self, **body: Any) -> None:
         self._news.put_nowait(pb.News(**body))
 
     def _start(self, job: Coroutine[None, None, None]) -> None:
         task = asyncio.create_task(job)
-        task.add_done_callback(self._report_failure)
+        task.add_done_callback(self._report_if_failed)
         self._tasks.append(task)
 
-    def _report_failure(self, task: asyncio.Task[None]) -> None:
-        if task.cancelled() or (error := task.exception()) is None:
-            return
+    def _report_if_failed(self, task: asyncio.Task[None]) -> None:
+        if not task.cancelled() and (error := task.exception()) is not None:
+            self._report(error)
+
+    def _report(self, error: BaseException) -> None:
         place = f"role {self._ticket.worker}"
         if isinstance(error, RoleFailed) and error.__cause__:
             place, error = str(error), error.__cause__
@@ -122,8 +140,11 @@ class Attempt:
 
     async def _beat(self, troupe: Troupe) -> None:
         # On the roles' own loop, so that a role that hangs stops the heartbeat too.
+        timeout_s = troupe.plan.run.timeout_s
         while True:
-            await asyncio.sleep(heartbeat_s(troupe.plan.run.timeout_s))
+            # Writes to the log where a role hangs, just before it is given up.
+            faulthandler.dump_traceback_later(timeout_s, file=_STANDARD_ERROR)
+            await asyncio.sleep(heartbeat_s(timeout_s))
             self._tell(heartbeat=pb.Heartbeat())
             troupe.enforce_deadlines()
 
