@@ -41,7 +41,7 @@ class Conductor:
         if self._attempt.totals.epoch == epochs and self._folder.is_done(epochs):
             self._notify(f"The run has finished its {epochs} epochs; a larger `epochs` extends it.")
             return
-        self._folder.lay_out()
+        self._folder.write_settings()
         try:
             self._summarise("running")
             if self._attempt.totals.epoch < epochs:

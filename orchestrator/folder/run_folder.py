@@ -53,15 +53,18 @@ class RunFolder:
         }
 
     def lay_out(self) -> None:
-        """Writes the settings, and makes room for the rest."""
-        write_atomically(
-            self.path / "config.yaml",
-            yaml.safe_dump(self._run.model_dump(mode="json"), sort_keys=False, allow_unicode=True).encode(),
-        )
+        """Makes what the folder lacks, and clears what a crash left half written."""
+        # First of all, since a folder with settings can be resumed.
+        if not (self.path / "config.yaml").exists():
+            self.write_settings()
         for name in ("logs", "checkpoints"):
             (self.path / name).mkdir(exist_ok=True)
         for name in _OWN_FILES:
             draft_of(self.path / name).unlink(missing_ok=True)
+
+    def write_settings(self) -> None:
+        text = yaml.safe_dump(self._run.model_dump(mode="json"), sort_keys=False, allow_unicode=True)
+        write_atomically(self.path / "config.yaml", text.encode())
 
     def is_done(self, epochs: int | None = None) -> bool:
         """Whether summary.json says that the run has finished, after that many epochs if they are given."""

@@ -8,6 +8,7 @@ import importlib
 import json
 import multiprocessing
 import os
+import resource
 import select
 import signal
 import sys
@@ -23,10 +24,14 @@ PRELOAD = (
     "numpy.random",
     "orchestrator.worker.attempt",
     "quidpro.transports.grpc",
+    "quidpro.transports.mqtt",
 )
 
 
 def main() -> None:
+    # It serves runs of any size, and some systems begin with room for only 256 open files.
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 4096)), hard))
     _preload()
     children: dict[int, BaseProcess] = {}
     pending = b""

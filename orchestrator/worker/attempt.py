@@ -16,7 +16,7 @@ import uvloop
 from orchestrator.worker.troupe import RoleFailed, Troupe
 from quidpro import channels
 from quidpro.arrays import State
-from quidpro.errors import BadFrame, LinkLost
+from quidpro.errors import BadFrame, LinkLost, RunFailed
 from quidpro.ticket import CUT_OFF, ORCHESTRATOR, WIRE_VERSION, Ticket, heartbeat_s
 from quidpro.v1 import control_pb2 as pb
 from quidpro.v1.control_pb2_grpc import ControlServiceStub
@@ -130,7 +130,7 @@ class Attempt:
         place = f"role {self._ticket.worker}"
         if isinstance(error, RoleFailed) and error.__cause__:
             place, error = str(error), error.__cause__
-        if isinstance(error, LinkLost | BadFrame):
+        if isinstance(error, LinkLost | BadFrame | RunFailed):
             failure = pb.Failure(cause=f"{place}: {error}", recoverable=isinstance(error, LinkLost))
         else:
             cause = f"{place}: {type(error).__name__}: {error}"
