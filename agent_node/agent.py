@@ -38,17 +38,8 @@ class Agent(Role):
         self._peer_numbers = [int(name) for name in self.peers.names]
 
     async def play(self, epoch: int) -> Figures:
-        steps, window = self.plan.game.steps, self.plan.window
         rollout = self._begin(epoch)
-        await self._observe(rollout, 0)
-        for step in range(steps):
-            await self._act(rollout, step)
-            last = await self._observe(rollout, step + 1)
-            if last or (step + 1) % window == 0:
-                start = step - step % window
-                await self._shape(rollout, slice(start, min(start + window, steps)))
-            if last:
-                break
+        await self._play_episodes(rollout)
         self.peers.cover_epoch()
         await self.protocol.finish(rollout)
         learnt = self.learner.update(rollout) if self.plan.run.learn else {}
@@ -73,6 +64,23 @@ class Agent(Role):
         self.learner.begin(rollout)
         self.protocol.begin(rollout)
         return rollout
+
+    async def _play_episodes(self, rollout: Rollout) -> None:
+        steps, window = self.plan.game.steps, self.plan.window
+        await self._observe(rollout, 0)
+        await self._act(rollout, 0)
+        for step in range(1, steps + 1):
+            last = await self._observe(rollout, step)
+            # Where messages decide no action, the server can work on the next step while they travel.
+            if not last and self.protocol.windowed:
+                await self._act(rollout, step)
+            if last or step % window == 0:
+                start = (step - 1) // window * window
+                await self._shape(rollout, slice(start, min(start + window, steps)))
+            if last:
+                break
+            if not self.protocol.windowed:
+                await self._act(rollout, step)
 
     async def _observe(self, rollout: Rollout, step: int) -> bool:
         """Hears what precedes a step. Returns whether every episode is over."""
