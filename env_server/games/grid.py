@@ -3,6 +3,7 @@
 import numpy as np
 
 from env_server.games.base import Game, GameSettings, Outcome
+from env_server.games.board import Board
 from env_server.games.stateless import SixteenSteps, two_agents
 from quidpro.arrays import Array, Ints
 from quidpro.dice import Dice
@@ -44,3 +45,7 @@ class Grid(Game):
         self.positions = (self.positions + MOVES[actions]).clip(0, CELLS - 1)
         distances = np.abs(self.positions - STARTS).astype(np.float32)
         return Outcome(distances - 2 * distances[::-1])
+
+    def board(self, seed: int, episode: int) -> Board:
+        agents = [(0, cell) for cell in self.positions[:, seed, episode].tolist()]
+        return Board(size=(1, CELLS), agents=agents, frozen=[], items=[])

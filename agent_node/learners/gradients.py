@@ -1,0 +1,68 @@
+"""Gradient steps for a critic and a softmax policy, worked out by hand: autograd would double their cost.
+
+Arrays are [seed, row].
+"""
+
+import numpy as np
+
+from agent_node.learners.actor_critic import FORBIDDEN
+from agent_node.learners.networks import Batch, Hidden, Mlp
+from quidpro.arrays import Bools, Floats, Ints
+
+
+class Pass:
+    """A network's outputs, with what it takes to differentiate them until its weights change."""
+
+    def __init__(self, network: Mlp, inputs: Batch) -> None:
+        self._network, self._inputs = network, inputs
+        self._kept: list[Hidden] = []
+        self._outputs = network.infer(inputs, self._kept)
+
+    def _backpropagate(self, errors: Floats) -> Floats:
+        if not np.isfinite(errors).all():
+            raise FloatingPointError("the loss is not finite")
+        errors = np.ascontiguousarray(errors, np.float32)
+        return self._network.backpropagate(self._inputs, self._kept, errors, to_inputs=False)[1]
+
+
+class Estimates(Pass):
+    @property
+    def values(self) -> Floats:
+        return self._outputs[..., 0]
+
+    def gradient(self, targets: Floats, shares: Floats) -> Floats:
+        """That of the loss Σ share · (V − target)²."""
+        return self._backpropagate((2 * shares * (self.values - targets))[..., None])
+
+
+class Choices(Pass):
+    """How likely a policy finds the actions that were taken. `allowed` is [seed, row, action]."""
+
+    def __init__(self, actor: Mlp, inputs: Batch, actions: Ints, allowed: Bools | None = None) -> None:
+        super().__init__(actor, inputs)
+        logits = self._outputs if allowed is None else np.where(allowed, self._outputs, FORBIDDEN)
+        # With the action first, each reduction is a few operations on long arrays.
+        logits = np.ascontiguousarray(logits.mT)
+        shifted = logits - logits.max(axis=1, keepdims=True)
+        self._log_policy = shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
+        self._policy = np.exp(self._log_policy)
+        self._taken = actions[:, None] == np.arange(logits.shape[1])[:, None]
+        self.log_chosen: Floats = (self._log_policy * self._taken).sum(axis=1)
+        self.entropy: Floats = -(self._policy * self._log_policy).sum(axis=1)
+
+    def gradient(self, advantages: Floats, entropy_weight: float, shares: Floats) -> Floats:
+        """That of the loss −Σ share · (advantage · log π + entropy_weight · entropy)."""
+        of_choice = advantages[:, None] * (self._policy - self._taken)
+        of_entropy = entropy_weight * self._policy * (self._log_policy + self.entropy[:, None])
+        return self._backpropagate((shares[:, None] * (of_choice + of_entropy)).mT)
+
+
+def shares_of(counted: Bools) -> Floats:
+    """Weights that turn a sum into the mean of the counted rows, or into 0 if there are none."""
+    shares: Floats = (counted / np.maximum(counted.sum(axis=1, keepdims=True), 1)).astype(np.float32)
+    return shares
+
+
+def mean_of(values: Floats, shares: Floats) -> Floats:
+    means: Floats = (values * shares).sum(axis=1)
+    return means

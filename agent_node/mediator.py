@@ -1,0 +1,50 @@
+"""The mediator's loop: a role of its own, which knows only what the agents tell it."""
+
+import numpy as np
+
+from agent_node.learners.coalition_policy import CoalitionPolicy, Reports
+from agent_node.protocols.mediator import DELEGATION, INSTRUCTION, REPORT, MediatorSettings
+from agent_node.seat import Seat
+from quidpro.arrays import Figures, State
+from quidpro.frames import FLOAT32, Field
+from quidpro.mesh import Mesh
+from quidpro.peers import Peers
+from quidpro.plan import Plan
+from quidpro.role import Role
+
+
+class Mediator(Role):
+    def __init__(self, plan: Plan, seeds: range, mesh: Mesh) -> None:
+        super().__init__(plan, seeds, mesh)
+        self.seat = Seat(plan, seeds, mesh.role)
+        self.peers = Peers(plan, seeds, mesh, plan.agents)
+        self.policy = CoalitionPolicy(MediatorSettings(**plan.run.protocol.options), self.seat)
+        size = plan.game.observation_sizes[0]
+        self._delegation = Field(np.dtype(plan.game.observation_type), (size,))
+        self._report = Field(FLOAT32, (2 + size,))
+
+    async def play(self, epoch: int) -> Figures:
+        slots = np.ones((self.plan.game.steps, *self.seat.batch), bool)
+        self.peers.begin(epoch)
+        self.policy.begin(epoch)
+        for step in range(len(slots)):
+            self.peers.cover(step, slots[step])
+            delegations = await self.peers.receive(DELEGATION, self._delegation)
+            if delegations.last:
+                break
+            members = delegations.arrived
+            actions = self.policy.act(step, members, delegations.values)
+            unanimous = np.broadcast_to(members.all(axis=0), members.shape)
+            self.peers.send(INSTRUCTION, np.stack([actions, unanimous], axis=-1), where=members, each=True)
+        if not self.plan.run.learn:
+            return self.peers.figures()
+        self.peers.cover(0, slots)
+        inbox = await self.peers.receive(REPORT, self._report)
+        rewards, ended, observations = inbox.values[..., 0], inbox.values[..., 1] > 0, inbox.values[..., 2:]
+        return self.peers.figures() | self.policy.update(Reports(inbox.arrived, rewards, ended, observations))
+
+    def state(self) -> State:
+        return self.policy.state()
+
+    def restore(self, state: State) -> None:
+        self.policy.restore(state)

@@ -1,0 +1,153 @@
+"""Formal contracts, learnt by MOCA (Christoffersen et al. 2023).
+
+Before each episode agent 0 proposes a fine on defecting, which holds if all others accept it. In the
+first phase the fine is drawn at random and always accepted, and the agents learn to play under any.
+In the second their play is frozen, and they learn what to propose and to accept.
+"""
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+from pydantic import Field, NonNegativeInt, PositiveFloat
+
+from agent_node.learners.base import Learner
+from agent_node.protocols.base import Protocol, Window
+from agent_node.protocols.terms import refuse_own_terms
+from agent_node.rollout import Rollout
+from agent_node.seat import Seat, Spaces
+from quidpro import settings
+from quidpro.arrays import Array, Bools, Figures, Floats, Ints, State, nest, unnest
+from quidpro.dice import Dice
+from quidpro.errors import BadInput
+from quidpro.plan import Plan
+
+PROPOSER = 0
+ACCEPT = 1
+
+
+class ContractSettings(settings.Settings):
+    max_fine: PositiveFloat = Field(3, le=1e6)
+    """The largest fine that can be proposed, for one defection."""
+    levels: int = Field(11, ge=2, le=1000)
+    """How many fines can be proposed, evenly spaced from 0 to `max_fine`."""
+    explore_epochs: NonNegativeInt = 2500
+    """Epochs of learning to play under random fines, after which the agents learn to bargain."""
+
+
+@dataclass(frozen=True)
+class BargainingSeat(Seat):
+    """An agent's place in the one-step game of proposing and accepting, with dice of its own."""
+
+    def dice(self, purpose: str, epoch: int = 0) -> Dice:
+        return super().dice(f"bargain/{purpose}", epoch)
+
+
+class Contract(Protocol):
+    Settings = ContractSettings
+    default_learner = "ppo"
+    windowed = True
+    needs_everyone = True
+
+    # The phase follows the updates made, so that an evaluation stays in the one where training stopped.
+    _updates = 0
+
+    @classmethod
+    def check(cls, settings: ContractSettings, plan: Plan) -> None:
+        refuse_own_terms(plan)
+        if plan.game.defections is None or plan.game.local_neighbours:
+            raise BadInput(
+                "protocol=contract needs a game with a defecting action to fine, in which all agents hear "
+                f"each other, such as pd, grid or public-goods; game={plan.run.game.name} is not one"
+            )
+
+    @functools.cached_property
+    def bargainer(self) -> Learner:
+        """A second learner like the first. It proposes a fine, or sees the one proposed and answers."""
+        seat, levels = self.seat, self.settings.levels
+        plan = seat.plan.model_copy(update={"game": seat.plan.game.model_copy(update={"steps": 1})})
+        spaces = Spaces(1, levels) if seat.agent == PROPOSER else Spaces(levels, 2)
+        return type(self.learner)(self.learner.settings, BargainingSeat(plan, seat.seeds, seat.role), spaces)
+
+    def extend(self, spaces: Spaces) -> Spaces:
+        return Spaces(spaces.observation_size + 1, spaces.action_count)
+
+    def begin(self, rollout: Rollout) -> None:
+        self._exploring = self._updates < self.settings.explore_epochs
+        # [seed, episode]: the fine in force, as a share of the largest.
+        self._severity: Floats = np.zeros(self.seat.batch, np.float32)
+
+    def observe(self, rollout: Rollout, step: int, observation: Array) -> Array:
+        """Adds the fine in force, scaled to between −1 and 1."""
+        self._observation = observation
+        return np.concatenate([observation, 2 * self._severity[..., None] - 1], axis=-1)
+
+    async def act(self, rollout: Rollout, step: int) -> Ints:
+        if step == 0:
+            level, self._agreed = await self._bargain(rollout.epoch)
+            self._severity[...] = self._agreed * level / (self.settings.levels - 1)
+            rollout.see(0, self.observe(rollout, 0, self._observation))
+        return await super().act(rollout, step)
+
+    async def shape(self, window: Window) -> Floats:
+        """r̂ᵢ = rᵢ − tᵢ + Σ tⱼ / (N − 1), where t is the fine of an agent that defected."""
+        plan = self.seat.plan
+        assert plan.game.defections is not None
+        defected = window.rollout.actions[window.steps] == plan.game.defections[self.seat.agent]
+        fines = defected * self._severity * self.settings.max_fine
+        transfers = await self.peers.exchange("transfer", fines / (plan.run.agents - 1), where=fines > 0)
+        shaped: Floats = window.rewards - fines + transfers.total()
+        return shaped
+
+    def update(self, rollout: Rollout) -> Figures:
+        self._updates += 1
+        if self._exploring:
+            return super().update(rollout)
+        self._bargaining.shaped[0] = functools.reduce(np.add, rollout.shaped)
+        return {f"bargain_{name}": figure for name, figure in self.bargainer.update(self._bargaining).items()}
+
+    def figures(self, rollout: Rollout) -> Figures:
+        agreement = np.full(len(self.seat.seeds), np.nan) if self._exploring else self._agreed.mean(axis=1)
+        return {"fine": self._severity.mean(axis=1) * self.settings.max_fine, "agreement_rate": agreement}
+
+    def state(self) -> State:
+        return nest(bargainer=self.bargainer.state()) | {
+            "updates": np.full(len(self.seat.seeds), self._updates)
+        }
+
+    def restore(self, state: State) -> None:
+        self.bargainer.restore(unnest(state, "bargainer"))
+        self._updates = int(state["updates"][0])
+
+    async def _bargain(self, epoch: int) -> tuple[Ints, Bools]:
+        """The level of fine proposed, and whether all accepted it, as this agent heard them."""
+        levels, (_, episodes) = self.settings.levels, self.seat.batch
+        always = np.ones(self.seat.batch, bool)
+        if self.seat.agent == PROPOSER:
+            if self._exploring:
+                level = self.seat.dice("fine", epoch).integers(levels, episodes)
+            else:
+                level = self._decide(epoch, always[..., None])
+            await self.peers.exchange("proposal", level)
+            answers = await self.peers.exchange("acceptance", always, where=~always)
+            return level, answers.values.all(axis=0)
+
+        proposals = await self.peers.exchange("proposal", 0, where=~always)
+        level, heard = proposals.values[PROPOSER], proposals.arrived[PROPOSER]
+        accepts = heard
+        if not self._exploring:
+            offer = heard[..., None] & (level[..., None] == np.arange(levels))
+            accepts = heard & (self._decide(epoch, offer) == ACCEPT)
+        answers = await self.peers.exchange("acceptance", accepts, where=heard)
+        return level, accepts & answers.values[PROPOSER + 1 :].all(axis=0)
+
+    def _decide(self, epoch: int, observation: Array) -> Ints:
+        bargainer = self.bargainer
+        # Its schedules start with the second phase.
+        own_epoch = epoch - self.settings.explore_epochs if self.seat.plan.run.learn else epoch
+        self._bargaining = rollout = Rollout(bargainer.seat, bargainer.spaces, own_epoch, "uint8")
+        rollout.terminated[0] = True
+        rollout.see(0, observation)
+        bargainer.begin(rollout)
+        rollout.actions[0] = choices = bargainer.act(rollout, 0)
+        return choices

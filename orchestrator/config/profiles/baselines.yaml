@@ -1,0 +1,2 @@
+- when: {profile: tuned, protocol: contract}
+  set: {protocol.explore_epochs: 500}
