@@ -11,6 +11,7 @@ from quidpro.frames import ACTION, OBSERVATION, Frame, action_layout
 from quidpro.mesh import Mesh
 from quidpro.plan import ENV, Plan
 from quidpro.role import Role
+from quidpro.trace import Tracer
 
 
 class EnvServer(Role):
@@ -31,6 +32,7 @@ class EnvServer(Role):
         self.game.reset(Dice(self.seeds, ENV, epoch), self.plan.run.episodes)
         if self.plan.deal_steps:
             self._deals = Deals(self.plan.deal_steps, self.plan.game.action_counts, shape[1:])
+        self._tracer = Tracer.if_wanted(self.plan, self.seeds, self.mesh, epoch)
         self._tell(epoch, 0, Outcome(np.zeros(shape, np.float32)), last=False)
         for step in range(1, self.plan.game.steps + 1):
             outcome = self.game.step(await self._hear_actions(epoch, step - 1, active))
@@ -50,8 +52,10 @@ class EnvServer(Role):
 
     async def _hear_actions(self, epoch: int, step: int, active: Bools) -> Ints:
         frames = await self.mesh.receive(self._agents, ACTION, epoch, step, self._layouts)
-        for agent in self._agents:
+        for agent, frame in zip(self._agents, frames, strict=True):
             self.mesh.count_arrivals(agent, ACTION, self._slots)
+            if self._tracer:
+                self._tracer.frame(agent, ENV, frame)
         actions = np.array([frame.arrays["action"] for frame in frames])
         return self._deals.enforce(step, frames, actions, active) if self._deals else actions
 
@@ -67,7 +71,12 @@ class EnvServer(Role):
             arrays = {name: by_agent[index] for name, by_agent in fields.items() if by_agent is not None}
             if self._deals:
                 arrays["enforced"] = self._deals.binding
-            self.mesh.send((agent,), Frame(OBSERVATION, epoch, step, arrays, last), self._slots)
+            frame = Frame(OBSERVATION, epoch, step, arrays, last)
+            self.mesh.send((agent,), frame, self._slots)
+            if self._tracer:
+                self._tracer.frame(ENV, agent, frame)
+        if self._tracer:
+            self._tracer.boards(step, self.game.board)
 
 
 def _within(outcome: Outcome, active: Bools, out_of_time: bool) -> Outcome:

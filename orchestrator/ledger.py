@@ -9,6 +9,7 @@ import numpy as np
 from orchestrator.casting import Part
 from quidpro.arrays import Figures, Floats, ratio
 from quidpro.meter import Traffic, no_traffic
+from quidpro.trace import in_order
 from quidpro.v1 import control_pb2 as pb
 
 
@@ -40,7 +41,7 @@ class Ledger:
         arrived = self._reports.pop(self.settled)
         # In the order of the roles, not of arrival: it decides the rounding of a mean.
         reports = {worker: arrived[worker] for worker in self._parts}
-        trace = [line for report in reports.values() for line in report.trace]
+        trace = in_order([line for report in reports.values() for line in report.trace])
         return Epoch(self.settled, self._figures(reports), _traffic(reports), _waits(reports), trace)
 
     def _figures(self, reports: Mapping[str, pb.Report]) -> Figures:

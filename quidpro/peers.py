@@ -12,6 +12,7 @@ from quidpro.frames import BOOL, ENV_KINDS, FLOAT32, INT32, UINT8, Field, Frame,
 from quidpro.inbox import Inbox
 from quidpro.mesh import Mesh
 from quidpro.plan import Plan
+from quidpro.trace import Tracer
 
 
 class Peers:
@@ -30,6 +31,7 @@ class Peers:
     def begin(self, epoch: int) -> None:
         self._epoch = epoch
         self._faults = Faults(self._plan, self._seeds, self._mesh.role, self.names, epoch)
+        self._tracer = Tracer.if_wanted(self._plan, self._seeds, self._mesh, epoch)
         self._sent: dict[str, Ints] = {}
         self.cover_epoch()
 
@@ -43,6 +45,8 @@ class Peers:
         slots = active.shape
         self._grid = (math.prod(slots[:-2]), len(self._seeds), slots[-1] if len(slots) > 1 else 1)
         self._rounds: dict[str, int] = {}
+        if self._tracer:
+            self._tracer.cover(step, active.ndim)
 
     def cover_epoch(self) -> None:
         """Sets one slot for each seed."""
@@ -77,6 +81,8 @@ class Peers:
                 self._post((name,), kind, messages[index] if each else messages, mask)
         else:
             self._post(self.names, kind, messages, sending)
+        if self._tracer:
+            self._tracer.sent()
         return Field(messages.dtype, messages.shape[len(slots) + each :])
 
     async def receive(self, kind: str, message: Field) -> Inbox:
@@ -87,7 +93,9 @@ class Peers:
         values = np.zeros((len(senders), *slots, *message.shape), message.dtype)
         arrived = np.zeros((len(senders), *slots), bool)
         repeat = self._rounds[kind] = self._rounds.get(kind, 0) + 1
-        lost = self._faults.lost(f"{kind}/{repeat}", self._step, self._grid) if senders else None
+        lost, delays_ms = damage = self._faults.damage(f"{kind}/{repeat}", self._step, self._grid)
+        if delays_ms is not None:
+            self._mesh.meter.waits[kind][-1] += await self._faults.sit_out(delays_ms)
         for index, frame in enumerate(frames):
             if (rows := frame.arrays.get("values")) is None:
                 continue
@@ -99,6 +107,8 @@ class Peers:
                 0 if lost is None else int(np.count_nonzero(arrived[index] & lost[index].reshape(slots)))
             )
             self._mesh.count_arrivals(senders[index], kind, len(rows) - dropped, dropped)
+        if self._tracer:
+            self._tracer.received(kind, senders, values, arrived, self._neighbours, self._faults, damage)
         if lost is not None:
             arrived &= ~lost.reshape(arrived.shape)
         if self._neighbours is not None:

@@ -43,6 +43,10 @@ class Plan(Settings):
         window = self.run.network.window
         return self.game.steps if window == "episode" else min(window, self.game.steps)
 
+    def stage(self, epoch: int) -> int:
+        """The epoch that schedules and phases go by. In an evaluation it is the last one of training."""
+        return self.run.trained_for or epoch
+
     def peers(self, role: str) -> tuple[str, ...]:
         """The agents that a role has a link to, in their order."""
         return tuple(peer for peer in self.links[role] if peer.isdigit())

@@ -6,12 +6,10 @@ import numpy as np
 from pydantic import NonNegativeFloat
 
 from agent_node.protocols.base import Window
-from agent_node.protocols.tokens import TokenProtocol, verdict
+from agent_node.protocols.tokens import IMPROVEMENT, TokenProtocol, verdict
 from agent_node.rollout import Rollout
 from quidpro import settings
 from quidpro.arrays import Figures, Floats, ratio, total_per_seed
-
-IMPROVEMENT = "improvement"
 
 
 class SiMate(TokenProtocol):
@@ -30,12 +28,13 @@ class SiMate(TokenProtocol):
         rewards = window.rewards
         improvement = window.improvement(rewards)
         # Lines 2 to 4
-        utility = improvement + (await self.peers.exchange(IMPROVEMENT, improvement)).total()
+        utility = improvement + (await self.exchange(IMPROVEMENT, improvement)).total()
         influence = utility - np.concatenate([self._last_utility, utility[:-1]])
         self._last_utility, self._influence[window.steps] = utility[-1:], influence
         # Lines 5 to 10
         rewarded = rewards > 0
-        punishment = self.settings.alpha * np.minimum(influence, 0) * rewarded
+        alpha = 0 if self.conduct.silent else self.settings.alpha
+        punishment = alpha * np.minimum(influence, 0) * rewarded
         requests = await self.request(influence, where=rewarded & (influence >= 0))
         with_request = rewards + requests.largest()
         # Lines 11 to 18

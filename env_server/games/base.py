@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 from pydantic import Field
 
+from env_server.games.board import Board
 from quidpro.arrays import Array, Bools, Figures, Floats, Ints
 from quidpro.dice import Dice
 from quidpro.plan import GameSpec
@@ -55,6 +56,10 @@ class Game(ABC):
 
     def neighbours(self) -> Bools | None:
         """[agent, other, seed, episode]: who was within whose reach, if the spec has local neighbours."""
+        return None
+
+    def board(self, seed: int, episode: int) -> Board | None:
+        """One episode as it stands, for traces and GIFs, if the game has a grid. `seed` counts from 0."""
         return None
 
     def figures(self) -> Figures:

@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from env_server.games.base import Game, GameSettings, Outcome
+from env_server.games.board import Board, Item
 from quidpro.arrays import Array, Figures, Ints, ratio
 from quidpro.dice import Dice
 from quidpro.errors import BadInput
@@ -68,6 +69,12 @@ class Coin(Game):
         self.coin = np.where(pickups, (self.coin + jump) % self.cells, self.coin)
         self.owner = np.where(pickups, new_owner, self.owner)
         return Outcome((collects + owns * (2 * (own_pickups - pickups))).astype(np.float32))
+
+    def board(self, seed: int, episode: int) -> Board:
+        size, at = self.settings.size, np.s_[..., seed, episode]
+        coin = Item(look="coin", cell=divmod(int(self.coin[at]), size), owner=int(self.owner[at]))
+        agents = [divmod(cell, size) for cell in self.positions[at].tolist()]
+        return Board(size=(size, size), agents=agents, frozen=[], items=[coin])
 
     def figures(self) -> Figures:
         return {"own_coin_rate": ratio(self._own_pickups.sum(axis=1), self._pickups.sum(axis=1))}

@@ -8,6 +8,7 @@ from agent_node.learners import LEARNERS, find_learner_settings
 from agent_node.protocols import PROTOCOLS, find_protocol
 from env_server.games import GAMES, find_game
 from orchestrator.config.defaults import defaults_for
+from orchestrator.config.faults import check_faults, check_trace
 from orchestrator.config.keys import below, build, fields, refuse_unknown
 from orchestrator.config.links import link_roles, with_own_edges
 from orchestrator.config.sources import PARTS, Flat, flatten, spelling
@@ -49,6 +50,8 @@ def resolve(given: Flat) -> Plan:
     deal_steps = find_protocol(flat["protocol"]).deal_steps(_settings("protocol", flat))
     plan = Plan(run=run, game=game.spec, links=link_roles(run), deal_steps=deal_steps)
     _check_protocol(plan)
+    check_faults(plan)
+    check_trace(plan)
     return plan
 
 

@@ -7,6 +7,7 @@ from pydantic import ConfigDict, Field, NonNegativeInt, PositiveInt
 from quidpro.settings.base import Settings
 from quidpro.settings.hosting import HostingSettings
 from quidpro.settings.network import NetworkSettings
+from quidpro.settings.trace import TraceSettings
 from quidpro.settings.transport import TransportSettings
 
 MAX_AGENTS = 256
@@ -56,6 +57,8 @@ class ExperimentSettings(Settings):
     """How many of its latest observations a policy sees, with the actions between them."""
     learn: bool = True
     """Whether the agents update their policies."""
+    trained_for: PositiveInt | None = None
+    """Set by `quidpro eval`: the epochs behind the agents. Schedules and phases stand still there."""
     network: NetworkSettings = NetworkSettings()
     deviants: dict[NonNegativeInt, str] = Field(default_factory=dict)
     """A named misbehaviour for an agent, such as `deviants.0=silent`."""
@@ -75,3 +78,4 @@ class RunSettings(HostingSettings, TransportSettings, ExperimentSettings):
     """How often a run goes back to its last checkpoint after losing a role."""
     tensorboard: bool = False
     """Also log the figures for TensorBoard."""
+    trace: TraceSettings = TraceSettings()
