@@ -13,6 +13,7 @@ from quidpro.errors import BadInput, RunFailed
 COMMANDS = {
     "run": "train agents, and write a run folder",
     "resume": "continue or extend a run",
+    "check": "test your own game, protocol or learner",
     "list": "show the games, protocols, learners, presets and settings",
 }
 DONE, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130

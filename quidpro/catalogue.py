@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from quidpro.errors import BadInput
+from quidpro.plugins import import_plugin
 
 
 @dataclass(frozen=True)
@@ -28,10 +29,7 @@ def locate(key: str, name: str, entries: Mapping[str, Entry]) -> Any:
             f"{key}: there is no {key} called {name!r}. Did you mean {nearest(name, entries)!r}? "
             f"Choose from {', '.join(entries)}, or give module:name for your own."
         )
-    try:
-        return pkgutil.resolve_name(name)
-    except Exception as error:
-        raise BadInput(f"{key}: cannot import {name}: {type(error).__name__}: {error}") from error
+    return import_plugin(key, name)
 
 
 def nearest(word: str, valid: Iterable[str]) -> str:

@@ -52,6 +52,13 @@ class Peers:
         """Sets one slot for each seed."""
         self.cover(self._plan.game.steps, np.ones(len(self._seeds), bool))
 
+    def count(self) -> Ints:
+        """How many neighbours there are in each slot."""
+        if self._neighbours is None:
+            return np.full(self._active.shape, len(self.names))
+        counts: Ints = self._neighbours.sum(axis=0)
+        return counts
+
     async def exchange(
         self, kind: str, values: ArrayLike, where: Bools | None = None, *, each: bool = False
     ) -> Inbox:

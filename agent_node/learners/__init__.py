@@ -3,8 +3,9 @@
 import pkgutil
 
 from agent_node.learners.base import Learner
+from agent_node.learners.guard import LearnerGuard
 from quidpro.catalogue import Entry, locate
-from quidpro.errors import BadInput
+from quidpro.plugins import guarded
 from quidpro.settings import Settings
 
 __all__ = ["LEARNERS", "Learner", "find_learner", "find_learner_settings"]
@@ -20,10 +21,8 @@ LEARNERS = {
 
 
 def find_learner(name: str) -> type[Learner]:
-    learner = locate("learner", name, LEARNERS)
-    if not (isinstance(learner, type) and issubclass(learner, Learner)):
-        raise BadInput(f"learner: {name} is not a subclass of agent_node.learners.Learner")
-    return learner
+    learner: type[Learner] = locate("learner", name, LEARNERS)
+    return learner if name in LEARNERS else guarded(f"learner={name}", learner, Learner, LearnerGuard)
 
 
 def find_learner_settings(name: str) -> type[Settings]:

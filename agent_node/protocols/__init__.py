@@ -1,8 +1,9 @@
 """The built-in protocols, by name."""
 
 from agent_node.protocols.base import Protocol, Window
+from agent_node.protocols.guard import ProtocolGuard
 from quidpro.catalogue import Entry, locate
-from quidpro.errors import BadInput
+from quidpro.plugins import guarded
 
 __all__ = ["PROTOCOLS", "Protocol", "Window", "find_protocol"]
 
@@ -10,11 +11,17 @@ PROTOCOLS = {
     "none": Entry("agent_node.protocols.none:Silence", "independent learners that say nothing"),
     "mate": Entry("agent_node.protocols.mate:Mate", "mutual acknowledgement by fixed tokens"),
     "si-mate": Entry("agent_node.protocols.si_mate:SiMate", "tokens sized by social influence"),
+    "mediate": Entry(
+        "agent_node.protocols.mediate:Mediate", "MATE with a token that all derive and agree on"
+    ),
+    "drive": Entry("agent_node.protocols.drive:Drive", "agents exchange differences between their rewards"),
+    "gifting": Entry("agent_node.protocols.gifting:Gifting", "one more action, which rewards the neighbours"),
+    "inequity-aversion": Entry(
+        "agent_node.protocols.inequity_aversion:InequityAversion", "agents dislike unequal rewards"
+    ),
 }
 
 
 def find_protocol(name: str) -> type[Protocol]:
-    protocol = locate("protocol", name, PROTOCOLS)
-    if not (isinstance(protocol, type) and issubclass(protocol, Protocol)):
-        raise BadInput(f"protocol: {name} is not a subclass of agent_node.protocols.Protocol")
-    return protocol
+    protocol: type[Protocol] = locate("protocol", name, PROTOCOLS)
+    return protocol if name in PROTOCOLS else guarded(f"protocol={name}", protocol, Protocol, ProtocolGuard)

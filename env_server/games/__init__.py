@@ -1,7 +1,10 @@
 """The built-in games, by name."""
 
 from env_server.games.base import Game
+from env_server.games.guard import GameGuard
 from quidpro.catalogue import Entry, locate
+from quidpro.errors import BadInput
+from quidpro.plugins import guarded
 
 GAMES = {
     "coin": Entry("env_server.games.coin:Coin", "collect coins; taking another's costs its owner"),
@@ -18,4 +21,13 @@ GAMES = {
 
 def find_game(name: str) -> type[Game]:
     game: type[Game] = locate("game", name, GAMES)
-    return game
+    if name in GAMES:
+        return game
+    if isinstance(game, type) and issubclass(game, Game):
+        return guarded(f"game={name}", game, Game, GameGuard)
+    if not callable(game):
+        raise BadInput(f"game={name} is neither a Game nor a function that makes a PettingZoo environment")
+    # Only such a game pays for the import of gymnasium.
+    from env_server.outside.game import outside_game
+
+    return outside_game(f"game={name}", game)

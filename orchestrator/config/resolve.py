@@ -1,8 +1,6 @@
 """Fills in every default and checks every setting, before any process starts."""
 
-import sys
 from collections.abc import Callable, Mapping
-from pathlib import Path
 
 from agent_node.learners import LEARNERS, find_learner_settings
 from agent_node.protocols import PROTOCOLS, find_protocol
@@ -15,6 +13,7 @@ from orchestrator.config.sources import PARTS, Flat, flatten, spelling
 from quidpro.catalogue import Entry, nearest
 from quidpro.errors import BadInput
 from quidpro.plan import Plan
+from quidpro.plugins import plugin_name
 from quidpro.settings import Choice, RunSettings, Settings
 from quidpro.settings.run import Member
 
@@ -27,9 +26,7 @@ CATALOGUE: dict[str, tuple[Mapping[str, Entry], Callable[[str], type[Settings]]]
 
 
 def resolve(given: Flat) -> Plan:
-    # A user's own game, protocol or learner may be a file in the working folder.
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
+    given = {key: _name_of(key, value) if callable(value) else value for key, value in given.items()}
     flat = _with_defaults(given)
     _check_keys(flat)
     general = {key: value for key, value in flat.items() if key.split(".")[0] not in (*PARTS, "population")}
@@ -53,6 +50,13 @@ def resolve(given: Flat) -> Plan:
     check_faults(plan)
     check_trace(plan)
     return plan
+
+
+def _name_of(key: str, part: object) -> str:
+    """The name of a class or factory that was given from Python."""
+    built_in = {entry.target: name for entries, _ in CATALOGUE.values() for name, entry in entries.items()}
+    name = plugin_name(key, part)
+    return built_in.get(name, name)
 
 
 def _with_defaults(given: Flat) -> Flat:
