@@ -6,13 +6,16 @@ TORCH := torch==2.13.0
 TORCH_INDEX ?= https://download.pytorch.org/whl/cpu
 PROTOC = $(BIN)/python -m grpc_tools.protoc -Iprotos protos/quidpro/v1/*.proto
 
-.PHONY: demo test lint protos check-protos
+.PHONY: demo test test-deploy lint protos check-protos
 
 demo: $(VENV)/.installed
 	$(BIN)/quidpro run demo
 
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=4
+
+test-deploy: $(VENV)/.installed-dev
+	$(BIN)/pytest -m deploy -rs tests/deploy
 
 lint: $(VENV)/.installed-dev check-protos
 	$(BIN)/ruff check .

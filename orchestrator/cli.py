@@ -14,6 +14,7 @@ COMMANDS = {
     "run": "train agents, and write a run folder",
     "resume": "continue or extend a run",
     "check": "test your own game, protocol or learner",
+    "join": "play one role in a run that has launcher=manual",
     "list": "show the games, protocols, learners, presets and settings",
 }
 DONE, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import sys
 import threading
 import time
 from collections.abc import Coroutine, Sequence
@@ -14,6 +15,8 @@ import uvloop
 from orchestrator.casting import cast
 from orchestrator.conductor import Conductor
 from orchestrator.folder.run_folder import RunFolder, fresh_path, hold, refuse_if_used
+from orchestrator.launchers import find_launcher
+from orchestrator.launchers.base import Stage
 from orchestrator.watchers import Watcher
 from orchestrator.watchers.exporter import Exporter
 from quidpro.errors import BadInput, RunFailed
@@ -33,19 +36,26 @@ async def conduct(
     """Runs a plan into a folder, by default a new one under `runs/`. `cores` bounds `transport=memory`."""
     began = time.monotonic()
     async with contextlib.AsyncExitStack() as held:
-        exporter = held.enter_context(Exporter(plan))
+        parts = cast(plan, cores)
+        venue = await asyncio.to_thread(find_launcher(plan.run.launcher).survey, plan, len(parts))
+        exporter = Exporter(plan)
+        page = held.enter_context(exporter.page)
         path = _make_folder(plan, out)
         held.enter_context(hold(path))
         if not resuming:
             refuse_if_used(path)
         folder = RunFolder(path, plan.run)
         for watcher in watchers:
-            watcher.opened(path, exporter.url)
+            watcher.opened(path, page.url)
         try:
             folder.lay_out()
-            await Conductor(plan, cast(plan, cores), folder, [exporter, *watchers], access={}).conduct(began)
+            conductor = Conductor(plan, parts, folder, [exporter, *watchers], {}, Stage(venue, page))
+            await conductor.conduct(began)
         except OSError as error:
             raise RunFailed(f"{error.strerror or error} ({error.filename or path})") from error
+        finally:
+            if not isinstance(sys.exception(), asyncio.CancelledError):
+                await page.await_last_scrape(lambda text: [watcher.notice(text) for watcher in watchers])
     return path
 
 
