@@ -86,7 +86,7 @@ class Attempt:
         names = dict.fromkeys(name for share in shares for name in share)
         state = {name: np.concatenate([share[name] for share in shares if name in share]) for name in names}
         totals.socket_bytes = self._start.totals.socket_bytes + Counter(
-            {(worker, end): sent for worker in saved for end, sent in saved[worker].socket_bytes.items()}
+            {(row.sender, row.receiver): row.bytes for news in saved.values() for row in news.socket_bytes}
         )
         self._folder.save(Checkpoint(totals, state))
         self.saved_epoch = totals.epoch

@@ -12,6 +12,8 @@ from typing import TypeVar
 
 import uvloop
 
+from orchestrator.broker import broker_access, check_broker
+from orchestrator.capacity import check_capacity
 from orchestrator.casting import cast
 from orchestrator.conductor import Conductor
 from orchestrator.folder.run_folder import RunFolder, fresh_path, hold, refuse_if_used
@@ -35,6 +37,8 @@ async def conduct(
 ) -> Path:
     """Runs a plan into a folder, by default a new one under `runs/`. `cores` bounds `transport=memory`."""
     began = time.monotonic()
+    check_capacity(plan, cores)
+    check_broker(plan.run)
     async with contextlib.AsyncExitStack() as held:
         parts = cast(plan, cores)
         venue = await asyncio.to_thread(find_launcher(plan.run.launcher).survey, plan, len(parts))
@@ -49,7 +53,8 @@ async def conduct(
             watcher.opened(path, page.url)
         try:
             folder.lay_out()
-            conductor = Conductor(plan, parts, folder, [exporter, *watchers], {}, Stage(venue, page))
+            access = await held.enter_async_context(broker_access(plan.run, folder.logs))
+            conductor = Conductor(plan, parts, folder, [exporter, *watchers], access, Stage(venue, page))
             await conductor.conduct(began)
         except OSError as error:
             raise RunFailed(f"{error.strerror or error} ({error.filename or path})") from error

@@ -76,10 +76,12 @@ class Troupe:
         for mesh in self._meshes.values():
             mesh.enforce_deadline(self.plan.run.timeout_s)
 
-    def socket_bytes(self) -> dict[str, int]:
-        return {
-            end: sent for mesh in self._meshes.values() for end, sent in mesh.transport.socket_bytes().items()
-        }
+    def socket_bytes(self) -> list[pb.SocketBytes]:
+        return [
+            pb.SocketBytes(sender=sender, receiver=receiver, bytes=count)
+            for mesh in self._meshes.values()
+            for (sender, receiver), count in mesh.transport.socket_bytes().items()
+        ]
 
     async def close(self) -> None:
         for mesh in self._meshes.values():

@@ -45,8 +45,8 @@ class Transport(ABC):
     def send(self, receivers: Sequence[str], payload: Payload) -> Sequence[str]:
         """Queues a payload for each receiver. Returns the first hop of every frame that this took."""
 
-    def socket_bytes(self) -> dict[str, int]:
-        """What the kernel has sent on each connection, by its other end."""
+    def socket_bytes(self) -> dict[tuple[str, str], int]:
+        """What the kernel has carried on this role's connections, by sender and receiver."""
         return {}
 
     async def close(self) -> None:  # noqa: B027

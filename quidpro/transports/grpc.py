@@ -12,6 +12,7 @@ from quidpro.codec import MAX_FRAME_BYTES
 from quidpro.errors import LinkLost
 from quidpro.mailbox import Payload
 from quidpro.transports.base import Site, Transport
+from quidpro.transports.socket_bytes import SocketWatch
 from quidpro.v1.control_pb2 import Introduction
 
 SERVICE = "quidpro.v1.LinkService"
@@ -32,6 +33,7 @@ class GrpcTransport(Transport):
         self._callers: dict[str, str] = {}
         self._introduced, self._closing = asyncio.Event(), asyncio.Event()
         self._opened = asyncio.Semaphore(0)
+        self._sockets = SocketWatch()
 
     async def listen(self) -> str:
         handlers: dict[str, Any] = {"Open": grpc.stream_stream_rpc_method_handler(self._accept)}
@@ -57,6 +59,9 @@ class GrpcTransport(Transport):
             self._outboxes[receiver].put_nowait(payload)
         return receivers
 
+    def socket_bytes(self) -> dict[tuple[str, str], int]:
+        return {(self.role, peer): sent for peer, sent in self._sockets.sent().items()}
+
     async def close(self) -> None:
         self._closing.set()
         for pump in self._pumps:
@@ -74,6 +79,7 @@ class GrpcTransport(Transport):
         await call.initial_metadata()
         if call.done():
             raise LinkLost(f"role {link.peer} refused the link: {await call.details()}")
+        await self._sockets.called(link.peer, link.address)
         self._attach(link.peer, call)
 
     async def _accept(self, _requests: object, context: channels.Context) -> None:
@@ -81,6 +87,7 @@ class GrpcTransport(Transport):
         peer = await channels.admit(context, self._callers)
         del self._callers[peer]
         await context.send_initial_metadata(())
+        self._sockets.accepted(peer, context.peer())
         self._attach(peer, context)
         await self._closing.wait()
 

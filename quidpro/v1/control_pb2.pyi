@@ -169,20 +169,23 @@ class Save(_message.Message):
 
 class Saved(_message.Message):
     __slots__ = ("epoch", "state", "socket_bytes")
-    class SocketBytesEntry(_message.Message):
-        __slots__ = ("key", "value")
-        KEY_FIELD_NUMBER: _ClassVar[int]
-        VALUE_FIELD_NUMBER: _ClassVar[int]
-        key: str
-        value: int
-        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
     EPOCH_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
     SOCKET_BYTES_FIELD_NUMBER: _ClassVar[int]
     epoch: int
     state: bytes
-    socket_bytes: _containers.ScalarMap[str, int]
-    def __init__(self, epoch: _Optional[int] = ..., state: _Optional[bytes] = ..., socket_bytes: _Optional[_Mapping[str, int]] = ...) -> None: ...
+    socket_bytes: _containers.RepeatedCompositeFieldContainer[SocketBytes]
+    def __init__(self, epoch: _Optional[int] = ..., state: _Optional[bytes] = ..., socket_bytes: _Optional[_Iterable[_Union[SocketBytes, _Mapping]]] = ...) -> None: ...
+
+class SocketBytes(_message.Message):
+    __slots__ = ("sender", "receiver", "bytes")
+    SENDER_FIELD_NUMBER: _ClassVar[int]
+    RECEIVER_FIELD_NUMBER: _ClassVar[int]
+    BYTES_FIELD_NUMBER: _ClassVar[int]
+    sender: str
+    receiver: str
+    bytes: int
+    def __init__(self, sender: _Optional[str] = ..., receiver: _Optional[str] = ..., bytes: _Optional[int] = ...) -> None: ...
 
 class Failure(_message.Message):
     __slots__ = ("cause", "recoverable", "traceback")
