@@ -42,7 +42,7 @@ class Agent(Role):
         await self._play_episodes(rollout)
         self.peers.cover_epoch()
         await self.protocol.finish(rollout)
-        learnt = self.learner.update(rollout) if self.plan.run.learn else {}
+        learnt = self.protocol.update(rollout) if self.plan.run.learn else {}
         shaped_return = total_per_seed(rollout.shaped) / self.plan.run.episodes
         own = {f"shaped_return_{self.seat.role}": shaped_return}
         return own | self.peers.figures() | learnt | self.protocol.figures(rollout)

@@ -18,6 +18,8 @@ class Inbox:
     # Zero where nothing arrived.
     values: Array
     arrived: Bools
+    # Whether the senders said that every episode is over. No fault touches this.
+    last: bool = False
 
     def total(self) -> Array:
         # One sender at a time: numpy's own order of summation depends on the shape.

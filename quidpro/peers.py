@@ -35,6 +35,13 @@ class Peers:
         self._sent: dict[str, Ints] = {}
         self.cover_epoch()
 
+    def line_to(self, names: Sequence[str]) -> "Peers":
+        """A line to third parties, for this epoch. What it sends is counted in this one's figures."""
+        line = Peers(self._plan, self._seeds, self._mesh, names)
+        line.begin(self._epoch)
+        line._sent = self._sent
+        return line
+
     def cover(self, step: int, active: Bools, neighbours: Bools | None = None) -> None:
         """Sets the slots of the rounds to come: those of `active`, from `step` on.
 
@@ -71,8 +78,19 @@ class Peers:
         message = self.send(kind, values, where, each=each)
         return await self.receive(kind, message)
 
-    def send(self, kind: str, values: ArrayLike, where: Bools | None = None, *, each: bool = False) -> Field:
-        """The first half of `exchange`. Returns the type and shape of one message."""
+    def send(
+        self,
+        kind: str,
+        values: ArrayLike,
+        where: Bools | None = None,
+        *,
+        each: bool = False,
+        last: bool = False,
+    ) -> Field:
+        """The first half of `exchange`. Returns the type and shape of one message.
+
+        `last` tells a third party, which does not hear the server, that every episode is over.
+        """
         slots = self._active.shape
         messages = _as_messages(kind, values, (len(self.names), *slots) if each else slots)
         sending = self._active if where is None else self._active & where
@@ -85,9 +103,9 @@ class Peers:
         if each or sending.ndim > len(slots):
             for index, name in enumerate(self.names):
                 mask = sending[index] if sending.ndim > len(slots) else sending
-                self._post((name,), kind, messages[index] if each else messages, mask)
+                self._post((name,), kind, messages[index] if each else messages, mask, last)
         else:
-            self._post(self.names, kind, messages, sending)
+            self._post(self.names, kind, messages, sending, last)
         if self._tracer:
             self._tracer.sent()
         return Field(messages.dtype, messages.shape[len(slots) + each :])
@@ -122,14 +140,14 @@ class Peers:
             arrived &= self._neighbours
         if lost is not None or self._neighbours is not None:
             values[~arrived] = 0
-        return Inbox(values, arrived)
+        return Inbox(values, arrived, bool(frames) and frames[0].last)
 
     def figures(self) -> Figures:
         """The messages that each seed has sent in this epoch."""
         by_kind = {f"messages_{kind}": counts for kind, counts in self._sent.items()}
         return {"messages": sum(by_kind.values(), np.zeros(len(self._seeds), int)), **by_kind}
 
-    def _post(self, receivers: Sequence[str], kind: str, messages: Array, sending: Bools) -> None:
+    def _post(self, receivers: Sequence[str], kind: str, messages: Array, sending: Bools, last: bool) -> None:
         count = int(np.count_nonzero(sending))
         arrays = {}
         if count:
@@ -137,7 +155,7 @@ class Peers:
             if count < sending.size:
                 arrays["present"] = sending.copy()
             self._sent[kind] += len(receivers) * np.add.reduce(sending.reshape(self._grid), axis=(0, 2))
-        self._mesh.send(receivers, Frame(kind, self._epoch, self._step, arrays), count)
+        self._mesh.send(receivers, Frame(kind, self._epoch, self._step, arrays, last), count)
 
 
 def _as_messages(kind: str, values: ArrayLike, slots: tuple[int, ...]) -> Array:

@@ -16,6 +16,11 @@ LEARNERS = {
         "one policy-gradient step an epoch",
         "agent_node.learners.settings:ActorCriticSettings",
     ),
+    "ppo": Entry(
+        "agent_node.learners.ppo:Ppo",
+        "several clipped policy-gradient steps an epoch",
+        "agent_node.learners.ppo_settings:PpoSettings",
+    ),
     "random": Entry("agent_node.learners.uniform:Uniform", "acts at random and learns nothing"),
 }
 

@@ -19,6 +19,8 @@ PROTOCOLS = {
     "inequity-aversion": Entry(
         "agent_node.protocols.inequity_aversion:InequityAversion", "agents dislike unequal rewards"
     ),
+    "mediator": Entry("agent_node.protocols.mediator:Mediation", "agents may let a third party act for them"),
+    "contract": Entry("agent_node.protocols.contract:Contract", "agents may agree on a fine for defecting"),
 }
 
 

@@ -89,6 +89,10 @@ class Protocol:
     async def finish(self, rollout: Rollout) -> None:
         """Talks after the last step and before the update. Rounds here have a slot for each seed."""
 
+    def update(self, rollout: Rollout) -> Figures:
+        """Learns from the epoch, unless `learn` is false. Returns columns for metrics.csv."""
+        return self.learner.update(rollout)
+
     def figures(self, rollout: Rollout) -> Figures:
         """Columns for metrics.csv. A name that several agents log holds their mean."""
         return {}
