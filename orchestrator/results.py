@@ -1,7 +1,9 @@
 """Reads run folders."""
 
+import io
 import json
 import os
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,8 +11,12 @@ from typing import Any
 import pandas as pd
 
 from orchestrator.config.sources import Flat, read_file
-from orchestrator.folder.files import FORMAT
+from orchestrator.folder.files import FORMAT, natural_order
+from orchestrator.labels import differing_keys, label, tell_apart
 from quidpro.errors import BadInput
+from quidpro.meter import COUNT_NAMES
+
+Folder = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -50,15 +56,83 @@ class Run:
     @property
     def metrics(self) -> pd.DataFrame:
         """A row for each epoch and seed."""
-        return pd.read_csv(self.path / "metrics.csv")
+        return self.read_metrics()
+
+    def read_metrics(self, wanted: Callable[[str], bool] = lambda _: True) -> pd.DataFrame:
+        """The wanted figures of every whole epoch. The last one may be still being written."""
+        path, index = self.path / "metrics.csv", {"seed": "int64", "epoch": "int64"}
+        content = path.read_bytes() if path.exists() else b""
+        lines = io.BytesIO(content[: content.rfind(b"\n") + 1] or b"seed,epoch,efficiency")
+        try:
+            metrics = pd.read_csv(lines, usecols=lambda name: name in index or wanted(name)).astype(index)
+            texts = metrics.select_dtypes(exclude="number").columns
+            metrics = metrics.astype(dict.fromkeys(texts, float))
+        except (KeyError, ValueError) as error:
+            raise BadInput(f"{path} is damaged: {error}") from None
+        last = metrics["epoch"] == metrics["epoch"].max()
+        return metrics if last.sum() >= self.config["seeds"] else metrics[~last]
 
     @property
     def traffic(self) -> pd.DataFrame:
-        """A row for each sender, receiver and kind."""
-        names = dict.fromkeys(("sender", "receiver", "kind"), str)
-        return pd.read_csv(self.path / "traffic.csv", dtype=names, keep_default_na=False, na_values=[""])
+        """A row for each sender, receiver and kind, as of the last checkpoint."""
+        path, names = self.path / "traffic.csv", dict.fromkeys(("sender", "receiver", "kind"), str)
+        if not path.exists():
+            return pd.DataFrame(columns=[*names, *COUNT_NAMES])
+        return pd.read_csv(path, dtype=names, keep_default_na=False, na_values=[""])
 
 
-def load(path: str | os.PathLike[str]) -> pd.DataFrame:
-    """A run's metrics, with a row for each epoch and seed."""
-    return Run(Path(path)).metrics
+def is_run(path: Path) -> bool:
+    # Other programs have a config.yaml too.
+    written = ("metrics.csv", "summary.json", "checkpoints")
+    return (path / "config.yaml").is_file() and any((path / name).exists() for name in written)
+
+
+def find_runs(paths: Sequence[Folder]) -> list[Run]:
+    """The runs that these folders are or hold, at any depth, each once."""
+    found: dict[Path, Run] = {}
+    for path in map(Path, paths):
+        if not path.is_dir():
+            raise BadInput(f"{path} is not a folder")
+        if not (folders := list(_run_folders(path, set()))):
+            raise BadInput(f"{path} holds no run: none of its folders has a config.yaml and a metrics.csv")
+        for folder in folders:
+            found.setdefault(folder.resolve(), Run(folder))
+    return list(found.values())
+
+
+def folder_names(runs: Sequence[Run]) -> list[str]:
+    """Each run's path from the folder that holds them all."""
+    paths = [run.path.resolve() for run in runs]
+    root = os.path.commonpath([path.parent for path in paths])
+    return [path.relative_to(root).as_posix() for path in paths]
+
+
+def load(path: Folder, /, *more: Folder) -> pd.DataFrame:
+    """The metrics of a run, with a row for each epoch and seed.
+
+    For a sweep, or several folders, columns in front say whose each row is: `run` (its folder), `label`
+    (as in a report), `protocol`, and every other setting in which the runs differ.
+    """
+    runs = find_runs([path, *more])
+    if not more and runs[0].path == Path(path):
+        return runs[0].metrics
+    configs, names = [run.config for run in runs], folder_names(runs)
+    keys = dict.fromkeys(["protocol", *differing_keys(configs)])
+    settings = pd.DataFrame(
+        {"run": name, "label": label(config, marks)} | {key: config.get(key) for key in keys if key != "seed"}
+        for name, config, marks in zip(names, configs, tell_apart(configs, names), strict=True)
+    )
+    metrics = pd.concat([run.metrics for run in runs], keys=range(len(runs))).droplevel(1)
+    return settings.join(metrics, how="inner", rsuffix="_logged").reset_index(drop=True)
+
+
+def _run_folders(path: Path, seen: set[Path]) -> Iterator[Path]:
+    if path.resolve() in seen or not os.access(path, os.R_OK | os.X_OK):
+        return
+    seen.add(path.resolve())
+    if is_run(path):
+        yield path
+        return
+    for child in sorted(path.iterdir(), key=lambda child: natural_order(child.name)):
+        if child.is_dir() and not child.name.startswith("."):
+            yield from _run_folders(child, seen)

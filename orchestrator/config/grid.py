@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from orchestrator.config.keys import fields
-from orchestrator.config.resolve import CATALOGUE, _with_defaults, resolve
+from orchestrator.config.resolve import CATALOGUE, _name_of, _with_defaults, resolve
 from orchestrator.config.sources import PARTS, Flat, Source, flatten, gather, parse_assignments, parse_value
 from quidpro.errors import BadInput
 from quidpro.plan import Plan
@@ -50,9 +50,9 @@ def as_axes(settings: Mapping[str, Any]) -> Axes:
     axes = {}
     for key, value in flatten(settings).items():
         value = value.tolist() if hasattr(value, "tolist") else value
-        axes[key] = list(value) if isinstance(value, list | tuple | range) else [value]
-        if not axes[key]:
+        if not (values := list(value) if isinstance(value, list | tuple | range) else [value]):
             raise BadInput(f"{key}: the list of values is empty")
+        axes[key] = [_name_of(key, value) if callable(value) else value for value in values]
     return axes
 
 
@@ -81,6 +81,8 @@ def expand(source: Source, axes: Axes) -> list[Point]:
         resolved = flatten(plan.run.model_dump(mode="json"))
         varied = {key: resolved.get(key, value) for key, value in varied.items()}
         points.setdefault(plan.run.model_dump_json(), Point(varied, plan))
+    if "network.degree" in several and "network.degree" not in used:
+        raise BadInput("network.degree needs network.topology=regular")
     return list(points.values())
 
 
@@ -99,6 +101,8 @@ def _applicable(given: Flat) -> set[str]:
     """The keys that mean something beside the game, protocol, learner and topology that are chosen."""
     chosen = _with_defaults(given)
     idle = set() if chosen.get("network.topology") == "regular" else {"network.degree"}
+    # `deviants.0=null,silent` sets an honest agent beside a deviant.
+    idle |= {key for key, value in given.items() if key.startswith("deviants.") and value is None}
     for part in PARTS:
         model = CATALOGUE[part][1](chosen[part])
         if model.model_config["extra"] != "allow":

@@ -1,0 +1,83 @@
+"""Names runs by the fewest settings that tell them apart."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from orchestrator.config.grid import as_typed, describe
+from orchestrator.config.sources import Flat
+from quidpro.settings.run import ExperimentSettings
+
+# A key comes after those that decide its default, so `profile=tuned` stands for all that it changes.
+_ORDER = ("game", "agents", "game.", "protocol", "profile", "learner", "protocol.")
+# Runs that differ only in these are more trials of the same thing.
+_EXTENT = ("epochs", "seed", "seeds")
+
+
+def is_experimental(key: str) -> bool:
+    """Whether a key can change the results."""
+    return key.split(".")[0] in ExperimentSettings.model_fields
+
+
+def is_of_game(key: str) -> bool:
+    return key.split(".")[0] in ("game", "agents")
+
+
+def differing_keys(configs: Sequence[Flat]) -> list[str]:
+    return [key for key in _keys(configs) if len({as_typed(config.get(key)) for config in configs}) > 1]
+
+
+def tell_apart(configs: Sequence[Flat], folders: Sequence[str]) -> list[Flat]:
+    """For each run, the settings that single it out. Runs of one experiment on other seeds get the same."""
+    configs = [_own(config) | {"folder": folder} for config, folder in zip(configs, folders, strict=True)]
+    marks: list[Flat] = [{} for _ in configs]
+    groups = [list(range(len(configs)))]
+    for key in _keys(configs):
+        decides = is_experimental(key) and key not in _EXTENT
+        finer: list[list[int]] = []
+        for group in groups:
+            by_value = defaultdict(list)
+            splits = decides or _share_a_seed(configs[index] for index in group)
+            for index in group:
+                by_value[as_typed(configs[index].get(key)) if splits else ""].append(index)
+            finer.extend(by_value.values())
+            for index in group if len(by_value) > 1 else ():
+                if configs[index].get(key) is not None:
+                    marks[index][key] = configs[index][key]
+        groups = finer
+    return marks
+
+
+def label(config: Flat, marks: Flat) -> str:
+    """The protocol, then the marks, as in `mate token=1.5 agents=4`."""
+    of_protocol = {
+        key.removeprefix("protocol."): value for key, value in marks.items() if key.startswith("protocol.")
+    }
+    others = {key: value for key, value in marks.items() if key.split(".")[0] != "protocol"}
+    return " ".join(filter(None, (config["protocol"], describe(of_protocol), describe(others))))
+
+
+def _keys(configs: Sequence[Flat]) -> list[str]:
+    def rank(key: str) -> tuple[bool, bool, bool, int]:
+        group = "".join(key.partition(".")[:2])
+        place = _ORDER.index(group) if group in _ORDER else len(_ORDER)
+        return key == "folder", not is_experimental(key), key in _EXTENT, place
+
+    return sorted(dict.fromkeys(key for config in configs for key in config), key=rank)
+
+
+def _own(config: Flat) -> Flat:
+    """The settings, less those in which a member of a mixed population is like everyone else."""
+    return {
+        key: value
+        for key, value in config.items()
+        if not (key.startswith("population.") and config.get(key.split(".", 2)[-1]) == value)
+    }
+
+
+def _share_a_seed(configs: Iterable[Flat]) -> bool:
+    end = 0
+    for first, count in sorted((config["seed"], config["seeds"]) for config in configs):
+        if first < end:
+            return True
+        end = first + count
+    return False

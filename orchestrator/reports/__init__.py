@@ -1,0 +1,1 @@
+"""Figures and tables that compare runs, on one HTML page."""

@@ -1,0 +1,106 @@
+"""`report`: compares runs, finished or not, on one page."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from orchestrator.reports import figures, tables
+from orchestrator.reports.page import Page, Table
+from orchestrator.reports.series import Series, read_series, sort_into_sections
+from orchestrator.results import Folder, Run, find_runs, folder_names
+from orchestrator.tables import show, table
+from quidpro.catalogue import nearest
+from quidpro.errors import BadInput
+
+# The series of each game, by its title.
+Sections = Mapping[str, Sequence[Series]]
+
+
+def report(
+    folder: Folder,
+    /,
+    *more: Folder,
+    out: Folder | None = None,
+    metric: str = "efficiency",
+    baseline: str | None = None,
+    threshold: float | None = None,
+    quiet: bool = False,
+) -> Path:
+    """Compares the runs in these folders, and returns the page's path.
+
+    The table is of `metric`. `baseline` is the label of the series that the others are to improve on,
+    by default the first. `out` is by default `report`, within the folder if there is only one.
+    """
+    if threshold is not None and not math.isfinite(threshold):
+        raise BadInput(f"--threshold {threshold}: give a finite number")
+    runs = find_runs([folder, *more])
+    sections = _read_sections(runs, metric)
+    labels = [one.label for series in sections.values() for one in series]
+    if baseline is not None and baseline not in labels:
+        choices = ", ".join(map(repr, _once(labels)))
+        raise BadInput(f"--baseline: no series is called {baseline!r}. Choose from {choices}.")
+    title = ", ".join(Path(path).resolve().name for path in (folder, *more))
+    page = Page(Path(out or ("report" if more else Path(folder, "report"))), title)
+    results = add_comparisons(page, runs, sections, metric, baseline, threshold)
+    path = page.write()
+    if not quiet:
+        for heading, result in results.items():
+            header, *rows = result.cells
+            shown = table(f"{heading}: {metric}", *header)
+            for row in rows:
+                shown.add_row(*row)
+            show(shown)
+        show(f"The report is {path}")
+    return path
+
+
+def add_comparisons(
+    page: Page,
+    runs: Sequence[Run],
+    sections: Sections,
+    metric: str = "efficiency",
+    baseline: str | None = None,
+    threshold: float | None = None,
+) -> dict[str, Table]:
+    """Adds each section's figures and tables, then the runs' settings. Returns the tables of results."""
+    names = zip(folder_names(runs), runs, strict=True)
+    if unfinished := [name for name, run in names if run.summary.get("status") != "done"]:
+        page.text(
+            f"Not finished: {'; '.join(unfinished)}. A series ends where its shortest seed does.",
+            warning=True,
+        )
+    labels = _once(one.label for series in sections.values() for one in series)
+    styles = {label: index for index, label in enumerate(labels)}
+    results = {}
+    for title, series in sections.items():
+        page.heading(title)
+        figures.learning_curves(page, title, series, styles, metric)
+        if any(one.has(metric) for one in series):
+            rival = next((one for one in series if one.label == baseline), series[0])
+            level = tables.default_threshold(series, metric) if threshold is None else threshold
+            results[title] = tables.results(page, title, series, metric, rival, level)
+        if any((one.curve("messages") > 0).any() for one in series):
+            figures.welfare_against_messages(page, title, series, styles)
+            figures.traffic_by_kind(page, title, series)
+        tables.traffic(page, title, series)
+    page.heading("Runs")
+    tables.settings(page, runs)
+    return results
+
+
+def _read_sections(runs: Sequence[Run], metric: str) -> Sections:
+    sections = {}
+    for title, groups in sort_into_sections(runs).items():
+        read = [read_series(label, group, [metric]) for label, group in groups.items()]
+        if series := [one for one in read if one]:
+            sections[title] = series
+    if not sections:
+        raise BadInput("no run has finished an epoch yet, so there is nothing to report")
+    if not any(one.has(metric) for series in sections.values() for one in series):
+        logged = next(iter(sections.values()))[0].runs[0].metrics.dropna(axis=1, how="all").columns[2:]
+        raise BadInput(f"--metric: no run has logged {metric!r}. Did you mean {nearest(metric, logged)!r}?")
+    return sections
+
+
+def _once(labels: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(labels))

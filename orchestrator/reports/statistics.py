@@ -1,0 +1,83 @@
+"""The statistics of a report, after Agarwal et al. (2021). The first axis of every array is the seed.
+
+NaN stands for a figure that is undefined. It is left out of a mean, and never counted as zero.
+"""
+
+import numpy as np
+
+from quidpro.arrays import Floats, ratio
+
+RESAMPLES = 2000
+
+
+def mean(values: Floats, axis: int = 0) -> Floats:
+    return ratio(np.nansum(values, axis), np.count_nonzero(~np.isnan(values), axis))
+
+
+def resampled_means(values: Floats, stream: int = 0) -> Floats:
+    """The means of seeds drawn with replacement: [seed, ...] -> [RESAMPLES, ...]. Always the same draws."""
+    seeds = len(values)
+    draws = np.random.default_rng(stream).multinomial(seeds, np.full(seeds, 1 / seeds), RESAMPLES)
+    weights, defined = draws.astype(float), ~np.isnan(values)
+    return ratio(weights @ np.where(defined, values, 0), weights @ defined.astype(float))
+
+
+def interval(values: Floats) -> Floats:
+    """The 95% percentile bootstrap interval of the mean: [seed, ...] -> [2, ...]. One seed gives none."""
+    columns = values.reshape(len(values), -1)
+    bounds = np.full((2, columns.shape[1]), np.nan)
+    if (enough := _count(columns) > 1).any():
+        bounds[:, enough] = _central_95(resampled_means(columns[:, enough]))
+    return bounds.reshape(2, *values.shape[1:])
+
+
+def difference_interval(first: Floats, second: Floats) -> Floats:
+    """The same for mean(first) − mean(second), with each resampled on its own: [seed], [seed] -> [2]."""
+    if min(_count(first), _count(second)) < 2:
+        return np.full(2, np.nan)
+    return _central_95(resampled_means(first) - resampled_means(second, stream=1))
+
+
+def interquartile_mean(values: Floats) -> float:
+    """The mean without the lowest and the highest quarter of the seeds, rounded down."""
+    ranked = np.sort(_defined(values))
+    cut = len(ranked) // 4
+    return float(mean(ranked[cut : len(ranked) - cut]))
+
+
+def probability_of_improvement(first: Floats, second: Floats) -> float:
+    """The chance that a seed of the first beats a seed of the second. A tie counts half."""
+    ours, theirs = _defined(first), np.sort(_defined(second))
+    twice_beaten = theirs.searchsorted(ours, "left") + theirs.searchsorted(ours, "right")
+    return float(twice_beaten.sum() / (2 * ours.size * theirs.size)) if ours.size and theirs.size else np.nan
+
+
+def epochs_to_reach(curves: Floats, threshold: float, window: int) -> Floats:
+    """The first epoch that ends `window` epochs whose mean is at the threshold or above, else infinity.
+
+    [seed, epoch] -> [seed], with epochs counted from 1.
+    """
+    both = np.stack([np.nan_to_num(curves - threshold), ~np.isnan(curves)])
+    running = np.pad(both.cumsum(-1), [(0, 0), (0, 0), (1, 0)])
+    excess, counted = running[..., window:] - running[..., :-window]
+    ends = np.arange(window, curves.shape[1] + 1)
+    return np.where((excess >= 0) & (counted > 0), ends, np.inf).min(axis=1, initial=np.inf)
+
+
+def binned(curves: Floats, width: int) -> Floats:
+    """The means of consecutive epochs, the last of which may have fewer: [seed, epoch] -> [seed, bin]."""
+    padded = np.pad(curves, [(0, 0), (0, -curves.shape[1] % width)], constant_values=np.nan)
+    return mean(padded.reshape(len(curves), -1, width), axis=2)
+
+
+def _count(values: Floats) -> Floats:
+    count: Floats = (~np.isnan(values)).sum(axis=0)
+    return count
+
+
+def _defined(values: Floats) -> Floats:
+    return values[~np.isnan(values)]
+
+
+def _central_95(samples: Floats) -> Floats:
+    return np.nanpercentile(samples, [2.5, 97.5], axis=0)

@@ -1,0 +1,145 @@
+"""The tables of a report."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from orchestrator.config.grid import as_typed, describe
+from orchestrator.folder.metrics_file import FINAL_EPOCHS
+from orchestrator.labels import differing_keys
+from orchestrator.reports import statistics
+from orchestrator.reports.page import Cell, Page, Table, number, span
+from orchestrator.reports.series import Series
+from orchestrator.results import Run, folder_names
+from quidpro.frames import ENV_KINDS
+from quidpro.meter import COUNT_NAMES
+
+# The default threshold lies this far along the way from the first epoch to the best final mean.
+_WAY = 0.9
+
+
+def default_threshold(series: Sequence[Series], metric: str) -> float:
+    """NaN if no series ends above where they began."""
+    measured = [one for one in series if one.has(metric)]
+    start = float(statistics.mean(np.concatenate([one.curve(metric)[:, 0] for one in measured])))
+    best = float(np.fmax.reduce([statistics.mean(one.final(metric)) for one in measured]))
+    return float(f"{start + _WAY * (best - start):.3g}") if best > start else math.nan
+
+
+def smoothing(series: Sequence[Series]) -> int:
+    """Over how many epochs a threshold must be met on average, so that one lucky epoch does not count."""
+    return min(FINAL_EPOCHS, math.ceil(max(one.epochs for one in series) / 50))
+
+
+def results(
+    page: Page, title: str, series: Sequence[Series], metric: str, baseline: Series, threshold: float
+) -> Table:
+    window = smoothing(series)
+    exact = [_result(one, metric, baseline, threshold, window) for one in series]
+    largest = np.nanmax([1e-3, *(abs(row["mean"]) for row in exact)])
+    digits = int(np.clip(3 - math.floor(math.log10(largest)), 1, 5))
+    rows = []
+    for one, row in zip(series, exact, strict=True):
+        shown = {
+            "Series": one.label,
+            "Seeds": f"{one.seeds:,}",
+            "Epochs": f"{one.epochs:,}",
+            "Mean": number(row["mean"], digits),
+            "95% interval": span(row["low"], row["high"], digits),
+            "IQM": number(row["iqm"], digits),
+        }
+        if len(series) > 1:
+            shown["P(improvement)"] = number(row["probability_of_improvement"])
+        if math.isfinite(threshold):
+            shown[f"Epochs to {threshold:g}"] = (
+                f"{number(row['epochs_to_threshold'], 0)} ({row['seeds_at_threshold']}/{one.seeds})"
+            )
+        rows.append(shown)
+    caption = (
+        f"Final {metric.replace('_', ' ')}, each seed's being the mean of its last {FINAL_EPOCHS} epochs. "
+        "IQM is the interquartile mean."
+    )
+    if len(series) > 1:
+        caption += (
+            f" P(improvement) is the chance that a seed beats one of “{baseline.label}”, "
+            "at the last epoch that both have."
+        )
+    if math.isfinite(threshold):
+        caption += (
+            f" Epochs to {threshold:g} is the median over seeds, on a moving mean of {window}; "
+            "in brackets, how many seeds got there."
+        )
+    named: list[dict[str, Cell]] = [
+        {"series": one.label, "metric": metric, "baseline": baseline.label, **row}
+        for one, row in zip(series, exact, strict=True)
+    ]
+    page.table(f"results {title}", caption, table := Table(rows, named))
+    return table
+
+
+def _result(one: Series, metric: str, baseline: Series, threshold: float, window: int) -> dict[str, float]:
+    final, common = one.final(metric), min(one.epochs, baseline.epochs)
+    low, high = statistics.interval(final)
+    better = statistics.probability_of_improvement(one.final(metric, common), baseline.final(metric, common))
+    reached = statistics.epochs_to_reach(one.curve(metric), threshold, window)
+    return {
+        "seeds": one.seeds,
+        "epochs": one.epochs,
+        "mean": float(statistics.mean(final)),
+        "low": low,
+        "high": high,
+        "iqm": statistics.interquartile_mean(final),
+        "probability_of_improvement": math.nan if one is baseline else better,
+        "threshold": threshold,
+        "epochs_to_threshold": float(np.median(reached)),
+        "seeds_at_threshold": int(np.isfinite(reached).sum()),
+    }
+
+
+def traffic(page: Page, title: str, series: Sequence[Series]) -> None:
+    exact = [row for one in series for run in one.runs for row in _traffic(one.label, run)]
+    rows = [
+        {name.capitalize(): cell if isinstance(cell, str) else number(cell, 0) for name, cell in row.items()}
+        for row in exact
+    ]
+    caption = (
+        "Traffic of all agents up to each run's last checkpoint. A frame is shared by the seeds, episodes "
+        "and window shown. `env` is all traffic with the environment server. In memory there are no bytes."
+    )
+    if rows:
+        page.table(f"traffic totals {title}", caption, Table(rows, exact, words=2))
+
+
+def _traffic(label: str, run: Run) -> list[dict[str, Cell]]:
+    config, links = run.config, run.traffic
+    shared = {
+        "seeds": config["seeds"],
+        "episodes": config["episodes"],
+        "window": config["network.window"],
+        "epochs": run.summary.get("epochs", 0),
+    }
+    with_env = links["kind"].isin(ENV_KINDS)
+    kinds = [with_env, links["kind"].mask(with_env, "env")]
+    totals = links.groupby(kinds)[list(COUNT_NAMES)].sum(min_count=1).droplevel(0)
+    return [
+        {"series": label, "kind": str(kind), **shared}
+        | {name: math.nan if pd.isna(counts[name]) else int(counts[name]) for name in COUNT_NAMES}
+        for kind, counts in totals.iterrows()
+    ]
+
+
+def settings(page: Page, runs: Sequence[Run]) -> None:
+    configs = [run.config for run in runs]
+    keys = differing_keys(configs)
+    rows = [
+        {
+            "Folder": name,
+            "Status": run.summary.get("status", "starting"),
+            "Own settings": describe({key: config[key] for key in keys if key in config}),
+        }
+        for name, run, config in zip(folder_names(runs), runs, configs, strict=True)
+    ]
+    shared = {key: as_typed(value) for key, value in configs[0].items() if key not in keys}
+    page.table("runs", f"Settings of every run: {describe(shared)}", Table(rows, words=3))
