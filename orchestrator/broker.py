@@ -16,6 +16,8 @@ import tempfile
 from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 
+import psutil
+
 from quidpro.addresses import is_loopback
 from quidpro.errors import BadInput, RunFailed
 from quidpro.settings import RunSettings
@@ -151,16 +153,18 @@ async def _own_broker(program: Program, log: Path, timeout_s: float) -> AsyncIte
                     command, stdin=subprocess.PIPE, stdout=output, stderr=output, start_new_session=True
                 )
             )
-            if not await _comes_up(process, port, timeout_s):
+            if not await _comes_up(process, timeout_s):
                 raise RunFailed(f"the run's MQTT broker did not start (its output is in {log})")
         yield {"url": f"mqtt://{LOOPBACK}:{port}", "username": _USERNAME, "password": password}
 
 
-async def _comes_up(process: subprocess.Popen[bytes], port: int, timeout_s: float) -> bool:
-    with contextlib.suppress(TimeoutError):
+async def _comes_up(process: subprocess.Popen[bytes], timeout_s: float) -> bool:
+    with contextlib.suppress(TimeoutError, psutil.NoSuchProcess):
         async with asyncio.timeout(timeout_s):
             while process.poll() is None:
-                with contextlib.suppress(ConnectionRefusedError), socket.create_connection((LOOPBACK, port)):
+                # Asked of the process, as whoever else listened there would be handed the password.
+                sockets = psutil.Process(process.pid).net_connections("tcp")
+                if any(each.status == psutil.CONN_LISTEN for each in sockets):
                     return True
                 await asyncio.sleep(0.01)
     return False
