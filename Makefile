@@ -1,9 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-# Plain `torch` from PyPI is a CUDA build of several GB on Linux, and quidpro uses only the CPU.
-TORCH := torch==2.13.0
-TORCH_INDEX ?= https://download.pytorch.org/whl/cpu
+# The release that the figures in docs/ come from.
+TORCH ?= torch==2.13.0
 PROTOC = $(BIN)/python -m grpc_tools.protoc -Iprotos protos/quidpro/v1/*.proto
 
 .PHONY: demo test test-deploy lint protos check-protos
@@ -31,8 +30,7 @@ check-protos: protos
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet $(TORCH) $(if $(TORCH_INDEX),--extra-index-url $(TORCH_INDEX))
-	$(BIN)/pip install --quiet --editable .
+	$(BIN)/pip install --quiet $(TORCH) --editable .
 	touch $@
 
 $(VENV)/.installed-dev: $(VENV)/.installed

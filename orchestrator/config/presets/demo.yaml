@@ -4,6 +4,8 @@ agents: 2
 protocol: si-mate
 profile: tuned
 epochs: 150
+network:
+  window: episode
 learner:
   gae_lambda: 0.7
   entropy: 0.03
