@@ -13,6 +13,7 @@ from quidpro.errors import BadInput, RunFailed
 COMMANDS = {
     "run": "train agents, and write a run folder",
     "resume": "continue or extend a run",
+    "overhead": "measure how traffic grows with the number of agents",
     "check": "test your own game, protocol or learner",
     "join": "play one role in a run that has launcher=manual",
     "list": "show the games, protocols, learners, presets and settings",
