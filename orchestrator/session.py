@@ -21,6 +21,7 @@ from orchestrator.launchers import find_launcher
 from orchestrator.launchers.base import Stage
 from orchestrator.watchers import Watcher
 from orchestrator.watchers.exporter import Exporter
+from orchestrator.watchers.tensorboard import TensorBoardLog
 from quidpro.errors import BadInput, RunFailed
 from quidpro.plan import Plan
 
@@ -42,6 +43,7 @@ async def conduct(
     async with contextlib.AsyncExitStack() as held:
         parts = cast(plan, cores)
         venue = await asyncio.to_thread(find_launcher(plan.run.launcher).survey, plan, len(parts))
+        watchers = [*watchers, held.enter_context(TensorBoardLog(plan))]
         exporter = Exporter(plan)
         page = held.enter_context(exporter.page)
         path = _make_folder(plan, out)
