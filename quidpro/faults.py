@@ -42,9 +42,6 @@ class Faults:
         self._drawn: dict[str, Damage] = {}
         self._any = bool(senders and (network.loss or network.delay_ms or any(self._cut)))
 
-    def lost(self, round_name: str, step: int, slots: tuple[int, int, int]) -> Bools | None:
-        return self.damage(round_name, step, slots).dropped
-
     def damage(self, round_name: str, step: int, slots: tuple[int, int, int]) -> Damage:
         """For a round's slots [step, seed, episode], from `step` on."""
         if not self._any:

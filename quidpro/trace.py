@@ -55,6 +55,9 @@ class Tracer:
     def __init__(self, plan: Plan, seeds: range, mesh: Mesh, epoch: int) -> None:
         self._seeds, self._mesh, self._epoch = seeds, mesh, epoch
         self._places, self._episodes = traced(plan.run, seeds)
+        self._agents = plan.agents
+        # By seed, episode and agent: its number of steps, once it has ended. What follows is padding.
+        self._lengths: dict[tuple[int, int, str], int] = {}
         self.cover(0, 1)
 
     @classmethod
@@ -103,13 +106,18 @@ class Tracer:
 
     def frame(self, sender: str, receiver: str, frame: Frame) -> None:
         """An observation or an action, which the environment server notes."""
+        agent = receiver if sender == ENV else sender
         for seed, episode in self._slots(self._episodes):
+            if (seed, episode, agent) in self._lengths:
+                continue
             fields = {
                 name: _plain(array[seed, episode] if name == OBSERVATION else array[..., seed, episode])
                 for name, array in frame.arrays.items()
             }
             # A frame has a flag such as `terminated` only if it holds in some slot, perhaps another seed's.
             value = {name: field for name, field in fields.items() if field is not False}
+            if "terminated" in value or "truncated" in value:
+                self._lengths[seed, episode, agent] = frame.step
             moment = (
                 _after(frame.step, seed, episode) if sender == ENV else (seed, episode, frame.step, ACT, 1)
             )
@@ -118,7 +126,8 @@ class Tracer:
     def boards(self, steps: int, board: Callable[[int, int], object]) -> None:
         """The game's pictures after that many steps, if it has any."""
         for seed, episode in self._slots(self._episodes):
-            if picture := board(seed, episode):
+            length = max(self._lengths.get((seed, episode, agent), steps) for agent in self._agents)
+            if steps == length and (picture := board(seed, episode)):
                 self._note(_after(steps, seed, episode), ENV, None, BOARD, picture, None)
 
     def _slots(self, episodes: Sequence[int]) -> Iterator[tuple[int, int]]:

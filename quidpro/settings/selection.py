@@ -40,7 +40,7 @@ def stray(selection: str | None, valid: range) -> int | None:
     return next((end for end in ends if end not in valid and end != OPEN_END - 1), None)
 
 
-def _tidy(typed: object) -> str | None:
+def tidy(typed: object) -> str | None:
     if typed is None:
         return None
     text = " ".join(map(str, typed)) if isinstance(typed, list | tuple | range) else str(typed)
@@ -49,4 +49,4 @@ def _tidy(typed: object) -> str | None:
 
 
 # None selects nothing.
-Selection = Annotated[str | None, BeforeValidator(_tidy)]
+Selection = Annotated[str | None, BeforeValidator(tidy)]

@@ -1,0 +1,1 @@
+"""Plays trained agents without letting them learn."""

@@ -1,0 +1,60 @@
+"""`evaluate`, as Python and the command line both call it."""
+
+import itertools
+from pathlib import Path
+from typing import Any
+
+from agent_node.protocols import find_protocol
+from orchestrator.api import Folder, resume
+from orchestrator.config.sources import Flat, flatten
+from orchestrator.evaluation.borrowing import decides_actions
+from orchestrator.evaluation.preparation import Evaluation, prepare
+from orchestrator.results import Run
+from orchestrator.tables import show
+from orchestrator.traces.animation import write_gif
+from orchestrator.traces.episode import read_episode
+
+
+def evaluate(
+    folder: Folder, /, *, out: Folder | None = None, gif: bool = False, quiet: bool = False, **settings: Any
+) -> Run:
+    """Plays a trained run without learning, and returns a new run folder with the results.
+
+    `settings` change the circumstances, as in `evaluate(run, deviants={0: "silent"}, borrow={1: other})`.
+    With `gif`, the first traced episode is drawn as `episode.gif` in the new folder.
+    """
+    given = flatten(settings)
+    if gif and not given.get("trace.epochs"):
+        given["trace.epochs"] = 1
+    evaluation = prepare(Path(folder), given)
+    path = Path(out) if out else _fresh_path(Path(folder))
+    evaluation.lay_out(path)
+    played = resume(path, quiet=quiet)
+    if gif:
+        write_gif(read_episode(played), path / "episode.gif")
+    if not quiet:
+        show(*_remarks(evaluation, given), *[f"Drew {path / 'episode.gif'}"] * gif)
+    return played
+
+
+def _fresh_path(trained: Path) -> Path:
+    """Not under `runs/`, where a report would take it for another run."""
+    paths = (Path("evals", f"{trained.resolve().name}-{count}") for count in itertools.count(1))
+    return next(path for path in paths if not path.exists())
+
+
+def _remarks(evaluation: Evaluation, given: Flat) -> list[str]:
+    trained, protocol = evaluation.trained, evaluation.plan.run.protocol.name
+    remark = f"These are the agents of {trained.run.path} after epoch {trained.epoch}"
+    if evaluation.loans:
+        remark += f", with agent {', '.join(str(loan.agent) for loan in evaluation.loans)} borrowed"
+    if efficiency := trained.run.summary.get("final", {}).get("efficiency"):
+        remark += f". Its training ended at an efficiency of {efficiency['mean']:.3f}"
+    remarks = [f"{remark}."]
+    disturbed = any(key.startswith(("deviants.", "network.")) and key != "network.window" for key in given)
+    if disturbed and not decides_actions(find_protocol(protocol)):
+        remarks.append(
+            f"Under protocol={protocol} messages change only what agents learn from, so here the network and "
+            "deviants move the shaped returns and the traffic, but no action. To see more, train with them."
+        )
+    return remarks

@@ -1,0 +1,106 @@
+"""Cross-play: agents that another run, or another seed, has trained."""
+
+import functools
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from agent_node.protocols import Protocol, find_protocol
+from orchestrator.config import Flat
+from orchestrator.config.sources import flatten
+from orchestrator.evaluation.trained import Trained
+from quidpro.arrays import State
+from quidpro.errors import BadInput
+from quidpro.plan import Plan
+
+_LOAN = re.compile(r"(?P<folder>.*?)(?:@(?P<shift>\+)?(?P<seed>[0-9]{1,19}))?", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Loan:
+    agent: int
+    lender: Trained
+    # The lender's seed for each seed that is played.
+    seeds: list[int]
+
+    def settings(self, host: Trained) -> Flat:
+        """The keys that make the host's agent the one that was trained."""
+        own, lent = (trained.plan.run.member(self.agent) for trained in (host, self.lender))
+        if not self._same_protocol(host):
+            lent = lent.model_copy(update={"protocol": own.protocol})
+        return {} if lent == own else flatten({f"population.{self.agent}": lent.model_dump(mode="json")})
+
+    def state(self, host: Trained, state: State) -> State:
+        """`state` with this agent swapped in. From another protocol, only its learner comes along."""
+        prefix = f"{self.agent}/" if self._same_protocol(host) else f"{self.agent}/learner/"
+        kept = {name: array for name, array in state.items() if not name.startswith(prefix)}
+        return kept | self.lender.state(prefix, self.seeds)
+
+    def _same_protocol(self, host: Trained) -> bool:
+        return self.lender.plan.run.protocol.name == host.plan.run.protocol.name
+
+
+def read_loans(borrowed: Flat, host: Trained, seeds: list[int]) -> list[Loan]:
+    """Reads `borrow.<agent>=[DIR][@SEED | @+SHIFT]`. Seeds are otherwise paired in order, round and round."""
+    open_run = functools.cache(Trained)
+    loans = []
+    for agent, source in borrowed.items():
+        try:
+            if agent not in host.plan.agents:
+                raise BadInput(f"the agents are numbered 0 to {host.plan.run.agents - 1}")
+            text = os.fspath(source) if isinstance(source, os.PathLike) else str(source)
+            if not (text and (loan := _LOAN.fullmatch(text))):
+                raise BadInput("give a run folder, @SEED, or both")
+            lender = open_run(Path(loan["folder"]).expanduser()) if loan["folder"] else host
+            _check_fit(lender.plan, host.plan)
+        except BadInput as error:
+            raise BadInput(f"borrow.{agent}: {error}") from None
+        if loan["seed"] and not loan["shift"]:
+            lent = [int(loan["seed"])] * len(seeds)
+        else:
+            places = (seed - host.seeds.start + int(loan["seed"] or 0) for seed in seeds)
+            lent = [lender.seeds[place % len(lender.seeds)] for place in places]
+        if lender is host and loan["shift"] and lent == seeds:
+            raise BadInput(
+                f"borrow.{agent}={text}: with seeds={len(host.seeds)}, that comes round to the same agent"
+            )
+        loans.append(Loan(int(agent), lender, lent))
+    return loans
+
+
+def decides_actions(protocol: type[Protocol]) -> bool:
+    """Whether it has a say in what an agent sees or does, and not only in what the agent learns from."""
+    return any(
+        getattr(protocol, hook) is not getattr(Protocol, hook) for hook in ("extend", "observe", "act")
+    )
+
+
+def _policy_terms(plan: Plan) -> dict[str, object]:
+    """What must stay as it was for a trained policy to make sense."""
+    return {
+        "game": plan.run.game.name,
+        "agents": plan.run.agents,
+        "history": plan.run.history,
+        "observation sizes": plan.game.observation_sizes,
+        "action counts": plan.game.action_counts,
+    }
+
+
+def check_terms(trained: Plan, played: Plan) -> None:
+    for (name, before), now in zip(
+        _policy_terms(trained).items(), _policy_terms(played).values(), strict=True
+    ):
+        if before != now:
+            raise BadInput(f"the policy was trained with {name} {before}, and cannot play with {now}")
+
+
+def _check_fit(lender: Plan, host: Plan) -> None:
+    check_terms(lender, host)
+    names = (lender.run.protocol.name, host.run.protocol.name)
+    for name in names if names[0] != names[1] else ():
+        if decides_actions(find_protocol(name)):
+            raise BadInput(
+                f"an agent of protocol={names[0]} cannot join a run of protocol={names[1]}, "
+                f"since {name} changes what an agent sees or does"
+            )

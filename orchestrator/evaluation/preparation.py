@@ -1,0 +1,88 @@
+"""From a trained run and a user's changes to the plan and the state that an evaluation starts from."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from orchestrator.config import Flat, resolve
+from orchestrator.config.keys import below
+from orchestrator.evaluation.borrowing import Loan, check_terms, read_loans
+from orchestrator.evaluation.trained import Trained
+from orchestrator.folder.checkpoints import Checkpoint
+from orchestrator.folder.files import write_atomically
+from orchestrator.folder.run_folder import RunFolder, hold, refuse_if_used
+from quidpro.arrays import State
+from quidpro.errors import BadInput
+from quidpro.plan import Plan
+from quidpro.settings.hosting import HostingSettings
+
+EPOCHS = 10
+
+# These made the agents what they are.
+_FIXED = ("agents", "protocol", "learner", "profile", "population", "history", "learn", "trained_for")
+# These served the training run alone, and may clash with it while it is under way.
+_NOT_INHERITED = (*HostingSettings.model_fields, "trace", "tensorboard")
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    plan: Plan
+    state: State
+    trained: Trained
+    loans: list[Loan]
+
+    def lay_out(self, path: Path) -> None:
+        """Makes a run folder that starts with the trained agents in its checkpoint, to be resumed."""
+        borrowed = {loan.agent: _origin(loan.lender) | {"seeds": loan.seeds} for loan in self.loans}
+        origins = json.dumps(_origin(self.trained) | {"borrowed": borrowed}, indent=2)
+        try:
+            path.mkdir(parents=True, exist_ok=True)
+            with hold(path):
+                refuse_if_used(path)
+                folder = RunFolder(path, self.plan.run)
+                folder.lay_out()
+                folder.checkpoints.save(Checkpoint(state=self.state))
+                write_atomically(path / "eval.json", f"{origins}\n".encode())
+        except OSError as error:
+            raise BadInput(f"--out: cannot write {error.filename or path}: {error.strerror}") from None
+
+
+def prepare(folder: Path, given: Flat) -> Evaluation:
+    """Checks everything, and writes nothing."""
+    for key in given:
+        if key == "game" or key.split(".")[0] in _FIXED:
+            raise BadInput(
+                f"{key}: an evaluation plays the agents as they were trained; "
+                "for others, use borrow.<agent>=DIR"
+            )
+    if "borrow" in given:
+        raise BadInput("borrow: say which agent to replace, as in borrow.0=DIR")
+    trained = Trained(folder)
+    changes = {key: value for key, value in given.items() if not key.startswith("borrow.")}
+    flat = _inherited(trained) | ({"seeds": 1} if "seed" in given else {}) | changes
+    flat = {key: value for key, value in flat.items() if not (key.startswith("deviants.") and value is None)}
+    plan = resolve(flat)
+    check_terms(trained.plan, plan)
+
+    seeds = list(range(plan.run.seed, plan.run.seed + plan.run.seeds))
+    state, loans = trained.state("", seeds), read_loans(below(given, "borrow"), trained, seeds)
+    for loan in loans:
+        state = loan.state(trained, state)
+        if member := loan.settings(trained):
+            replaced = f"population.{loan.agent}."
+            flat = {key: value for key, value in flat.items() if not key.startswith(replaced)} | member
+    return Evaluation(resolve(flat) if loans else plan, state, trained, loans)
+
+
+def _inherited(trained: Trained) -> Flat:
+    flat = {key: value for key, value in trained.config.items() if key.split(".")[0] not in _NOT_INHERITED}
+    # An evaluation's epochs count from 1 again, so a cut stays only if it held at the end, and then for good.
+    network = trained.plan.run.network
+    for name, cut in (("partition", network.partition), ("outage", network.outage)):
+        agents = (cut.agents or "all") if cut.holds(trained.epoch) else None
+        flat |= {f"network.{name}.agents": agents, f"network.{name}.epochs": None}
+    return flat | {"epochs": EPOCHS, "learn": False, "trained_for": trained.epoch}
+
+
+def _origin(trained: Trained) -> dict[str, object]:
+    return {"run": str(trained.run.path.resolve()), "epoch": trained.epoch}

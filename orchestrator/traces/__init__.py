@@ -1,0 +1,1 @@
+"""Reads traces, and draws them."""
