@@ -1,0 +1,130 @@
+"""The DCL learner: three policies, a critic, and what it knows of the other agents' networks."""
+
+import numpy as np
+
+from agent_node.learners.dcl.decisions import Decisions, as_rows
+from agent_node.learners.dcl.estimators import Estimate, Evidence, exact, lemma
+from agent_node.learners.dcl.gradients import entropy_term, log_softmax, softmax
+from agent_node.learners.dcl.models import Network, Party, shares_of
+from agent_node.learners.dcl.settings import DclSettings
+from agent_node.learners.negotiator import Negotiator, Talks
+from agent_node.learners.returns import linear_decay
+from agent_node.plans import UNKNOWN
+from agent_node.rollout import Rollout
+from agent_node.seat import Seat, Spaces
+from quidpro.arrays import Array, Bools, Figures, Floats, Ints, State, nest, unnest
+
+
+class DclLearner(Negotiator):
+    Settings = DclSettings
+
+    def __init__(self, settings: DclSettings, seat: Seat, spaces: Spaces) -> None:
+        super().__init__(settings, seat, spaces)
+        me, plans, size = seat.agent, self.plans, spaces.observation_size
+        self._choices = (int(plans.plan_counts[me]), int(plans.proposal_counts[me]), 2)
+        self.action = Network("action", size, self._choices[0], settings, seat)
+        self.proposal = Network("proposal", size, self._choices[1], settings, seat)
+        self.parties = [
+            Party(agent, size + plans.feature_size, settings, seat) for agent in range(plans.agents)
+        ]
+        self.own = self.parties[me]
+
+    def begin(self, rollout: Rollout) -> None:
+        self._dice = self.seat.dice("decisions", rollout.epoch)
+        decisions, _, episodes = rollout.active[:: self.plans.steps].shape
+        # Each is [seed, decision, episode, choice].
+        noise = self._dice.gumbel(decisions, episodes, sum(self._choices))
+        self._action_noise, self._proposal_noise, self._commitment_noise = np.split(
+            noise, np.cumsum(self._choices[:2]), axis=-1
+        )
+
+    def propose(self, rollout: Rollout, step: int) -> Ints:
+        return self._sample(self.proposal, rollout.observations[step], self._proposal_noise, step)
+
+    def commit(self, rollout: Rollout, step: int, terms: Ints) -> Bools:
+        inputs = np.concatenate([rollout.observations[step], self.plans.features(terms)], axis=-1)
+        return self._sample(self.own.commitment, inputs, self._commitment_noise, step).astype(bool)
+
+    def act(self, rollout: Rollout, step: int) -> Ints:
+        return self._sample(self.action, rollout.observations[step], self._action_noise, step)
+
+    def weights(self) -> Floats:
+        return self.own.weights()
+
+    def policies(self, observations: Array, terms: Ints) -> tuple[Floats, Floats, Floats]:
+        states, features = observations[:, None], self.plans.features(terms)
+        offers = np.empty((len(states), len(features), states.shape[-1] + features.shape[-1]), np.float32)
+        offers[..., : states.shape[-1]], offers[..., states.shape[-1] :] = states, features
+        pi, phi = (softmax(policy.mlp.infer(states)[:, 0].T) for policy in (self.action, self.proposal))
+        return pi, phi, softmax(self.own.commitment.mlp.infer(offers).T)[1]
+
+    def update(self, rollout: Rollout) -> Figures:
+        talks, self.talks, settings = self.talks, None, self.settings
+        if talks is None:
+            return {}
+        batch = Decisions(rollout, talks, self.plans, self.seat.agent, settings.centre_returns)
+        critic_loss = self.own.fit_critic(batch)
+        self._follow_peers(batch, talks)
+        evidence = self.evidence(batch)
+        estimate = self._estimate(evidence, rollout.epoch)
+
+        weight = linear_decay(
+            rollout.epoch, settings.entropy, settings.final_entropy, settings.entropy_epochs
+        )
+        for network, reading, gradient, rows in (
+            (self.action, evidence.action, estimate.action, batch.active),
+            (self.proposal, evidence.proposal, estimate.proposal, batch.heard & batch.seen.all(axis=0)),
+            (self.own.commitment, estimate.answers, estimate.commitment, batch.heard),
+        ):
+            network.ascend(reading, gradient, rows, settings.lr, weight * entropy_term(reading.distinct))
+
+        logs = log_softmax(evidence.proposal.distinct)
+        entropy = evidence.proposal.situations.spread(-(np.exp(logs) * logs).sum(axis=0))
+        return {"critic_loss": critic_loss, "entropy": (entropy * shares_of(batch.active)).sum(axis=1)}
+
+    def evidence(self, batch: Decisions) -> Evidence:
+        states, view = batch.situations(), batch.views[batch.me]
+        # Without returns from a peer, only its real critic can say what it gains.
+        has_critic = np.array([party.real | self.rules.decentralized for party in self.parties])
+        return Evidence(
+            batch,
+            self.parties,
+            self.action.read(states, view),
+            self.proposal.read(states, view),
+            incentive_weight=self.settings.incentive_weight * self.rules.incentive_compatible,
+            judged=has_critic[..., None] & (batch.fallbacks != UNKNOWN),
+        )
+
+    def state(self) -> State:
+        parties = {f"agent-{party.agent}": party.state() for party in self.parties}
+        return nest(action=self.action.adam.state(), proposal=self.proposal.adam.state(), **parties)
+
+    def restore(self, state: State) -> None:
+        self.action.adam.restore(unnest(state, "action"))
+        self.proposal.adam.restore(unnest(state, "proposal"))
+        for party in self.parties:
+            party.restore(unnest(state, f"agent-{party.agent}"))
+
+    def _sample(self, policy: Network, inputs: Array, noise: Floats, step: int) -> Ints:
+        choices: Ints = (policy.mlp.infer(inputs) + noise[:, step // self.plans.steps]).argmax(axis=-1)
+        return choices
+
+    def _follow_peers(self, batch: Decisions, talks: Talks) -> None:
+        """Takes the weights that arrived, and fits stand-ins where none ever have."""
+        for place, party in enumerate(party for party in self.parties if party is not self.own):
+            if talks.weights is not None:
+                party.adopt(talks.weights.values[place], talks.weights.arrived[place])
+            elif self.rules.incentive_compatible:
+                party.fit_critic(batch)
+            if not party.real.all():
+                party.fit_commitment(batch)
+
+    def _estimate(self, evidence: Evidence, epoch: int) -> Estimate:
+        agents, _, rows = evidence.batch.proposals.shape
+        if self.settings.estimator == "exact":
+            shares = self._dice.uniform(agents, rows).swapaxes(0, 1)
+            return exact(evidence, (shares * self.plans.plan_counts[:, None, None]).astype(np.int32))
+        temperature = linear_decay(epoch, self.settings.temperature, 1, self.settings.temperature_epochs)
+        proposal_noise = as_rows(self._proposal_noise.transpose(3, 1, 0, 2))
+        commitment_noise = self._dice.gumbel(2, agents, rows).transpose(1, 2, 0, 3)
+        return lemma(evidence, proposal_noise, commitment_noise, temperature)

@@ -1,0 +1,147 @@
+"""Propose, commit, and tell the server the deal as it was heard."""
+
+import numpy as np
+
+from agent_node.learners.negotiator import Negotiator, Rules, Talks
+from agent_node.learners.returns import discounted_sums
+from agent_node.plans import UNKNOWN, Plans
+from agent_node.protocols.base import Protocol
+from agent_node.protocols.dcl.checks import check_learner, check_plans, check_population
+from agent_node.protocols.dcl.figures import policy_figures
+from agent_node.protocols.dcl.scripts import AlwaysDefect, Random
+from agent_node.rollout import Rollout
+from agent_node.seat import Seat, Spaces
+from quidpro.arrays import Array, Bools, Figures, Ints
+from quidpro.inbox import Inbox
+from quidpro.peers import Peers
+from quidpro.plan import Plan
+
+PROPOSAL, COMMITMENT = "proposal", "commitment"
+# What the agents tell each other for the update, at the end of an epoch.
+FALLBACK, RETURN, VIEW, WEIGHTS = "fallback", "return", "view", "weights"
+
+
+class Dcl(Protocol):
+    Settings = Rules
+    default_learner = "dcl"
+    needs_everyone = True
+    deviants = ("always-defect", "random", "two-faced")
+
+    def __init__(self, settings: Rules, seat: Seat, peers: Peers) -> None:
+        super().__init__(settings, seat, peers)
+        self._plans = Plans(seat.plan.game, settings.plan_steps, settings.conditional)
+        self._me, self._others = seat.agent, np.array(peers.names, int)
+
+    @classmethod
+    def check(cls, settings: Rules, plan: Plan) -> None:
+        check_plans(settings, plan)
+        check_learner(plan)
+        check_population(plan)
+
+    @classmethod
+    def deal_steps(cls, settings: Rules) -> int:
+        return settings.plan_steps
+
+    def extend(self, spaces: Spaces) -> Spaces:
+        # Every agent gets the largest spaces, so that anyone's weights fit anyone's networks.
+        game = self.seat.plan.game
+        return Spaces(max(game.observation_sizes), max(game.action_counts))
+
+    def begin(self, rollout: Rollout) -> None:
+        self._voice: Negotiator | AlwaysDefect | Random
+        if self.seat.deviant == "always-defect":
+            self._voice = AlwaysDefect(self.seat, self._plans)
+        elif self.seat.deviant == "random" or not isinstance(self.learner, Negotiator):
+            self._voice = Random(self.seat, self._plans, rollout.epoch)
+        else:
+            self._voice = self.learner
+        shape = (self._plans.agents, *rollout.active[:: self._plans.steps].shape)
+        proposals, commitments, fallbacks = np.full((3, *shape), UNKNOWN, np.int32)
+        self._talks = Talks(proposals, commitments, fallbacks, np.full(shape, np.nan, np.float32))
+
+    def observe(self, rollout: Rollout, step: int, observation: Array) -> Array:
+        if step:
+            agreed = self._deal[self._me, (step - 1) % self._plans.steps]
+            np.copyto(rollout.actions[step - 1], agreed, where=rollout.enforced[step - 1])
+        missing = max(self.seat.plan.game.observation_sizes) - observation.shape[-1]
+        return np.pad(observation, [(0, 0), (0, 0), (0, missing)]) if missing else observation
+
+    async def act(self, rollout: Rollout, step: int) -> Ints:
+        decision, offset = divmod(step, self._plans.steps)
+        if not offset:
+            self._deal = await self._negotiate(rollout, step, decision)
+            # Always sent, since only the server knows whether everyone heard the same deal.
+            fallback = self._talks.fallbacks[self._me, decision] = self._voice.act(rollout, step)
+            self._fallback = self._plans.actions(self._me, fallback)
+        actions: Ints = self._fallback[offset]
+        rollout.actions[step] = actions
+        return actions
+
+    def deal(self, step: int) -> Ints:
+        return self._deal
+
+    async def finish(self, rollout: Rollout) -> None:
+        plan, talks, learner = self.seat.plan, self._talks, self.learner
+        if not plan.run.learn or not isinstance(learner, Negotiator):
+            return
+        every = slice(None, None, self._plans.steps)
+        talks.returns[self._me] = discounted_sums(rollout.shaped, plan.game.gamma)[every]
+        fallbacks = await self._report(FALLBACK, talks.fallbacks[self._me], rollout)
+        talks.fallbacks[self._others] = self._choices(fallbacks, self._plans.plan_counts)
+        if self.settings.decentralized:
+            returns = await self._report(RETURN, talks.returns[self._me], rollout)
+            talks.returns[self._others] = np.where(returns.arrived, returns.values, np.nan)
+        else:
+            # A history holds an agent's own actions, so it is private in any game.
+            if not plan.game.public or plan.run.history > 1:
+                views = rollout.observations[:-1][every].astype(plan.game.observation_type)
+                talks.views = await self._report(VIEW, views, rollout)
+            self.peers.cover_epoch()
+            honest = np.full(len(self.seat.seeds), self.seat.deviant is None)
+            talks.weights = await self.peers.exchange(WEIGHTS, learner.weights(), honest)
+        if self._voice is learner:
+            learner.talks = talks
+
+    def figures(self, rollout: Rollout) -> Figures:
+        return policy_figures(self._voice, rollout) if isinstance(self._voice, Negotiator) else {}
+
+    async def _negotiate(self, rollout: Rollout, step: int, decision: int) -> Ints:
+        """One decision. Returns the terms that this agent heard everyone commit to, or `UNKNOWN`."""
+        proposals, commitments = self._talks.proposals[:, decision], self._talks.commitments[:, decision]
+        # A deal takes everyone, so the talks reach beyond a game's own neighbourhoods.
+        self.peers.cover(step, rollout.active[step])
+
+        proposals[self._me] = self._voice.propose(rollout, step)
+        proposals[self._others] = self._choices(
+            await self._propose(proposals[self._me]), self._plans.proposal_counts
+        )
+        heard = proposals.min(axis=0) != UNKNOWN
+        terms = self._plans.terms(proposals)
+
+        commits = self._voice.commit(rollout, step, terms)
+        answers = await self.peers.exchange(COMMITMENT, commits, where=heard)
+        commitments[self._me] = np.where(heard, commits, UNKNOWN)
+        commitments[self._others] = np.where(answers.arrived, answers.values, UNKNOWN)
+        return np.where(commitments.min(axis=0) == 1, terms, UNKNOWN)
+
+    async def _propose(self, proposal: Ints) -> Inbox:
+        if self.seat.deviant != "two-faced":
+            return await self.peers.exchange(PROPOSAL, proposal)
+        # Every second peer, from the first, hears another proposal than the one that the agent holds to.
+        lie = (proposal + 1) % self._plans.proposal_counts[self._me]
+        stories = [proposal if place % 2 else lie for place in range(len(self._others))]
+        return await self.peers.exchange(PROPOSAL, stories, each=True)
+
+    async def _report(self, kind: str, values: Array, rollout: Rollout) -> Inbox:
+        """Exchanges a message for each of the epoch's decisions, all in one round."""
+        steps = self._plans.steps
+        decided: Bools = np.zeros_like(rollout.active)
+        decided[::steps] = rollout.active[::steps]
+        self.peers.cover(0, decided)
+        inbox = await self.peers.exchange(kind, values.repeat(steps, axis=0)[: len(decided)])
+        return Inbox(inbox.values[:, ::steps], inbox.arrived[:, ::steps])
+
+    def _choices(self, inbox: Inbox, counts: Ints) -> Ints:
+        """The peers' choices. One that a peer does not have is as good as unheard."""
+        limits = counts[self._others].reshape(-1, *[1] * (inbox.values.ndim - 1))
+        return np.where(inbox.arrived & (inbox.values >= 0) & (inbox.values < limits), inbox.values, UNKNOWN)

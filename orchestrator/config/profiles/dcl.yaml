@@ -1,0 +1,13 @@
+# The published hyperparameters are the defaults of the DCL learner, but for these.
+- when: {profile: paper, learner: dcl, game: pd}
+  set: {learner.entropy: 1, learner.entropy_epochs: 900, learner.temperature: 10}
+
+- when: {profile: tuned, learner: dcl}
+  set:
+    learner.estimator: exact
+    learner.hidden: 32
+    learner.lr: 0.003
+    learner.critic_lr: 0.01
+    learner.centre_returns: true
+    learner.final_entropy: 0.01
+    learner.entropy_epochs: 600
