@@ -3,7 +3,7 @@
 import numpy as np
 
 from agent_node.protocols.base import Window
-from agent_node.protocols.tokens import TokenProtocol
+from agent_node.protocols.tokens import RESPONSE, TokenProtocol
 from agent_node.rollout import Rollout
 from quidpro.arrays import Floats
 from quidpro.inbox import Inbox
@@ -19,9 +19,10 @@ class Drive(TokenProtocol):
     async def shape(self, window: Window) -> Floats:
         rewards = window.rewards
         requests = await self.request(rewards, where=window.improvement(rewards) >= 0)
-        differences = Inbox(self._mean_reward(window) - requests.values, requests.arrived)
-        responses = await self.respond(requests, differences.values)
-        shaped: Floats = rewards + responses.smallest() - differences.smallest()
+        differences = self._mean_reward(window) - requests.values
+        responses = await self.respond(requests, differences)
+        sent = Inbox(differences, requests.arrived & (RESPONSE not in self.conduct.withholds))
+        shaped: Floats = rewards + responses.smallest() - sent.smallest()
         return shaped
 
     def _mean_reward(self, window: Window) -> Floats:

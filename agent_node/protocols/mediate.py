@@ -82,14 +82,14 @@ class Mediate(TokenProtocol):
         shares = np.stack([amounts, np.full_like(amounts, 1 / parts)], axis=-1)
         # [seed, agent, (sum, fraction)], with zeros for a sum that is not yet known.
         sums = np.zeros((len(self.token), self.seat.plan.run.agents, 2), np.float32)
-        sums[:, self.seat.agent] = (
-            shares[0] + (await self.peers.exchange(SHARE, shares[1:], each=True)).total()
-        )
+        sums[:, self.seat.agent] = shares[0] + (await self.exchange(SHARE, shares[1:], each=True)).total()
         for _ in range(self._relays):
-            for heard in (await self.peers.exchange(CONSENSUS, sums)).values:
+            for heard in (await self.exchange(CONSENSUS, sums)).values:
                 sums = np.where(heard[..., 1:] > 0, heard, sums)
         total, fraction = sums.cumsum(axis=1)[:, -1].T
-        mean: Floats = np.maximum(0, total / fraction)
+        # An agent that heard nobody holds only a random share, and is better off with its own token.
+        alone = fraction <= shares[0, :, 1]
+        mean: Floats = np.where(alone, self.own_token, np.maximum(0, total / fraction))
         return mean
 
 

@@ -5,6 +5,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from pydantic import Field
 
 from env_server.games.base import MAX_STEPS, Game, GameSettings, Outcome
+from env_server.games.board import Board, Item
 from quidpro.arrays import Array, Bools, Figures, Floats, Ints, ratio
 from quidpro.dice import Dice
 from quidpro.errors import BadInput
@@ -179,6 +180,16 @@ class Harvest(Game):
             "peace": self._at_large.sum(axis=(0, 2)) / steps,
             "sustainability": meals.sum(axis=0) / steps,
         }
+
+    def board(self, seed: int, episode: int) -> Board:
+        apples = np.argwhere(_without_margin(self.apples)[seed, episode]).tolist()
+        places = self.positions[:, seed, episode].tolist()
+        return Board(
+            size=(HEIGHT, WIDTH),
+            agents=[(place // ROW - SIGHT, place % ROW - SIGHT) for place in places],
+            frozen=np.flatnonzero(self.frozen[:, seed, episode]).tolist(),
+            items=[Item(look="apple", cell=(y, x), owner=None) for y, x in apples],
+        )
 
     def _bearings_of(self, places: Ints) -> Array:
         """[agent, other, seed, episode]: how the others' `places` lie from each agent's position."""

@@ -1,0 +1,1 @@
+"""Games, protocols and learners as users would write them, the faulty ones included."""

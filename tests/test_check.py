@@ -1,0 +1,71 @@
+"""`quidpro check`, and the examples that it must pass."""
+
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+from orchestrator.checking.trials import Trials, part_of
+from orchestrator.cli import main
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+
+def failure(name):
+    """The promise that was broken, and the explanation."""
+    *_, last = Trials(part_of(name), name, {"game.steps": 9, "agents": 3, "epochs": 2})
+    return f"{last.promise}: {last.problem}"
+
+
+@pytest.mark.parametrize(
+    ("name", "explanation"),
+    [
+        ("agents:Flat", r"plays.*agents:Flat: shape\(\) returned shape \[10\], not \[step, seed, episode\]"),
+        ("agents:Mute", r"plays.*shape\(\) returned None"),
+        ("agents:Crashes", r"plays.*KeyError: 'token' \(agents\.py, line \d+\)"),
+        ("agents:OneFigure", r"plays.*figures\(\), for 'mood', returned shape \[\], not \[seed\] = \[2\]"),
+        ("agents:Boasts", "plays.*'efficiency', a name that metrics.csv keeps"),
+        ("agents:OutOfTurn", "plays.*must hold the same rounds"),
+        ("agents:Unseeded", r"repeats.*self\.seat\.dice"),
+        ("agents:Forgets", r"checkpoint.*in epoch 2.*restore\(\)"),
+        ("agents:MixesSeeds", "seeds apart.*across the seed axis"),
+        ("agents:Hasty", "any window.*network.window=7.*windowed = False"),
+        ("agents:TrustsTheNetwork", "lost messages.*not finite"),
+        ("agents:Telepathic", "gRPC.*share no memory"),
+        (
+            "agents:Continuous",
+            r"plays.*agents:Continuous: act\(\) returned float64, not an array of integers",
+        ),
+        ("agents:OneAction", r"plays.*act\(\) returned shape \[2\], not \[seed, episode\]"),
+        ("games:Unseeded", r"repeats.*the seed that reset\(\) is given"),
+        ("games:SharedReward", r"plays.*games:SharedReward: step\(\).*not \[agent, seed, episode\]"),
+        ("games:Fractions", "plays.*observation_type='float32'"),
+    ],
+)
+def test_a_mistake_is_found_and_explained(nursery, name, explanation):
+    assert re.search(explanation, failure(f"tests.own.{name}"))
+
+
+@pytest.mark.parametrize("name", ["agents:Rota", "games:Guess"])
+def test_a_sound_plugin_passes(nursery, name):
+    assert failure(f"tests.own.{name}") == "gives the same results in separate processes, over gRPC: None"
+
+
+@pytest.mark.parametrize("name", ["sharing:Sharing", "fishery:Fishery"])
+def test_the_examples_pass_from_their_own_folder(nursery, monkeypatch, capsys, name):
+    monkeypatch.chdir(EXAMPLES)
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    assert main(["check", name, "game.steps=9", "epochs=2"]) == 0
+    assert capsys.readouterr().out.endswith(f"{name} passed.\n")
+
+
+def test_the_example_protocol_is_under_40_lines():
+    assert len((EXAMPLES / "sharing.py").read_text().splitlines()) < 40
+
+
+def test_a_failed_check_is_bad_input(monkeypatch, capsys):
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    assert main(["check", "tests.own.agents:Flat"]) == 2
+    assert "the protocol tests.own.agents:Flat failed the check" in capsys.readouterr().err

@@ -1,0 +1,88 @@
+"""`game=module:factory`: any PettingZoo parallel environment with discrete actions."""
+
+import pytest
+
+from orchestrator import resume
+from orchestrator.checking.rehearsal import rehearse
+from quidpro.errors import BadInput, RunFailed
+from tests.support import metrics_bytes, plan_for
+
+OWN = "game=tests.own.games"
+
+
+def last_epoch(words):
+    record = rehearse(plan_for(f"{words} epochs=1 episodes=2 transport=memory"))
+    return {name: values.sum() for (_, name), values in record.items()}
+
+
+@pytest.mark.parametrize(
+    ("words", "agents", "steps"),
+    [
+        ("game=pettingzoo.classic.rps.rps:parallel_env", 2, 15),
+        ("game=mpe2.simple_speaker_listener_v4:parallel_env game.max_cycles=8", 2, 8),
+    ],
+)
+def test_the_ecosystems_environments_train_over_grpc(train, words, agents, steps):
+    run = train(words, episodes=3)
+    assert (run.config["agents"], run.config["game.steps"]) == (agents, steps)
+    assert run.metrics["critic_loss"].gt(0).all() and run.metrics["entropy"].is_unique
+    assert run.traffic.query("kind == 'improvement'")["messages"].sum() == 3 * 3 * steps * agents
+
+
+def test_agents_may_have_different_spaces_and_leave_early():
+    game = plan_for(f"{OWN}:Relay").game
+    assert (game.observation_sizes, game.action_counts, game.steps) == ((4, 6, 6), (2, 6, 5), 6)
+    figures = last_epoch(f"{OWN}:Relay game.pay=10")
+    assert [figures[f"return_{agent}"] for agent in range(3)] == [20, 40, 60]
+    # Each tells two others of every step that it plays.
+    assert figures["messages_improvement"] == 2 * 2 * (2 + 4 + 6)
+    assert figures["info_time"] == 3.5 and "info_remark" not in figures
+
+
+def test_an_idle_agent_plays_a_legal_action():
+    assert last_epoch(f"{OWN}:Relay protocol=gifting")["gift_rate"] > 0
+
+
+def test_an_outside_game_resumes_and_gives_the_same_results_in_memory(train):
+    words = f"{OWN}:Varies seeds=2 episodes=2 network.window=episode"
+    resumed = resume(train(words, epochs=1), epochs=3, quiet=True)
+    assert metrics_bytes(resumed) == metrics_bytes(train(words, transport="memory"))
+
+
+def test_a_long_game_is_played_to_its_end():
+    assert last_epoch(f"{OWN}:Relay game.last=400 protocol=none learner=random")["return_2"] == 400
+
+
+def test_a_game_is_cut_short_only_on_request(train):
+    assert last_epoch(f"{OWN}:Lengthens game.steps=5")["return_2"] == 5
+    with pytest.raises(RunFailed, match=r"Lengthens: an episode outlasted the 6 steps.*game\.steps"):
+        train(f"{OWN}:Lengthens transport=memory")
+
+
+def test_a_factory_that_has_a_parameter_of_quidpros_gets_its_value():
+    plan = plan_for(f"{OWN}:with_own_names")
+    assert (plan.game.steps, plan.game.gamma) == (12, 0.5)
+    assert last_epoch(f"{OWN}:with_own_names game.steps=20 game.gamma=1 agents=3")["return_2"] == 20 * 3
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (f"{OWN}:Continuous", "agent 'short' has continuous actions"),
+        ("game=mpe2.simple_spread_v4:parallel_env game.continuous_actions=true", "continuous actions"),
+        (f"{OWN}:Misshapen", r"agent 'middle' is of shape \[4\], but its space is Box"),
+        (f"{OWN}:OldStyle", r"reset\(\) must return \(observations, infos\)"),
+        (f"{OWN}:Relay game.pay=[1,2]", "not one finite number"),
+        (f"{OWN}:Relay game.lats=3", "unexpected keyword argument 'lats'"),
+        (f"{OWN}:Relay agents=4", "it has 3 agents"),
+        (f"{OWN}:Relay game.last=1e9", "not over after 5000 steps. Set game.steps"),
+        ("game=mpe2.simple_v3:parallel_env", "needs 2 to"),
+        ("game=pettingzoo.classic.rps.rps:env", "turn-based"),
+        ("game=builtins:object", "no PettingZoo parallel environment"),
+        ("game=math:pi", "neither a Game nor"),
+    ],
+)
+def test_a_game_that_cannot_be_played_is_refused_before_anything_starts(words, cause):
+    with pytest.raises(BadInput, match=cause) as refusal:
+        plan_for(words)
+    assert words.split()[0] in str(refusal.value)
