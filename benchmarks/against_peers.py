@@ -1,0 +1,74 @@
+"""quidpro's speed as ratios to its baselines. Measure those on the same machine, and pass them in.
+
+docs/performance.md says what each baseline is. A row whose baseline is not given shows no ratio.
+"""
+
+import argparse
+from collections.abc import Iterator
+
+from measure import command_seconds, print_table, start_up, through_cli
+
+COIN = "game=coin agents=4"
+BATCHED = "network.window=episode"
+BASELINES = {
+    "floor": "frames a second of bare gRPC",
+    "mate": "ms an epoch of MATE's code on Coin with 4 agents",
+    "mate-pair": "the same per seed, with a copy on each core",
+    "compiled": "ms a seed and epoch of the same training compiled with JAX",
+    "harvest-pair": "ms a seed and epoch of MATE's code on Harvest with 6 agents, with a copy on each core",
+    "dcl-pd": "ms an update of DCL's code on pd",
+    "dcl-grid": "the same on grid",
+    "dcl-conflict": "the same on conflict",
+}
+DCL = {"pd": "epochs=1000", "grid": "epochs=200", "conflict": "protocol.plan_steps=2 epochs=200"}
+# The settings of a run, and the baselines that it is set beside.
+CASES = {
+    f"{COIN} protocol=mate epochs=20": ["floor", "mate"],
+    f"{COIN} protocol=si-mate epochs=20": ["floor"],
+    f"{COIN} protocol=mate {BATCHED} seeds=10 epochs=40": ["mate-pair"],
+    f"{COIN} protocol=mate {BATCHED} seeds=20 epochs=30": ["mate-pair"],
+    f"{COIN} protocol=si-mate {BATCHED} transport=memory seeds=10 epochs=60": ["compiled"],
+    f"{COIN} protocol=si-mate {BATCHED} transport=memory seeds=20 epochs=40": ["compiled"],
+    f"{COIN} protocol=si-mate transport=memory seeds=20 epochs=20": ["compiled"],
+    f"game=harvest agents=6 protocol=mate {BATCHED} transport=memory seeds=10 epochs=10": ["harvest-pair"],
+    **{f"game={game} protocol=dcl {rest}": [f"dcl-{game}"] for game, rest in DCL.items()},
+    **{f"game={game} protocol=dcl seeds=10 {rest}": [f"dcl-{game}"] for game, rest in DCL.items()},
+}
+
+
+def compare(given: dict[str, float | None], only: str) -> Iterator[list[str]]:
+    for words, baselines in CASES.items():
+        if only not in words:
+            continue
+        timing = through_cli(words)
+        for name in baselines:
+            theirs = given[name.replace("-", "_")]
+            if name == "floor":
+                ours, unit = timing.frames_a_second, "frames/s"
+                ratio = theirs and ours / theirs
+            else:
+                ours, unit = timing.seed_epoch_ms, "ms a seed and epoch"
+                ratio = theirs and theirs / ours
+            yield [
+                f"`{words}`",
+                f"{ours:,.1f} {unit}",
+                f"{name}: {theirs or '?'}",
+                f"{ratio:.2f}×" if ratio else "",
+            ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    for name, meaning in BASELINES.items():
+        parser.add_argument(f"--{name}", type=float, help=meaning)
+    parser.add_argument("--only", default="", help="run only the cases whose settings hold this text")
+    arguments = parser.parse_args()
+    print_table(["`quidpro run`", "quidpro", "Baseline", "Speed"], compare(vars(arguments), arguments.only))
+    if not arguments.only:
+        seconds, megabytes = start_up(f"{COIN} epochs=10")
+        print(f"First step after {seconds:.1f} s, in {megabytes:.0f} MB (PSS) in all.")
+        print(f"--help takes {command_seconds('--help'):.2f} s.")
+
+
+if __name__ == "__main__":
+    main()
