@@ -21,6 +21,11 @@ LEARNERS = {
         "several clipped policy-gradient steps an epoch",
         "agent_node.learners.ppo_settings:PpoSettings",
     ),
+    "dcl": Entry(
+        "agent_node.learners.dcl.learner:DclLearner",
+        "differentiable commitment learning, for protocol=dcl",
+        "agent_node.learners.dcl.settings:DclSettings",
+    ),
     "random": Entry("agent_node.learners.uniform:Uniform", "acts at random and learns nothing"),
 }
 

@@ -21,6 +21,7 @@ PROTOCOLS = {
     ),
     "mediator": Entry("agent_node.protocols.mediator:Mediation", "agents may let a third party act for them"),
     "contract": Entry("agent_node.protocols.contract:Contract", "agents may agree on a fine for defecting"),
+    "dcl": Entry("agent_node.protocols.dcl.protocol:Dcl", "proposals and binding commitments"),
 }
 
 
