@@ -28,7 +28,12 @@ def run(
     as in `run("demo", seeds=5, network={"window": "episode"})`.
     Raises `BadInput` before anything starts, and `RunFailed` afterwards.
     """
-    return _execute(resolve(gather(source, settings)), Path(out) if out else None, quiet, resuming=False)
+    plan = resolve(gather(source, settings))
+    if plan.run.trained_for:
+        raise BadInput(
+            "trained_for: these are an evaluation's settings, and only `quidpro eval` has its agents"
+        )
+    return _execute(plan, Path(out) if out else None, quiet, resuming=False)
 
 
 def resume(folder: Folder, /, *, quiet: bool = False, **settings: Any) -> "Run":

@@ -17,6 +17,8 @@ COMMANDS = {
     "sweep": "train every combination of several values",
     "report": "compare runs in figures and tables, on one page",
     "reproduce": "run a paper's experiments, and test its claims",
+    "eval": "play a trained run without learning, also with deviants, faults or other agents",
+    "trace": "draw the messages of a traced episode",
     "check": "test your own game, protocol or learner",
     "join": "play one role in a run that has launcher=manual",
     "list": "show the games, protocols, learners, presets and settings",
