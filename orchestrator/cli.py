@@ -52,6 +52,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _complain(str(error), BAD_INPUT)
     except RunFailed as error:
         return _complain(f"the run failed: {error}", FAILED)
+    except BrokenPipeError:
+        # The reader, such as `head`, has seen enough. Python would flush again at exit, and complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return FAILED
     except KeyboardInterrupt:
         return _complain("interrupted; finished epochs are kept", INTERRUPTED)
 
