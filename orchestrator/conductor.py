@@ -69,12 +69,13 @@ class Conductor:
                     await self._salvage()
                     raise RunFailed(self._verdict(trouble)) from None
                 self._recover(trouble, recovery)
-            except (Exception, asyncio.CancelledError):
+            except (Exception, SystemExit, asyncio.CancelledError):
                 await self._salvage()
                 raise
 
     async def _train(self) -> None:
         run, attempt = self._plan.run, self._attempt
+        self._summarise("running")
         for watcher in self._watchers:
             watcher.start(attempt.totals)
         saved_at = time.monotonic()

@@ -15,12 +15,13 @@ class Pulse:
         self._beaten = asyncio.Event()
 
     async def keep(self, period_s: float, beat: Callable[[], Awaitable[None]]) -> None:
+        self.due_at = -math.inf
         while True:
+            await beat()
             self.due_at = perf_counter() + period_s
             self._beaten.set()
             self._beaten.clear()
             await asyncio.sleep(period_s)
-            await beat()
 
     async def let_pass(self) -> None:
         while perf_counter() > self.due_at:

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import errno
 import importlib.metadata
 import itertools
 import json
@@ -21,7 +22,7 @@ from orchestrator.folder.files import FORMAT, as_text, draft_of, natural_order, 
 from orchestrator.folder.metrics_file import MetricsFile
 from orchestrator.ledger import Epoch
 from orchestrator.totals import Totals
-from quidpro.errors import BadInput
+from quidpro.errors import BadInput, RunFailed
 from quidpro.meter import COUNT_NAMES, Traffic
 from quidpro.settings import RunSettings
 from quidpro.settings.run import ExperimentSettings
@@ -158,6 +159,14 @@ def hold(path: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def cannot_write(path: Path, error: OSError) -> RunFailed:
+    cause = f"{error.strerror or error} ({error.filename or path})"
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        again = f"go on with `quidpro resume {path}`" if (path / "config.yaml").exists() else "start again"
+        cause += f". Make room, then {again}."
+    return RunFailed(cause)
 
 
 def refuse_if_used(path: Path) -> None:
