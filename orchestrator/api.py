@@ -69,11 +69,15 @@ def _execute(plan: Plan, out: Path | None, quiet: bool, resuming: bool) -> "Run"
             path = wait_for(conduct(plan, out, [display], resuming=resuming))
 
     from orchestrator.curves import draw_curves
+    from orchestrator.folder.run_folder import cannot_write
     from orchestrator.results import Run
     from orchestrator.tables import show_results
 
     finished = Run(path)
-    draw_curves(finished)
+    try:
+        draw_curves(finished)
+    except OSError as error:
+        raise cannot_write(path, error) from error
     if not quiet:
         show_results(finished)
     return finished

@@ -24,6 +24,7 @@ COMMANDS = {
     "list": "show the games, protocols, learners, presets and settings",
 }
 DONE, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
+_STOP_SIGNALS = (signal.SIGTERM, signal.SIGHUP)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -42,7 +43,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     # gRPC logs trifles to standard error otherwise.
     os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for number in _STOP_SIGNALS:
+        # One that is ignored stays so, as SIGHUP under nohup.
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, _stop)
     try:
         command = importlib.import_module(f"orchestrator.commands.{name}")
         parser = argparse.ArgumentParser(prog=f"quidpro {name}", description=command.__doc__)
@@ -58,6 +62,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         return FAILED
     except KeyboardInterrupt:
         return _complain("interrupted; finished epochs are kept", INTERRUPTED)
+
+
+def _stop(*_: object) -> None:
+    """Acts as Ctrl-C, but once: these signals often come twice, and a second would cut the save short."""
+    for number in _STOP_SIGNALS:
+        signal.signal(number, lambda *_: None)
+    raise KeyboardInterrupt
 
 
 def _complain(message: str, code: int) -> int:

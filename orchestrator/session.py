@@ -16,13 +16,13 @@ from orchestrator.broker import broker_access, check_broker
 from orchestrator.capacity import check_capacity
 from orchestrator.casting import cast
 from orchestrator.conductor import Conductor
-from orchestrator.folder.run_folder import RunFolder, fresh_path, hold, refuse_if_used
+from orchestrator.folder.run_folder import RunFolder, cannot_write, fresh_path, hold, refuse_if_used
 from orchestrator.launchers import find_launcher
 from orchestrator.launchers.base import Stage
 from orchestrator.watchers import Watcher
 from orchestrator.watchers.exporter import Exporter
 from orchestrator.watchers.tensorboard import TensorBoardLog
-from quidpro.errors import BadInput, RunFailed
+from quidpro.errors import BadInput
 from quidpro.plan import Plan
 
 T = TypeVar("T")
@@ -59,7 +59,7 @@ async def conduct(
             conductor = Conductor(plan, parts, folder, [exporter, *watchers], access, Stage(venue, page))
             await conductor.conduct(began)
         except OSError as error:
-            raise RunFailed(f"{error.strerror or error} ({error.filename or path})") from error
+            raise cannot_write(path, error) from error
         finally:
             if not isinstance(sys.exception(), asyncio.CancelledError):
                 await page.await_last_scrape(lambda text: [watcher.notice(text) for watcher in watchers])
@@ -85,7 +85,8 @@ def wait_for(job: Coroutine[None, None, T]) -> T:
     finished: Future[None] = Future()
 
     def turn_loop() -> None:
-        with asyncio.Runner(loop_factory=lambda: loop) as runner:
+        # A SystemExit, such as rich's on a closed pipe, passes the loop by. The task holds it too.
+        with contextlib.suppress(SystemExit), asyncio.Runner(loop_factory=lambda: loop) as runner:
             runner.run(asyncio.wait([task]))
         finished.set_result(None)
 

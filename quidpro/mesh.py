@@ -15,6 +15,7 @@ class Mesh:
         self.role = transport.role
         self.transport = transport
         self.meter = Meter()
+        self._pulse = transport.site.pulse
         self._round = ("", 0, 0)
         self._waiting_since = 0.0
 
@@ -37,7 +38,9 @@ class Mesh:
         due = self._round = (kind, epoch, step)
         began = self._waiting_since = perf_counter()
         payloads = await self.transport.mailbox.collect(senders)
-        self.meter.waits[kind].append(perf_counter() - began)
+        if (ended := perf_counter()) > self._pulse.due_at:
+            await self._pulse.let_pass()
+        self.meter.waits[kind].append(ended - began)
         frames = []
         for sender, payload, layout in zip(senders, payloads, layouts, strict=True):
             try:

@@ -25,7 +25,7 @@ async def _rehearse(plan: Plan, restart_after: int | None) -> Record:
     rows: defaultdict[tuple[int, str], list[list[float]]] = defaultdict(list)
     troupe = await _assemble(plan, b"")
     for epoch in range(1, plan.run.epochs + 1):
-        for figure in (await _play(troupe, epoch)).figures:
+        for figure in (await troupe.play(epoch)).figures:
             rows[epoch, figure.name].append(figure.values[:])
         state = troupe.snapshot()
         if epoch == restart_after:
@@ -44,11 +44,3 @@ async def _assemble(plan: Plan, state: bytes) -> Troupe:
     troupe = Troupe(assignment, Ticket(worker="check", control="", key=""))
     await troupe.set_up()
     return troupe
-
-
-async def _play(troupe: Troupe, epoch: int) -> pb.Report:
-    playing = asyncio.create_task(troupe.play(epoch))
-    while not playing.done():
-        await asyncio.wait([playing], timeout=0.1)
-        troupe.enforce_deadlines()
-    return playing.result()

@@ -16,7 +16,7 @@ from orchestrator.config.sources import Flat
 from orchestrator.ledger import is_count
 from orchestrator.results import Run
 from orchestrator.session import conduct, wait_for
-from orchestrator.worker.troupe import RoleFailed
+from orchestrator.worker.deadlines import RoleFailed
 from quidpro.catalogue import locate
 from quidpro.errors import BadFrame, BadInput, LinkLost, RunFailed
 from quidpro.plan import Plan

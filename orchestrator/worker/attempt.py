@@ -1,6 +1,7 @@
 """A worker's side of the control stream."""
 
 import asyncio
+import contextlib
 import faulthandler
 import logging
 import os
@@ -13,7 +14,8 @@ import grpc
 import safetensors.numpy
 import uvloop
 
-from orchestrator.worker.troupe import RoleFailed, Troupe
+from orchestrator.worker.deadlines import RoleFailed
+from orchestrator.worker.troupe import Troupe
 from quidpro import channels
 from quidpro.arrays import State
 from quidpro.errors import BadFrame, LinkLost, RunFailed
@@ -23,6 +25,8 @@ from quidpro.v1.control_pb2_grpc import ControlServiceStub
 
 log = logging.getLogger("quidpro")
 _STANDARD_ERROR = 2
+# The longest that the roles are held up for a heartbeat to leave.
+_FLUSH_S = 0.1
 
 
 def work(ticket: Ticket) -> int:
@@ -93,7 +97,8 @@ class Attempt:
             case "assignment":
                 self._troupe = Troupe(order.assignment, self._ticket)
                 self._finished = order.assignment.epoch
-                self._start(self._beat(self._troupe))
+                timeout_s = self._troupe.plan.run.timeout_s
+                self._start(self._troupe.pulse.keep(heartbeat_s(timeout_s), lambda: self._beat(timeout_s)))
                 self._start(self._set_up(self._troupe))
             case "introductions" if self._troupe:
                 self._start(self._train(self._troupe, order.introductions))
@@ -123,8 +128,12 @@ class Attempt:
         self._tasks.append(task)
 
     def _report_if_failed(self, task: asyncio.Task[None]) -> None:
-        if not task.cancelled() and (error := task.exception()) is not None:
-            self._report(error)
+        # A plugin may raise CancelledError. After a true cancellation, nobody hears of it.
+        try:
+            task.result()
+        except (Exception, asyncio.CancelledError) as error:
+            if not task.cancelling():
+                self._report(error)
 
     def _report(self, error: BaseException) -> None:
         place = f"role {self._ticket.worker}"
@@ -138,15 +147,13 @@ class Attempt:
         log.error("%s", f"{failure.cause}\n{failure.traceback}".strip())
         self._tell(failure=failure)
 
-    async def _beat(self, troupe: Troupe) -> None:
-        # On the roles' own loop, so that a role that hangs stops the heartbeat too.
-        timeout_s = troupe.plan.run.timeout_s
-        while True:
-            # Writes to the log where a role hangs, just before it is given up.
-            faulthandler.dump_traceback_later(timeout_s, file=_STANDARD_ERROR)
-            await asyncio.sleep(heartbeat_s(timeout_s))
-            self._tell(heartbeat=pb.Heartbeat())
-            troupe.enforce_deadlines()
+    async def _beat(self, timeout_s: float) -> None:
+        # Unless another beat follows, this writes to the log where a role hangs.
+        faulthandler.dump_traceback_later(timeout_s, file=_STANDARD_ERROR)
+        self._tell(heartbeat=pb.Heartbeat())
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_FLUSH_S):
+                await self._news.join()
 
     async def _set_up(self, troupe: Troupe) -> None:
         self._tell(ready=pb.Ready(address=await troupe.set_up()))

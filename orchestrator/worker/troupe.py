@@ -8,6 +8,7 @@ import numpy as np
 import safetensors.numpy
 
 from agent_node.protocols import find_protocol
+from orchestrator.worker.deadlines import RoleFailed, see_through
 from quidpro.arrays import State, nest, unnest
 from quidpro.catalogue import locate
 from quidpro.mesh import Mesh
@@ -19,16 +20,13 @@ from quidpro.transports.base import Site
 from quidpro.v1 import control_pb2 as pb
 
 
-class RoleFailed(Exception):
-    """Says where the exception that is its cause was raised."""
-
-
 class Troupe:
     def __init__(self, assignment: pb.Assignment, ticket: Ticket) -> None:
         self.plan = Plan.model_validate_json(assignment.plan)
         self._assignment = assignment
         self._seeds = range(assignment.first_seed, assignment.first_seed + assignment.seeds)
         self._site = Site(self.plan, ticket, assignment.attempt, dict(assignment.access))
+        self.pulse = self._site.pulse
         self._meshes: dict[str, Mesh] = {}
         self._roles: dict[str, Role] = {}
 
@@ -38,13 +36,14 @@ class Troupe:
         state = safetensors.numpy.load(self._assignment.state) if self._assignment.state else None
         address = ""
         for name in self._assignment.roles:
+            await self.pulse.let_pass()
             mesh = self._meshes[name] = Mesh(transport(name, self._site))
             try:
                 role = self._roles[name] = self._role_class(name)(self.plan, self._seeds, mesh)
                 if state and (own := unnest(state, name)):
                     role.restore(own)
                 address = await mesh.transport.listen()
-            except Exception as error:
+            except (Exception, SystemExit) as error:
                 raise RoleFailed(f"role {name}, while starting") from error
         return address
 
@@ -53,11 +52,11 @@ class Troupe:
             await mesh.transport.connect(links)
 
     async def play(self, epoch: int) -> pb.Report:
-        parts = [asyncio.create_task(self._play(name, epoch)) for name in self._roles]
+        parts = {name: asyncio.create_task(self._play(name, epoch)) for name in self._roles}
         try:
-            first, *others = await asyncio.gather(*parts)
+            first, *others = await see_through(parts, self._meshes, epoch, self.plan.run.timeout_s)
         finally:
-            for part in parts:
+            for part in parts.values():
                 part.cancel()
         for other in others:
             first.MergeFrom(other)
@@ -71,10 +70,6 @@ class Troupe:
                     f"the state {name} has shape {np.shape(array)}; its first axis must be the seed"
                 )
         return {name: np.array(array, order="C") for name, array in state.items()}
-
-    def enforce_deadlines(self) -> None:
-        for mesh in self._meshes.values():
-            mesh.enforce_deadline(self.plan.run.timeout_s)
 
     def socket_bytes(self) -> list[pb.SocketBytes]:
         return [
@@ -104,7 +99,7 @@ class Troupe:
                         f"the figure {column} has shape {np.shape(values)}, not one value a seed"
                     )
                 report.figures.add(name=column, values=np.asarray(values, float).tolist())
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise RoleFailed(f"role {name}, in epoch {epoch}") from error
         meter = self._meshes[name].read_meter()
         for (sender, receiver, kind), counts in meter.traffic.items():

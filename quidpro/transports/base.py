@@ -7,6 +7,7 @@ from typing import ClassVar
 
 from quidpro.mailbox import Mailbox, Payload
 from quidpro.plan import Plan
+from quidpro.pulse import Pulse
 from quidpro.ticket import Ticket
 from quidpro.v1.control_pb2 import Introduction
 
@@ -20,6 +21,7 @@ class Site:
     attempt: str
     access: Mapping[str, str] = field(default_factory=dict, repr=False)
     mailboxes: dict[str, Mailbox] = field(default_factory=dict)
+    pulse: Pulse = field(default_factory=Pulse)
 
 
 class Transport(ABC):
