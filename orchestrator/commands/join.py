@@ -28,7 +28,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    os.environ.update(ENVIRONMENT)
+    if not ENVIRONMENT.items() <= os.environ.items():
+        # The C library reads some of it only when a process starts.
+        os.execve(sys.executable, sys.orig_argv, os.environ | ENVIRONMENT)
     from orchestrator.worker import credentials
     from orchestrator.worker.guest import attend, settle
 

@@ -9,6 +9,8 @@ if TYPE_CHECKING:
 
 LAUNCHERS = {
     "local": Entry("orchestrator.launchers.local:LocalLauncher", "processes on this machine"),
+    "compose": Entry("orchestrator.launchers.compose:ComposeLauncher", "containers, with Prometheus"),
+    "ray": Entry("orchestrator.launchers.ray:RayLauncher", "actors on a Ray cluster"),
     "manual": Entry("orchestrator.launchers.manual:ManualLauncher", "you, with `quidpro join` on any host"),
 }
 

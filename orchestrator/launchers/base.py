@@ -74,9 +74,8 @@ class Launcher(ABC):
         """Gives the workers that long to exit, then ends them."""
 
 
-def choose_venue(plan: Plan, default_host: str) -> Venue:
+def choose_venue(plan: Plan, name: str) -> Venue:
     control = plan.run.control
-    name = control.host or default_host
     try:
         host = own_address(name, control.port)
     except (OSError, UnicodeError) as error:

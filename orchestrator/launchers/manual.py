@@ -5,11 +5,11 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from orchestrator.launchers.base import Launch, Launcher, Venue
+from orchestrator.launchers.base import Launch, Launcher, Venue, choose_venue
 from orchestrator.worker.credentials import write_credentials
 from quidpro.errors import BadInput
 from quidpro.plan import Plan
-from quidpro.ticket import Ticket
+from quidpro.ticket import LOOPBACK, Ticket
 
 
 class ManualLauncher(Launcher):
@@ -24,7 +24,7 @@ class ManualLauncher(Launcher):
         # Two runs would overwrite each other's files, and a folder of the user's would lose its own.
         if (folder := plan.run.control.credentials) and Path(folder).exists():
             raise BadInput(f"control.credentials: {folder} exists; remove it, or name a new folder")
-        return super().survey(plan, workers)
+        return choose_venue(plan, plan.run.control.host or LOOPBACK)
 
     @classmethod
     def capacity(cls, plan: Plan, workers: int) -> int:

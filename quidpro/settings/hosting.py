@@ -18,7 +18,7 @@ class MetricsSettings(Settings):
 
 class ControlSettings(Settings):
     host: str | None = None
-    """The address at which workers find the orchestrator; by default the launcher's choice."""
+    """The address at which workers find the orchestrator, unless `launcher=local`."""
     port: Port = 0
     """The port at which they find it; 0 takes any free one."""
     tls: bool = False
@@ -27,8 +27,26 @@ class ControlSettings(Settings):
     """Where `launcher=manual` writes the roles' credentials; by default in the run folder."""
 
 
+class ComposeSettings(Settings):
+    image: str | None = None
+    """The workers' image; by default one that is built from the installed code."""
+
+
+class RaySettings(Settings):
+    address: str | None = None
+    """The cluster's head, as HOST:PORT; by default RAY_ADDRESS, or the cluster on this machine."""
+    cpus: float = Field(1, ge=0.001)
+    """The CPUs that Ray sets aside for each worker."""
+    autoscale: bool = False
+    """Start even on a cluster that is too small, since it will grow."""
+    wait_s: float = Field(300, gt=0)
+    """How long Ray may take to find room for a worker."""
+
+
 class HostingSettings(Settings):
-    launcher: Literal["local", "manual"] = "local"
+    launcher: Literal["local", "compose", "ray", "manual"] = "local"
     """What starts the processes."""
     control: ControlSettings = ControlSettings()
+    compose: ComposeSettings = ComposeSettings()
+    ray: RaySettings = RaySettings()
     metrics: MetricsSettings = MetricsSettings()

@@ -1,0 +1,1 @@
+- targets: ["orchestrator:9464"]

@@ -1,0 +1,133 @@
+"""Workers in containers, with Prometheus beside them. The orchestrator stays in the user's process."""
+
+import asyncio
+import dataclasses
+import os
+import secrets
+import signal
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from orchestrator.launchers import docker, own_code
+from orchestrator.launchers.base import Launch, Launcher, Venue, choose_venue
+from orchestrator.launchers.compose_project import Project
+from orchestrator.worker.credentials import encode
+from quidpro.addresses import join_address
+from quidpro.errors import BadInput
+from quidpro.plan import Plan
+from quidpro.ticket import LOOPBACK, Ticket
+
+# Every container imports torch for itself.
+_START_S = 15
+_LAST_SCRAPE_S = 30
+# Takes the project down once its input ends, as it does however the orchestrator dies.
+_SWEEPER = 'read -r _; "$@" down --volumes --timeout 5; rm -rf -- "$0"'
+
+
+class ComposeLauncher(Launcher):
+    def __init__(self, launch: Launch) -> None:
+        super().__init__(launch)
+        self.join_timeout_s = launch.plan.run.timeout_s + _START_S * len(launch.plan.links)
+        self._log = launch.logs / "compose.log"
+        self._sweeper: subprocess.Popen[bytes] | None = None
+        self._attached: dict[str, asyncio.Task[None]] = {}
+
+    @classmethod
+    def survey(cls, plan: Plan, workers: int) -> Venue:
+        docker.check_engine()
+        own_code.pack()
+        if (image := plan.run.compose.image) and not docker.has_image(image):
+            raise BadInput(f"compose.image={image}: Docker has no such image; build or pull it first")
+        if docker.is_desktop() and not plan.run.control.host:
+            return dataclasses.replace(choose_venue(plan, LOOPBACK), known_as="host.docker.internal")
+        venue = choose_venue(plan, plan.run.control.host or docker.gateway())
+        if venue.on_loopback:
+            raise BadInput(f"control.host={plan.run.control.host}: containers cannot reach loopback")
+        return venue
+
+    async def start(self, tickets: Sequence[Ticket]) -> None:
+        if not self._sweeper:
+            await self._create([ticket.worker for ticket in tickets])
+        for ticket in tickets:
+            if earlier := self._attached.pop(ticket.worker, None):
+                await self._run("docker", "stop", "-t", "0", self._project.container(ticket.worker))
+                await asyncio.wait([earlier])
+            self._attached[ticket.worker] = asyncio.create_task(self._attach(ticket))
+
+    async def close(self, grace_s: float) -> None:
+        if not self._sweeper:
+            return
+        try:
+            if grace_s and self._attached:
+                await asyncio.wait(self._attached.values(), timeout=grace_s)
+                if page := self.launch.stage.page:
+                    await page.await_last_scrape(self.launch.notify, _LAST_SCRAPE_S)
+        finally:
+            attached, self._attached = self._attached, {}
+            for task in attached.values():
+                task.cancel()
+            await asyncio.to_thread(self._sweeper.communicate)
+
+    async def _create(self, workers: Sequence[str]) -> None:
+        launch, venue = self.launch, self.launch.stage.venue
+        image = launch.plan.run.compose.image or await docker.own_image(
+            launch.logs / "image.log", launch.notify
+        )
+        scratch = Path(tempfile.mkdtemp(prefix="quidpro-"))
+        project = self._project = Project(f"quidpro-{secrets.token_hex(4)}", scratch)
+        project.add_workers(workers, image)
+        if page := launch.stage.page:
+            target = join_address(venue.known_as or venue.host, page.serve(venue.host))
+            project.add_monitoring(target, launch.logs.parent / "prometheus")
+        compose = project.write()
+        with self._log.open("ab") as log:
+            self._sweeper = subprocess.Popen(
+                ["/bin/sh", "-c", _SWEEPER, scratch, *compose],
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+        await self._run(*compose, "create")
+        services = (await self._run(*compose, "config", "--services")).split()
+        if helpers := [service for service in services if not service.startswith("role-")]:
+            await self._run(*compose, "start", *helpers)
+        for service, port in {"prometheus": "9090", "grafana": "3000"}.items():
+            if service in helpers:
+                launch.notify(
+                    f"{service.title()} at http://{await self._run(*compose, 'port', service, port)}"
+                )
+
+    async def _run(self, *command: str) -> str:
+        """The sweeper waits for the command, which would otherwise create what it has just removed."""
+        assert self._sweeper and self._sweeper.stdin
+        with self._log.open("ab") as log:
+            process = await asyncio.create_subprocess_exec(
+                *command,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                start_new_session=True,
+                pass_fds=[self._sweeper.stdin.fileno()],
+            )
+        output, _ = await process.communicate()
+        if process.returncode:
+            raise docker.failure("Docker could not start the containers", self._log)
+        return os.fsdecode(output).strip()
+
+    async def _attach(self, ticket: Ticket) -> None:
+        with (self.launch.logs / f"{ticket.worker}.log").open("ab") as log:
+            process = await asyncio.create_subprocess_exec(
+                *("docker", "start", "--attach", "--interactive", self._project.container(ticket.worker)),
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+        await process.communicate(encode(ticket))
+        code = await process.wait()
+        if self._attached.get(ticket.worker) is asyncio.current_task():
+            # Docker reports a signal as a shell does.
+            self.launch.on_exit(ticket.worker, 128 - code if code - 128 in set(signal.Signals) else code)

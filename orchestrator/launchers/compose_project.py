@@ -1,0 +1,70 @@
+"""Derives one run's compose project from `deploy/compose.yaml`, with this process as its orchestrator."""
+
+import json
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from orchestrator.launchers import own_code
+from orchestrator.launchers.docker import KIT
+
+DEPLOY = KIT / "deploy"
+
+
+class Project:
+    def __init__(self, name: str, scratch: Path) -> None:
+        """`scratch` is a private folder that lasts as long as the containers."""
+        self._name, self._scratch = name, scratch
+        self._model = yaml.safe_load((DEPLOY / "compose.yaml").read_text())
+        self._user = f"{os.getuid()}:{os.getgid()}"
+        self._services: dict[str, Any] = {}
+
+    def container(self, worker: str) -> str:
+        return f"{self._name}-{worker}"
+
+    def add_workers(self, workers: Iterable[str], image: str) -> None:
+        (code := self._scratch / "code").mkdir()
+        own_code.unpack(own_code.pack(), code)
+        for worker in workers:
+            self._services[f"role-{worker}"] = self._model["x-quidpro"] | {
+                "image": image,
+                "container_name": self.container(worker),
+                "user": self._user,
+                # Its credentials come by pipe, so they are in no file, and not in `docker inspect`.
+                "command": ["quidpro", "join", "-"],
+                "stdin_open": True,
+                "volumes": [_mount(code, "/work")],
+            }
+
+    def add_monitoring(self, target: str, storage: Path) -> None:
+        """Prometheus, and Grafana if its profile is on. Each is published on a free port."""
+        (targets := self._scratch / "targets.yml").write_text(json.dumps([{"targets": [target]}]))
+        storage.mkdir(exist_ok=True)
+        self._services["prometheus"] = self._model["services"]["prometheus"] | {
+            "user": self._user,
+            "ports": ["127.0.0.1:${PROMETHEUS_PORT:-}:9090"],
+            "volumes": [
+                _mount(DEPLOY / "prometheus", "/etc/prometheus"),
+                _mount(targets, "/etc/prometheus/targets.yml"),
+                _mount(storage, "/prometheus", read_only=False),
+            ],
+        }
+        self._services["grafana"] = self._model["services"]["grafana"] | {
+            "ports": ["127.0.0.1:${GRAFANA_PORT:-}:3000"]
+        }
+
+    def write(self) -> list[str]:
+        """Returns the command that acts on the project."""
+        (file := self._scratch / "compose.json").write_text(
+            json.dumps({"services": self._services}, ensure_ascii=False)
+        )
+        return ["docker", "compose", "-p", self._name, "-f", str(file), "--project-directory", str(DEPLOY)]
+
+
+def _mount(source: Path, target: str, read_only: bool = True) -> dict[str, object]:
+    # Compose would take a dollar for the start of a variable.
+    literal = str(source.absolute()).replace("$", "$$")
+    return {"type": "bind", "source": literal, "target": target, "read_only": read_only}

@@ -1,0 +1,57 @@
+"""The connection to a Ray cluster, which all runs of this process share."""
+
+import importlib.util
+import logging
+import os
+import socket
+import threading
+
+from quidpro.addresses import split_address
+from quidpro.errors import BadInput
+from quidpro.settings.hosting import RaySettings
+
+_KNOCK_S = 5
+_connecting = threading.Lock()
+
+
+def connect(settings: RaySettings) -> None:
+    """Never starts a cluster. A connection that the user's own code has made is used as it is."""
+    if not importlib.util.find_spec("ray"):
+        raise BadInput(
+            "launcher=ray needs quidpro's extra `ray`, here and on every node: "
+            "run `pip install '.[ray]'` in a clone"
+        )
+    import ray
+
+    with _connecting:
+        if ray.is_initialized():
+            return
+        address = settings.address or os.environ.get("RAY_ADDRESS") or "auto"
+        try:
+            if address != "auto":
+                # Ray itself would try for many minutes.
+                socket.create_connection(split_address(address.rpartition("//")[2]), _KNOCK_S).close()
+            ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR)
+        except (OSError, ValueError, OverflowError, RuntimeError) as error:
+            reason = "none runs on this machine" if address == "auto" else f"{address}: {error}"
+            raise BadInput(
+                f"launcher=ray cannot reach a Ray cluster ({reason}). Start one with `ray start --head`, "
+                "or set ray.address to the HOST:PORT of its head, and run quidpro on one of its nodes."
+            ) from None
+
+
+def count_runs(settings: RaySettings, workers: int) -> int:
+    """How many runs the cluster holds at once."""
+    connect(settings)
+    import ray
+
+    cpus = [node["Resources"].get("CPU", 0) for node in ray.nodes() if node["Alive"]]
+    # A worker cannot straddle nodes. The rounding keeps 1 / 0.1 from being 9.
+    runs = sum(int(round(count / settings.cpus, 6)) for count in cpus) // workers
+    if not runs and not settings.autoscale:
+        raise BadInput(
+            f"the Ray cluster is too small: {workers} workers need {settings.cpus:g} CPU each, and its "
+            f"{len(cpus)} node(s) have {sum(cpus):g} in all. Add nodes, lower ray.cpus, "
+            "or set ray.autoscale=true if it grows on demand."
+        )
+    return max(runs, 1)
