@@ -44,6 +44,7 @@ services:
       dockerfile: deploy/Dockerfile
       args:
         BASE_IMAGE: ${QUIDPRO_BASE_IMAGE:-python:3.11-slim-bookworm}
+        PINS: ${QUIDPRO_PINS:-torch==2.13.0}
     command:
       - >-
         rm -rf /credentials/run;

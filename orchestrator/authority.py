@@ -1,5 +1,6 @@
 """A certificate authority that lasts for one call."""
 
+import inspect
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
@@ -34,7 +35,12 @@ def issue(members: Iterable[str]) -> dict[str, Certificates]:
             draft = draft.add_extension(extension, critical=False)
         return draft.sign(signer, hashes.SHA256()).public_bytes(Encoding.PEM).decode()
 
-    authority = sign(_ISSUER, signer)
+    # Python's own TLS, which MQTT uses, insists on the key usage and both identifiers from 3.13 on.
+    flags = inspect.signature(x509.KeyUsage).parameters
+    signs_certificates = x509.KeyUsage(**{flag: flag == "key_cert_sign" for flag in flags})
+    own_id = x509.SubjectKeyIdentifier.from_public_key(signer.public_key())
+    authority = sign(_ISSUER, signer, signs_certificates, own_id)
+    signer_id = x509.AuthorityKeyIdentifier.from_issuer_subject_key_identifier(own_id)
     both_ends = x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH, ExtendedKeyUsageOID.CLIENT_AUTH])
     issued = {}
     for member in members:
@@ -42,7 +48,7 @@ def issue(members: Iterable[str]) -> dict[str, Certificates]:
         names = x509.SubjectAlternativeName([x509.DNSName(certified_name(member))])
         issued[member] = Certificates(
             authority=authority,
-            certificate=sign(member, key, names, both_ends),
+            certificate=sign(member, key, names, both_ends, signer_id),
             private_key=key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()).decode(),
         )
     return issued

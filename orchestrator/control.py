@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import grpc
+from google.protobuf.message import DecodeError
 
 from orchestrator.launchers.base import Venue
 from quidpro import channels
@@ -38,9 +39,8 @@ class ControlService:
         self._keys = {worker: secrets.token_urlsafe() for worker in workers}
         self._on_news = on_news
 
-    async def start(self, venue: Venue | None = None) -> dict[str, Ticket]:
+    async def start(self, venue: Venue) -> dict[str, Ticket]:
         """Begins to listen. Returns each worker's ticket."""
-        venue = venue or Venue()
         certificates = {}
         if venue.tls or not venue.on_loopback:
             # Late, since a run on loopback can do without the import.
@@ -95,7 +95,7 @@ class ControlService:
             self._part(member)
 
     async def _listen(self, member: Member, context: channels.Context) -> None:
-        with contextlib.suppress(grpc.aio.BaseError):
+        with contextlib.suppress(grpc.aio.BaseError, DecodeError):
             while isinstance(news := await context.read(), pb.News):
                 member.missed_beats = 0
                 if self.members.get(member.worker) is member and not news.HasField("heartbeat"):

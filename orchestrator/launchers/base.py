@@ -14,6 +14,14 @@ from quidpro.ticket import LOOPBACK, Ticket
 
 
 @dataclass(frozen=True)
+class Broker:
+    # What the workers need in order to connect.
+    access: dict[str, str]
+    # What the broker itself needs: PEM files, by name.
+    keys: dict[str, str]
+
+
+@dataclass(frozen=True)
 class Venue:
     """Where the orchestrator awaits its workers."""
 
@@ -23,6 +31,8 @@ class Venue:
     tls: bool = False
     # What the workers call the host, if they know it by another name.
     known_as: str | None = None
+    # Set where the launcher brings an MQTT broker.
+    broker: Broker | None = field(default=None, repr=False)
 
     @property
     def on_loopback(self) -> bool:

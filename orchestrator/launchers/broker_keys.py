@@ -4,6 +4,8 @@ import sys
 from pathlib import Path
 
 from orchestrator.authority import issue
+from orchestrator.launchers.base import Broker
+from quidpro.ticket import certified_name
 
 
 def make_keys() -> dict[str, str]:
@@ -13,8 +15,15 @@ def make_keys() -> dict[str, str]:
     return files | {"authority.pem": issued["broker"].authority}
 
 
+def make_broker() -> Broker:
+    keys = make_keys()
+    url = f"mqtts://{certified_name('broker')}"
+    return Broker({"url": url, "ca": keys["authority.pem"], "identity": keys.pop("client.pem")}, keys)
+
+
 def write_keys(files: dict[str, str], folder: Path) -> None:
     """The broker runs as another user, so it is the folder's place that must be private."""
+    folder.mkdir(exist_ok=True)
     folder.chmod(0o755)
     for name, text in files.items():
         (folder / name).write_text(text)

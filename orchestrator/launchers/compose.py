@@ -12,6 +12,7 @@ from pathlib import Path
 
 from orchestrator.launchers import docker, own_code
 from orchestrator.launchers.base import Launch, Launcher, Venue, choose_venue
+from orchestrator.launchers.broker_keys import make_broker
 from orchestrator.launchers.compose_project import Project
 from orchestrator.worker.credentials import encode
 from quidpro.addresses import join_address
@@ -41,11 +42,13 @@ class ComposeLauncher(Launcher):
         if (image := plan.run.compose.image) and not docker.has_image(image):
             raise BadInput(f"compose.image={image}: Docker has no such image; build or pull it first")
         if docker.is_desktop() and not plan.run.control.host:
-            return dataclasses.replace(choose_venue(plan, LOOPBACK), known_as="host.docker.internal")
-        venue = choose_venue(plan, plan.run.control.host or docker.gateway())
+            venue = dataclasses.replace(choose_venue(plan, LOOPBACK), known_as="host.docker.internal")
+        else:
+            venue = choose_venue(plan, plan.run.control.host or docker.gateway())
         if venue.on_loopback:
             raise BadInput(f"control.host={plan.run.control.host}: containers cannot reach loopback")
-        return venue
+        wants_broker = plan.run.transport == "mqtt" and not plan.run.mqtt.url
+        return dataclasses.replace(venue, broker=make_broker() if wants_broker else None)
 
     async def start(self, tickets: Sequence[Ticket]) -> None:
         if not self._sweeper:
@@ -81,6 +84,8 @@ class ComposeLauncher(Launcher):
         if page := launch.stage.page:
             target = join_address(venue.known_as or venue.host, page.serve(venue.host))
             project.add_monitoring(target, launch.logs.parent / "prometheus")
+        if venue.broker:
+            project.add_broker(venue.broker.keys)
         compose = project.write()
         with self._log.open("ab") as log:
             self._sweeper = subprocess.Popen(

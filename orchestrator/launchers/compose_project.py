@@ -9,6 +9,7 @@ from typing import Any
 import yaml
 
 from orchestrator.launchers import own_code
+from orchestrator.launchers.broker_keys import write_keys
 from orchestrator.launchers.docker import KIT
 
 DEPLOY = KIT / "deploy"
@@ -54,6 +55,14 @@ class Project:
         }
         self._services["grafana"] = self._model["services"]["grafana"] | {
             "ports": ["127.0.0.1:${GRAFANA_PORT:-}:3000"]
+        }
+
+    def add_broker(self, keys: dict[str, str]) -> None:
+        write_keys(keys, folder := self._scratch / "keys")
+        self._services["mosquitto"] = self._model["services"]["mosquitto"] | {
+            "profiles": [],
+            "depends_on": {},
+            "volumes": [_mount(DEPLOY / "mosquitto", "/mosquitto/config"), _mount(folder, "/keys")],
         }
 
     def write(self) -> list[str]:

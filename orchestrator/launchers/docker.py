@@ -2,7 +2,6 @@
 
 import asyncio
 import hashlib
-import importlib.metadata
 import ipaddress
 import json
 import os
@@ -10,6 +9,7 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Callable
+from importlib.metadata import version
 from pathlib import Path
 
 import orchestrator
@@ -66,14 +66,18 @@ def ask(*words: str) -> str | None:
     return answer.stdout.strip()
 
 
+def pins() -> str:
+    """The releases that decide the rounding, as they are installed here."""
+    return " ".join(f"{name}=={version(name).partition('+')[0]}" for name in ("torch", "numpy"))
+
+
 async def own_image(log: Path, notify: Callable[[str], None]) -> str:
     """The name of an image with this very code, torch and numpy. Builds it unless the engine has it."""
     sources = {"pyproject.toml": KIT / "pyproject.toml"}
     for root, name in [(KIT, "deploy"), *((_SOURCE, package) for package in PACKAGES)]:
         sources |= {str(file.relative_to(root)): file for file in files_of(root / name)}
     sources = {name: file for name, file in sources.items() if not name.startswith("orchestrator/kit/")}
-    pins = (f"{name}=={importlib.metadata.version(name).partition('+')[0]}" for name in ("torch", "numpy"))
-    arguments = [f"--build-arg=PINS={' '.join(pins)}"]
+    arguments = [f"--build-arg=PINS={pins()}"]
     if base := os.environ.get("QUIDPRO_BASE_IMAGE"):
         arguments.append(f"--build-arg=BASE_IMAGE={base}")
     recipe = repr((arguments, [(name, file.read_bytes()) for name, file in sources.items()]))

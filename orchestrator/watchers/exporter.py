@@ -39,13 +39,6 @@ class Exporter(Watcher, Collector):
         registry.register(self)
         self.page = MetricsPage(registry, plan.run.metrics)
 
-    def __enter__(self) -> "Exporter":
-        self.url = self.page.__enter__().url
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.page.__exit__()
-
     def start(self, totals: Totals) -> None:
         with self._lock:
             if not self._epoch:
