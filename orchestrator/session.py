@@ -55,7 +55,10 @@ async def conduct(
             watcher.opened(path, page.url)
         try:
             folder.lay_out()
-            access = await held.enter_async_context(broker_access(plan.run, folder.logs))
+            if venue.broker:
+                access = venue.broker.access
+            else:
+                access = await held.enter_async_context(broker_access(plan.run, folder.logs))
             conductor = Conductor(plan, parts, folder, [exporter, *watchers], access, Stage(venue, page))
             await conductor.conduct(began)
         except OSError as error:
