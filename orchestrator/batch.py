@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
 
+from orchestrator.broker import check_broker
+from orchestrator.capacity import check_capacity, free_memory, memory_needed
 from orchestrator.casting import cast, usable_cores
 from orchestrator.launchers import find_launcher
 from orchestrator.launchers.nursery import warm_nursery
@@ -33,11 +35,11 @@ def finish(jobs: Sequence[Job], cores: int | None, quiet: bool) -> None:
     """Starts or resumes every job that is not done. Raises `RunFailed`, with each failure, at the end."""
     if cores is not None and cores < 1:
         raise BadInput(f"--cores {cores}: give at least 1")
-    pending = [job for job in jobs if not _is_done(job)]
+    pending = [job for job in jobs if not is_done(job)]
     cores = cores or usable_cores()
-    fits = [how_many_fit(job.plan, cores) for job in pending]
     for job in pending:
-        require_tensorboard(job.plan)
+        _check(job)
+    fits = [how_many_fit(job.plan, cores) for job in pending]
     with contextlib.ExitStack() as held:
         display = held.enter_context(BatchDisplay(len(jobs), len(jobs) - len(pending), quiet))
         if any(job.plan.run.launcher == "local" for job in pending):
@@ -57,8 +59,11 @@ def how_many_fit(plan: Plan, cores: int) -> int:
     if run.metrics.port or run.control.port:
         # A port serves one run at a time, so such runs take turns.
         return 1
+    if on_cluster := find_launcher(run.launcher).capacity(plan, workers):
+        return on_cluster
     # In lock step, about half of the roles are waiting for the others at any moment.
-    return find_launcher(run.launcher).capacity(plan, workers) or math.ceil(cores / math.ceil(workers / 2))
+    for_cores = math.ceil(cores / math.ceil(workers / 2))
+    return max(1, min(for_cores, free_memory() // memory_needed(plan, 1)))
 
 
 def spreads(runs: int, fit: int) -> list[int]:
@@ -70,12 +75,22 @@ def spreads(runs: int, fit: int) -> list[int]:
     return [1] * (runs - last) + [fit // last for _ in range(last)]
 
 
-def _is_done(job: Job) -> bool:
+def is_done(job: Job) -> bool:
     summary = Run(job.path).summary if is_run(job.path) else {}
     finished, epochs = summary.get("epochs", 0), job.plan.run.epochs
     if finished > epochs:
         raise BadInput(f"epochs={epochs}: {job.path} has already finished {finished}")
     return bool(finished == epochs and summary["status"] == "done")
+
+
+def _check(job: Job) -> None:
+    """Refuses now what the run itself would refuse, perhaps hours later."""
+    try:
+        require_tensorboard(job.plan)
+        check_capacity(job.plan, 1)
+        check_broker(job.plan.run)
+    except BadInput as error:
+        raise BadInput(f"with {job.label}: {error}") from None
 
 
 async def _conduct_all(

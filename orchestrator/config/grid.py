@@ -4,7 +4,7 @@ import itertools
 import json
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -64,13 +64,23 @@ def expand(source: Source, axes: Axes) -> list[Point]:
     """
     if (count := math.prod(map(len, axes.values()))) > MAX_COMBINATIONS:
         raise BadInput(f"these values make {count:,} combinations, and the limit is {MAX_COMBINATIONS:,}")
-    chosen = [flatten(dict(zip(axes, values, strict=True))) for values in itertools.product(*axes.values())]
-    wholes = [gather(source, choice) for choice in chosen]
-    fitted = [_applicable(whole) for whole in wholes]
-    used = set().union(*fitted)
+    choices = [flatten(dict(zip(axes, values, strict=True))) for values in itertools.product(*axes.values())]
     several = [key for key, values in axes.items() if len(values) > 1]
     points: dict[str, Point] = {}
-    for choice, whole, fit in zip(chosen, wholes, fitted, strict=True):
+    for point in combine(source, choices, several):
+        points.setdefault(point.plan.run.model_dump_json(), point)
+    return list(points.values())
+
+
+def combine(source: Source, choices: Sequence[Flat], several: Collection[str]) -> list[Point]:
+    """A point for each choice of settings. `several` are the keys that tell them apart."""
+    wholes = [gather(source, choice) for choice in choices]
+    fitted = [_applicable(whole) for whole in wholes]
+    used = set().union(*fitted)
+    if "network.degree" in several and "network.degree" not in used:
+        raise BadInput("network.degree needs network.topology=regular")
+    points = []
+    for choice, whole, fit in zip(choices, wholes, fitted, strict=True):
         # A key that applies nowhere stays in, for `resolve` to explain.
         given = {key: value for key, value in whole.items() if key in fit or key not in used}
         varied = {key: value for key, value in choice.items() if key in given and _is_under(key, several)}
@@ -79,11 +89,8 @@ def expand(source: Source, axes: Axes) -> list[Point]:
         except BadInput as error:
             raise BadInput(f"with {describe(varied)}: {error}" if varied else str(error)) from None
         resolved = flatten(plan.run.model_dump(mode="json"))
-        varied = {key: resolved.get(key, value) for key, value in varied.items()}
-        points.setdefault(plan.run.model_dump_json(), Point(varied, plan))
-    if "network.degree" in several and "network.degree" not in used:
-        raise BadInput("network.degree needs network.topology=regular")
-    return list(points.values())
+        points.append(Point({key: resolved.get(key, value) for key, value in varied.items()}, plan))
+    return points
 
 
 def describe(settings: Flat) -> str:

@@ -1,12 +1,12 @@
 """`report`: compares runs, finished or not, on one page."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from orchestrator.reports import figures, tables
 from orchestrator.reports.page import Page, Table
-from orchestrator.reports.series import Series, read_series, sort_into_sections
+from orchestrator.reports.series import HEADLINES, Series, read_series, sort_into_sections
 from orchestrator.results import Folder, Run, find_runs, folder_names
 from orchestrator.tables import show, table
 from quidpro.catalogue import nearest
@@ -35,9 +35,8 @@ def report(
         raise BadInput(f"--threshold {threshold}: give a finite number")
     runs = find_runs([folder, *more])
     sections = _read_sections(runs, metric)
-    labels = [one.label for series in sections.values() for one in series]
-    if baseline is not None and baseline not in labels:
-        choices = ", ".join(map(repr, _once(labels)))
+    if baseline is not None and baseline not in styles_of(sections):
+        choices = ", ".join(map(repr, styles_of(sections)))
         raise BadInput(f"--baseline: no series is called {baseline!r}. Choose from {choices}.")
     title = ", ".join(Path(path).resolve().name for path in (folder, *more))
     page = Page(Path(out or ("report" if more else Path(folder, "report"))), title)
@@ -69,12 +68,11 @@ def add_comparisons(
             f"Not finished: {'; '.join(unfinished)}. A series ends where its shortest seed does.",
             warning=True,
         )
-    labels = _once(one.label for series in sections.values() for one in series)
-    styles = {label: index for index, label in enumerate(labels)}
+    styles = styles_of(sections)
     results = {}
     for title, series in sections.items():
         page.heading(title)
-        figures.learning_curves(page, title, series, styles, metric)
+        figures.learning_curves(page, title, series, styles, [metric, *HEADLINES])
         if any(one.has(metric) for one in series):
             rival = next((one for one in series if one.label == baseline), series[0])
             level = tables.default_threshold(series, metric) if threshold is None else threshold
@@ -86,6 +84,11 @@ def add_comparisons(
     page.heading("Runs")
     tables.settings(page, runs)
     return results
+
+
+def styles_of(sections: Sections) -> figures.Styles:
+    labels = dict.fromkeys(one.label for series in sections.values() for one in series)
+    return {label: index for index, label in enumerate(labels)}
 
 
 def _read_sections(runs: Sequence[Run], metric: str) -> Sections:
@@ -100,7 +103,3 @@ def _read_sections(runs: Sequence[Run], metric: str) -> Sections:
         logged = next(iter(sections.values()))[0].runs[0].metrics.dropna(axis=1, how="all").columns[2:]
         raise BadInput(f"--metric: no run has logged {metric!r}. Did you mean {nearest(metric, logged)!r}?")
     return sections
-
-
-def _once(labels: Iterable[str]) -> list[str]:
-    return list(dict.fromkeys(labels))

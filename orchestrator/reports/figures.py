@@ -14,7 +14,7 @@ from matplotlib.ticker import EngFormatter, MaxNLocator, NullFormatter
 
 from orchestrator.plotting import COLOURS, PANEL, line_style, point_style
 from orchestrator.reports.page import Page
-from orchestrator.reports.series import HEADLINES, Series
+from orchestrator.reports.series import Series
 from orchestrator.reports.statistics import binned, interval, mean
 from quidpro.arrays import Floats
 
@@ -28,8 +28,10 @@ _LONGEST_LINE = 70
 Styles = Mapping[str, int]
 
 
-def learning_curves(page: Page, title: str, series: Sequence[Series], styles: Styles, metric: str) -> None:
-    names = [name for name in dict.fromkeys([metric, *HEADLINES]) if any(one.has(name) for one in series)]
+def learning_curves(
+    page: Page, title: str, series: Sequence[Series], styles: Styles, wanted: Sequence[str]
+) -> None:
+    names = [name for name in dict.fromkeys(wanted) if any(one.has(name) for one in series)]
     width = bin_width(series)
     caption = "Learning curves: the mean over seeds, in a 95% bootstrap interval where there are several." + (
         f" Each point is the mean of {width} epochs." if width > 1 else ""

@@ -3,6 +3,8 @@
 NaN stands for a figure that is undefined. It is left out of a mean, and never counted as zero.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from quidpro.arrays import Floats, ratio
@@ -31,11 +33,11 @@ def interval(values: Floats) -> Floats:
     return bounds.reshape(2, *values.shape[1:])
 
 
-def difference_interval(first: Floats, second: Floats) -> Floats:
-    """The same for mean(first) − mean(second), with each resampled on its own: [seed], [seed] -> [2]."""
+def joint_interval(combine: Callable[[Floats, Floats], Floats], first: Floats, second: Floats) -> Floats:
+    """The same for the difference or ratio of two means, each resampled alone: [seed], [seed] -> [2]."""
     if min(_count(first), _count(second)) < 2:
         return np.full(2, np.nan)
-    return _central_95(resampled_means(first) - resampled_means(second, stream=1))
+    return _central_95(combine(resampled_means(first), resampled_means(second, stream=1)))
 
 
 def interquartile_mean(values: Floats) -> float:

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from orchestrator.config.grid import as_typed, describe
+from orchestrator.config.grid import describe
 from orchestrator.folder.metrics_file import FINAL_EPOCHS
-from orchestrator.labels import differing_keys
+from orchestrator.labels import differing_keys, is_experimental
 from orchestrator.reports import statistics
 from orchestrator.reports.page import Cell, Page, Table, number, span
 from orchestrator.reports.series import Series
@@ -16,16 +16,21 @@ from orchestrator.results import Run, folder_names
 from quidpro.frames import ENV_KINDS
 from quidpro.meter import COUNT_NAMES
 
-# The default threshold lies this far along the way from the first epoch to the best final mean.
 _WAY = 0.9
 
 
 def default_threshold(series: Sequence[Series], metric: str) -> float:
-    """NaN if no series ends above where they began."""
-    measured = [one for one in series if one.has(metric)]
-    start = float(statistics.mean(np.concatenate([one.curve(metric)[:, 0] for one in measured])))
-    best = float(np.fmax.reduce([statistics.mean(one.final(metric)) for one in measured]))
-    return float(f"{start + _WAY * (best - start):.3g}") if best > start else math.nan
+    best = np.fmax.reduce([statistics.mean(one.final(metric)) for one in series])
+    return level_between(series, metric, float(best))
+
+
+def level_between(series: Sequence[Series], metric: str, goal: float) -> float:
+    """Most of the way from the first epoch's mean to the goal. NaN unless that way leads up."""
+    start = float(statistics.mean(np.concatenate([one.curve(metric)[:, 0] for one in series])))
+    if not goal > start:
+        return math.nan
+    # Rounded, to about a hundredth of the way, so that a table can state it.
+    return round(start + _WAY * (goal - start), 2 - round(math.log10(goal - start)))
 
 
 def smoothing(series: Sequence[Series]) -> int:
@@ -106,7 +111,7 @@ def traffic(page: Page, title: str, series: Sequence[Series]) -> None:
     ]
     caption = (
         "Traffic of all agents up to each run's last checkpoint. A frame is shared by the seeds, episodes "
-        "and window shown. `env` is all traffic with the environment server. In memory there are no bytes."
+        "and window shown. “env” is all traffic with the environment server. In memory there are no bytes."
     )
     if rows:
         page.table(f"traffic totals {title}", caption, Table(rows, exact, words=2))
@@ -141,5 +146,9 @@ def settings(page: Page, runs: Sequence[Run]) -> None:
         }
         for name, run, config in zip(folder_names(runs), runs, configs, strict=True)
     ]
-    shared = {key: as_typed(value) for key, value in configs[0].items() if key not in keys}
+    shared = {
+        key: value
+        for key, value in configs[0].items()
+        if key not in keys and value is not None and (is_experimental(key) or key == "transport")
+    }
     page.table("runs", f"Settings of every run: {describe(shared)}", Table(rows, words=3))

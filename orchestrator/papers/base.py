@@ -1,0 +1,58 @@
+"""What a paper consists of, for the purpose of checking it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from orchestrator.config.sources import Flat
+
+
+@dataclass(frozen=True, eq=False)
+class Experiment:
+    label: str
+    settings: Flat
+
+
+@dataclass(frozen=True)
+class Finding:
+    holds: bool
+    measured: str
+
+    def __and__(self, other: "Finding") -> "Finding":
+        return Finding(self.holds and other.holds, f"{self.measured}; {other.measured}")
+
+
+@dataclass(frozen=True)
+class Claim:
+    statement: str
+    # The rule of `judge`, in words.
+    test: str
+    # Takes a series for each experiment.
+    judge: Callable[..., Finding]
+    experiments: Sequence[Experiment]
+
+
+@dataclass(frozen=True)
+class Plot:
+    """The curves of figures that a report would not draw unasked."""
+
+    title: str
+    experiments: Sequence[Experiment]
+    figures: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Paper:
+    title: str
+    # Of every experiment, and of every one under `--quick`. A key is left out where it does not apply.
+    settings: Flat
+    quick: Flat
+    # The experiments that are drawn together, by their heading.
+    sections: Mapping[str, Sequence[Experiment]]
+    claims: Sequence[Claim]
+    # The label that the tables measure improvement against; by default each section's first.
+    baseline: str | None = None
+    # Other ways to read the paper, each with the experiments that it replaces.
+    readings: Mapping[str, Mapping[Experiment, Experiment]] = field(default_factory=dict)
+    plots: Sequence[Plot] = ()
+    # Figures that the claims need, beyond those of a report and of the plots.
+    figures: Sequence[str] = ()

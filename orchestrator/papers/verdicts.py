@@ -1,0 +1,65 @@
+"""Tests that the claims of several papers share. Every interval is a 95% bootstrap interval over seeds."""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+
+from orchestrator.papers.base import Finding
+from orchestrator.reports.page import number, span
+from orchestrator.reports.series import Series
+from orchestrator.reports.statistics import epochs_to_reach, interval, joint_interval, mean
+from orchestrator.reports.tables import level_between, smoothing
+
+
+def beats(winners: Sequence[Series], losers: Sequence[Series], figure: str = "efficiency") -> Finding:
+    """Whether every difference of final means has its interval above 0. Describes the closest pair."""
+    bounds = [
+        (joint_interval(np.subtract, winner.final(figure), loser.final(figure)), winner, loser)
+        for winner, loser in itertools.product(winners, losers)
+    ]
+    (low, high), winner, loser = bounds[int(np.argmin([low for (low, _), *_ in bounds]))]
+    ours, theirs = (float(mean(one.final(figure))) for one in (winner, loser))
+    return Finding(
+        bool(low > 0),
+        f"{_words(figure)} {number(ours)} ({winner.label}) against {number(theirs)} ({loser.label}), "
+        f"difference {span(low, high, 3)}",
+    )
+
+
+def learns_faster(quick: Series, *others: Series) -> Finding:
+    """Whether it needs fewer epochs than each other, to come most of the way to the lowest final efficiency.
+
+    A seed that never gets there counts as one epoch more than was played.
+    """
+    everyone = [quick, *others]
+    level = level_between(
+        everyone, "efficiency", min(float(mean(one.final("efficiency"))) for one in everyone)
+    )
+    if np.isnan(level):
+        return Finding(False, "not all of them end above where they began")
+    ours, *theirs = (
+        epochs_to_reach(one.curve("efficiency"), level, smoothing(everyone)).clip(max=one.epochs + 1)
+        for one in everyone
+    )
+    leads = [joint_interval(np.subtract, epochs, ours) for epochs in theirs]
+    against = ", ".join(
+        f"{number(epochs.mean(), 0)} ({other.label}), lead {span(*lead, digits=0)}"
+        for other, epochs, lead in zip(others, theirs, leads, strict=True)
+    )
+    return Finding(
+        all(low > 0 for low, _ in leads),
+        f"epochs to {number(level)}: {number(ours.mean(), 0)} ({quick.label}) against {against}",
+    )
+
+
+def surely_within(series: Series, figure: str, above: float = -np.inf, below: float = np.inf) -> Finding:
+    """Whether the whole interval of the final mean lies between the bounds."""
+    final = series.final(figure)
+    low, high = interval(final)
+    measured = f"{_words(figure)} {number(float(mean(final)), 3)} {span(low, high, 3)}"
+    return Finding(bool(above < low and high < below), measured)
+
+
+def _words(figure: str) -> str:
+    return figure.replace("_", " ")
