@@ -16,6 +16,8 @@ from quidpro.plan import Plan
 
 # The values to try, for each dotted key.
 Axes = dict[str, list[Any]]
+# Combinations that cannot be played, each with the reason.
+Refusals = list[tuple[Flat, BadInput]]
 
 MAX_COMBINATIONS = 10_000
 
@@ -56,23 +58,26 @@ def as_axes(settings: Mapping[str, Any]) -> Axes:
     return axes
 
 
-def expand(source: Source, axes: Axes) -> list[Point]:
+def expand(source: Source, axes: Axes, refused: Refusals | None = None) -> list[Point]:
     """The cross product, over a preset's or file's settings, with the last key changing fastest.
 
     A key is left out where it does not apply, as `protocol.token` under `protocol=none`, and combinations
     that then come to the same settings count once. A key that applies nowhere is refused.
+    With `refused`, a combination that cannot be played is noted there and left out.
     """
     if (count := math.prod(map(len, axes.values()))) > MAX_COMBINATIONS:
         raise BadInput(f"these values make {count:,} combinations, and the limit is {MAX_COMBINATIONS:,}")
     choices = [flatten(dict(zip(axes, values, strict=True))) for values in itertools.product(*axes.values())]
     several = [key for key, values in axes.items() if len(values) > 1]
     points: dict[str, Point] = {}
-    for point in combine(source, choices, several):
+    for point in combine(source, choices, several, refused):
         points.setdefault(point.plan.run.model_dump_json(), point)
     return list(points.values())
 
 
-def combine(source: Source, choices: Sequence[Flat], several: Collection[str]) -> list[Point]:
+def combine(
+    source: Source, choices: Sequence[Flat], several: Collection[str], refused: Refusals | None = None
+) -> list[Point]:
     """A point for each choice of settings. `several` are the keys that tell them apart."""
     wholes = [gather(source, choice) for choice in choices]
     fitted = [_applicable(whole) for whole in wholes]
@@ -87,7 +92,11 @@ def combine(source: Source, choices: Sequence[Flat], several: Collection[str]) -
         try:
             plan = resolve(given)
         except BadInput as error:
-            raise BadInput(f"with {describe(varied)}: {error}" if varied else str(error)) from None
+            refusal = BadInput(f"with {describe(varied)}: {error}" if varied else str(error))
+            if refused is None:
+                raise refusal from None
+            refused.append((varied, refusal))
+            continue
         resolved = flatten(plan.run.model_dump(mode="json"))
         points.append(Point({key: resolved.get(key, value) for key, value in varied.items()}, plan))
     return points
