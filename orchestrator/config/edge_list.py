@@ -8,21 +8,23 @@ from quidpro.errors import BadInput
 from quidpro.topology import Edge
 
 # Whatever spreadsheets, networkx and people put between and around two numbers.
-_CELL = re.compile(r"(?:(?<![0-9])-(?=[0-9]))?[^\s,;|\"'{}()\[\]<>-]+")
-_AGENT = re.compile(r"(-?[0-9]{1,9})(?:\.0+)?")
+_WORD = re.compile(r"(?:(?<!\d)-(?=\d))?[^\s,;|\"'`{}()\[\]<>-]+")
+_COLUMN_BREAK = re.compile(r"[,;|\t]")
+# Not a spreadsheet's error, such as #N/A or #REF!
+_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?]).*")
+_AGENT = re.compile(r"(-?\d{1,9})(?:\.0+)?")
 
 
 def read_edge_list(path: Path, agents: int) -> list[Edge]:
-    """Lines without a number, before the first link, are a header. A `#` starts a comment."""
+    """A link is two numbers, and may be followed by words. A `#` starts a comment."""
     edges: list[Edge] = []
-    for number, line in enumerate(_read(path).splitlines(), 1):
-        cells = _CELL.findall(line.partition("#")[0])
-        numbers = [int(match[1]) for cell in cells if (match := _AGENT.fullmatch(cell))]
-        if not cells or not (edges or _AGENT.fullmatch(cells[0]) or len(numbers) > 1):
-            continue
-        if len(numbers) != 2 or len(cells) != 2:
-            raise BadInput(f"{path}, line {number}: {line.strip()!r:.60} is not a pair of agents' numbers")
-        edges.append(check_edge((numbers[0], numbers[1]), agents, f"{path}, line {number}"))
+    for number, whole_line in enumerate(_read(path).splitlines(), 1):
+        line, place = _COMMENT.sub("", whole_line), f"{path}, line {number}"
+        match _numbers(line):
+            case [int(one), int(other), *rest] if all(word is None for word in rest):
+                edges.append(check_edge((one, other), agents, place))
+            case [_, *_] if edges or not _is_heading(line):
+                raise BadInput(f"{place}: {whole_line.strip()!r:.60} is not a pair of agents' numbers")
     if not edges:
         raise BadInput(f"{path} holds no link; write a pair of agents' numbers on each line, such as 0,1")
     return edges
@@ -37,6 +39,16 @@ def check_edge(edge: Edge, agents: int, place: str) -> Edge:
     if edge[0] == edge[1]:
         raise BadInput(f"{place}: agent {edge[0]} is linked to itself")
     return edge
+
+
+def _numbers(text: str) -> list[int | None]:
+    """Each word as a number, or as None if it is none."""
+    return [int(match[1]) if (match := _AGENT.fullmatch(word)) else None for word in _WORD.findall(text)]
+
+
+def _is_heading(line: str) -> bool:
+    """`agent 1,agent 2` is one, since no column starts with a number. `n/a,2` is a damaged link."""
+    return all(word is None for column in _COLUMN_BREAK.split(line) for word in _numbers(column)[:1])
 
 
 def _read(path: Path) -> str:

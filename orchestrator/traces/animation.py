@@ -22,9 +22,7 @@ MAX_STEPS = 300
 
 # How far along a round's tokens are in each of its frames, and for how many milliseconds.
 _FLIGHT = ((0.3, 90), (0.5, 90), (0.7, 320))
-# Improvements pass between all agents at every step, so they only flash by.
-_GLIMPSE = ((0.6, 100),)
-_STEP_MS, _END_MS = 200, 2000
+_STEP_MS, _END_MS = 300, 2000
 # With more tokens in a round, their values would hide each other.
 _MOST_LABELLED = 12
 
@@ -33,7 +31,7 @@ def write_gif(episode: Episode, path: Path, steps: str = "all") -> None:
     """Draws the first `MAX_STEPS` of the chosen steps."""
     frames = _frames(episode, episode.chosen(steps)[:MAX_STEPS])
     content = io.BytesIO()
-    next(frames).save(content, "GIF", save_all=True, append_images=frames, loop=0)
+    next(frames).save(content, "GIF", save_all=True, append_images=frames, loop=0, optimize=False)
     try:
         write_atomically(path, content.getvalue())
     except OSError as error:
@@ -74,7 +72,10 @@ def _frames(episode: Episode, chosen: list[int]) -> Iterator[Image.Image]:
         if shown:
             canvas = scene(after, rewards, episode.actions(step))
             rounds = _rounds(episode.steps[step], SHAPE)
-            yield _frame(canvas, f"step {step}", [], 0, _STEP_MS)
+            # Improvements pass between all agents at every step, so they get no frames of their own.
+            routine = rounds.pop(0) if rounds and rounds[0][0]["kind"] == IMPROVEMENT else []
+            dots = [token._replace(text="", colour=FAINT) for token in _tokens(routine, layout.places(after))]
+            yield _frame(canvas, f"step {step}" + f": {IMPROVEMENT}" * bool(dots), dots, 0.6, _STEP_MS)
             yield from _flights(canvas, layout.places(after), step, rounds)
     yield _frame(canvas, f"after step {chosen[-1]}", [], 0, _END_MS)
 
@@ -88,21 +89,22 @@ def _flights(
     canvas: Canvas, places: dict[str, Point], step: int, rounds: list[list[Line]]
 ) -> Iterator[Image.Image]:
     for messages in rounds:
-        kind = messages[0]["kind"]
-        routine = kind == IMPROVEMENT
-        labelled = not routine and len(messages) <= _MOST_LABELLED
-        tokens = [
-            Token(
-                places[line["sender"]],
-                places[line["receiver"]],
-                brief(line["value"]) * labelled,
-                FAINT if routine else _colour(line["value"]),
-                line["fate"] != DELIVERED,
-            )
-            for line in messages
-        ]
-        for progress, milliseconds in _GLIMPSE if routine else _FLIGHT:
-            yield _frame(canvas, f"step {step}: {kind}", tokens, progress, milliseconds)
+        caption, tokens = f"step {step}: {messages[0]['kind']}", _tokens(messages, places)
+        for progress, milliseconds in _FLIGHT:
+            yield _frame(canvas, caption, tokens, progress, milliseconds)
+
+
+def _tokens(messages: list[Line], places: dict[str, Point]) -> list[Token]:
+    return [
+        Token(
+            places[line["sender"]],
+            places[line["receiver"]],
+            brief(line["value"]) if len(messages) <= _MOST_LABELLED else "",
+            _colour(line["value"]),
+            line["fate"] != DELIVERED,
+        )
+        for line in messages
+    ]
 
 
 def _colour(value: object) -> str:

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import matplotlib
-from PIL import Image, ImageDraw, ImageFont
+import numpy as np
+from PIL import Image, ImageColor, ImageDraw, ImageFont
 
 from env_server.games.board import Board
 from orchestrator.plotting import COLOURS
@@ -17,7 +18,7 @@ from orchestrator.plotting import COLOURS
 Point = complex
 
 INK, FAINT, RULE, PAPER = "#222222", "#8a8a8a", "#dddddd", "#ffffff"
-GAIN, LOSS, APPLE = "#1a7f37", "#cf222e", "#6fbf4a"
+GAIN, LOSS, APPLE, GOLD = "#1a7f37", "#cf222e", "#6fbf4a", "#ffe27a"
 TINTS = {GAIN: "#d5f5dc", LOSS: "#ffdcdc", INK: "#fff3c4", FAINT: "#eeeeee"}
 
 # Frames are drawn this many times as large and then shrunk, since Pillow does not smooth shapes.
@@ -84,7 +85,7 @@ class Canvas:
         return Canvas(self._layout, self._image.copy())
 
     def picture(self) -> Image.Image:
-        return self._image.reduce(_OVERSAMPLING)
+        return self._image.reduce(_OVERSAMPLING).quantize(palette=_palette(), dither=Image.Dither.NONE)
 
     def heading(self, title: str) -> None:
         self._text(complex(_MARGIN, 18), title, 13, FAINT, "lm")
@@ -104,7 +105,7 @@ class Canvas:
             colour = APPLE if item["owner"] is None else colour_of(str(item["owner"]))
             centre = layout.centre(item["cell"])
             if item["look"] == "coin":
-                self._disc(centre, 0.65 * layout.radius, "#ffe27a", colour, 4)
+                self._disc(centre, 0.65 * layout.radius, GOLD, colour, 4)
                 self._text(centre, str(item["owner"]), round(0.6 * layout.radius), colour)
             else:
                 self._disc(centre, 0.6 * layout.radius, colour)
@@ -148,7 +149,9 @@ class Canvas:
             # Each keeps to its right, so that tokens in both directions of a link do not hide each other.
             aside = 1j * way / (abs(way) or 1) * min(10, self._layout.radius / 2)
             places.append(token.start + aside + way * (min(progress, 0.5) if token.dropped else progress))
-            self._line(token.start + aside, places[-1], token.colour, 1)
+            if abs(trail := places[-1] - token.start - aside) > self._layout.radius:
+                rim = token.start + aside + trail / abs(trail) * self._layout.radius
+                self._line(rim, places[-1], RULE if token.colour == FAINT else token.colour, 1)
         for token, place in zip(tokens, places, strict=True):
             if token.dropped and progress >= 0.5:
                 for slant in (6 + 6j, 6 - 6j):
@@ -156,7 +159,7 @@ class Canvas:
             elif token.text:
                 self._pill(place, token.text, token.colour)
             else:
-                self._disc(place, 4, token.colour)
+                self._disc(place, 3 if token.colour == FAINT else 4, token.colour)
 
     def _pill(self, centre: Point, text: str, colour: str) -> None:
         half = complex(_font(12).getlength(text) / _OVERSAMPLING / 2 + 6, 9)
@@ -182,6 +185,17 @@ def colour_of(agent: str) -> str:
 
 def _scaled(*points: Point) -> list[float]:
     return [part * _OVERSAMPLING for point in points for part in (point.real, point.imag)]
+
+
+@functools.cache
+def _palette() -> Image.Image:
+    """Every colour in shades towards the paper's. Choosing a palette for each frame takes far longer."""
+    inks = np.array([ImageColor.getrgb(colour) for colour in (*COLOURS, INK, GAIN, LOSS, APPLE)])
+    plain = [ImageColor.getrgb(colour) for colour in (PAPER, RULE, FAINT, GOLD, *TINTS.values())]
+    shades = np.linspace(inks, 255, 10, endpoint=False).reshape(-1, 3)
+    palette = Image.new("P", (1, 1))
+    palette.putpalette(np.concatenate([plain, shades]).astype(np.uint8).tobytes())
+    return palette
 
 
 @functools.cache

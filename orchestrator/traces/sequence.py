@@ -65,8 +65,12 @@ class _Lanes:
         row[min(start, end) : max(start, end)] = ("-" if arrived else ".") * abs(end - start)
         row[start], row[end] = "o", "|"
         row[end - 1 if start < end else end + 1] = "x" if not arrived else ">" if start < end else "<"
+        # A frame to or from the server names its own parts.
+        said = (
+            brief(line["value"])
+            if ENV in (line["sender"], line["receiver"])
+            else f"{line['kind']} {brief(line['value'])}"
+        )
         remarks = [f"{line['delay_ms']:g} ms"] if "delay_ms" in line else []
         remarks += [] if arrived else [line["fate"]]
-        return f"{''.join(row)}{line['kind']} {brief(line['value'])}" + f" ({', '.join(remarks)})" * bool(
-            remarks
-        )
+        return f"{''.join(row)}{said}" + f" ({', '.join(remarks)})" * bool(remarks)
