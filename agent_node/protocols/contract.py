@@ -17,7 +17,7 @@ from agent_node.protocols.terms import refuse_own_terms
 from agent_node.rollout import Rollout
 from agent_node.seat import Seat, Spaces
 from quidpro import settings
-from quidpro.arrays import Array, Bools, Figures, Floats, Ints, State, nest, unnest
+from quidpro.arrays import Array, Bools, Figures, Floats, Ints, State
 from quidpro.dice import Dice
 from quidpro.errors import BadInput
 from quidpro.plan import Plan
@@ -49,9 +49,6 @@ class Contract(Protocol):
     windowed = True
     needs_everyone = True
 
-    # The phase follows the updates made, so that an evaluation stays in the one where training stopped.
-    _updates = 0
-
     @classmethod
     def check(cls, settings: ContractSettings, plan: Plan) -> None:
         refuse_own_terms(plan)
@@ -73,7 +70,7 @@ class Contract(Protocol):
         return Spaces(spaces.observation_size + 1, spaces.action_count)
 
     def begin(self, rollout: Rollout) -> None:
-        self._exploring = self._updates < self.settings.explore_epochs
+        self._exploring = self.seat.plan.stage(rollout.epoch) <= self.settings.explore_epochs
         # [seed, episode]: the fine in force, as a share of the largest.
         self._severity: Floats = np.zeros(self.seat.batch, np.float32)
 
@@ -100,7 +97,6 @@ class Contract(Protocol):
         return shaped
 
     def update(self, rollout: Rollout) -> Figures:
-        self._updates += 1
         if self._exploring:
             return super().update(rollout)
         self._bargaining.shaped[0] = functools.reduce(np.add, rollout.shaped)
@@ -111,13 +107,10 @@ class Contract(Protocol):
         return {"fine": self._severity.mean(axis=1) * self.settings.max_fine, "agreement_rate": agreement}
 
     def state(self) -> State:
-        return nest(bargainer=self.bargainer.state()) | {
-            "updates": np.full(len(self.seat.seeds), self._updates)
-        }
+        return self.bargainer.state()
 
     def restore(self, state: State) -> None:
-        self.bargainer.restore(unnest(state, "bargainer"))
-        self._updates = int(state["updates"][0])
+        self.bargainer.restore(state)
 
     async def _bargain(self, epoch: int) -> tuple[Ints, Bools]:
         """The level of fine proposed, and whether all accepted it, as this agent heard them."""

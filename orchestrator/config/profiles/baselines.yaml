@@ -1,2 +1,46 @@
-- when: {profile: tuned, protocol: contract}
-  set: {protocol.explore_epochs: 500}
+# The baselines of voluntary commitment. docs/baselines.md says how the tuned settings were chosen.
+
+# The poster gives no settings for PPO, so on its games PPO gets DCL's networks and learning rates.
+- when: {learner: ppo, game: &games [pd, grid, conflict, public-goods]}
+  set: {learner.hidden: 8, learner.activation: relu, learner.lr: 0.0004, learner.critic_lr: 0.0007}
+
+- when: {learner: ppo, game: *games, profile: tuned}
+  set:
+    learner.hidden: 16
+    learner.lr: 0.003
+    learner.critic_lr: 0.01
+    learner.gae_lambda: 0.5
+    learner.passes: 2
+
+# Ivanov et al.'s settings for the prisoner's dilemma. One pass of PPO is their plain policy gradient.
+- when: {protocol: mediator, game: *games, profile: paper}
+  set: {epochs: 2000}
+
+- when: {protocol: mediator, learner: ppo, game: *games, profile: paper}
+  set:
+    learner.critic_lr: 0.0008
+    learner.passes: 1
+    learner.normalise: false
+    learner.gae_lambda: 0
+    learner.entropy: 1
+    learner.decay_epochs: 1800
+
+- when: {protocol: mediator, profile: tuned}
+  set:
+    protocol.hidden: 32
+    protocol.lr: 0.01
+    protocol.critic_lr: 0.01
+    protocol.multiplier_lr: 0.05
+    protocol.entropy: 2
+    protocol.decay_epochs: 250
+    protocol.decay_to: 0.02
+
+- when: {protocol: mediator, learner: ppo, game: *games, profile: tuned}
+  set: {learner.passes: 1, learner.entropy: 2, learner.decay_epochs: 300, learner.decay_to: 0.005}
+
+# Stepping back and forth earns 5 for each fine, so a smaller one does not deter.
+- when: {protocol: contract, game: grid}
+  set: {protocol.max_fine: 10}
+
+- when: {protocol: contract, profile: tuned}
+  set: {protocol.explore_epochs: 250}
