@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pandas as pd
-from matplotlib.ticker import EngFormatter, NullLocator
+from matplotlib.ticker import EngFormatter, LogLocator, NullLocator
 
 from orchestrator.plotting import drawing, line_style
 
@@ -40,12 +40,13 @@ def draw_growth(peers: pd.DataFrame, title: str, *paths: Path) -> None:
         for topology, row in zip(topologies, grid, strict=True):
             row[0].set_ylabel(f"{topology:.30}", fontweight="bold")
         for top, bottom, column in zip(grid[0], grid[-1], panels, strict=True):
-            top.set(
-                title=_PANELS[column], xscale="log", yscale="log" if (peers[column] > 0).any() else "linear"
-            )
-            top.yaxis.set_major_formatter(EngFormatter(sep="") if peers[column].max() > 1e3 else "{x:g}")
-            low, high = top.get_ylim()
-            top.yaxis.set_minor_formatter("{x:g}" if high < 20 * low else "")
+            top.set(title=_PANELS[column], xscale="log")
+            if (peers[column] > 0).any():
+                top.set_yscale("log")
+                low, high = top.get_ylim()
+                top.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
+                top.yaxis.set_major_formatter(EngFormatter(sep="") if low > 1 else "{x:g}")
+                top.yaxis.set_minor_locator(NullLocator())
             bottom.set_xticks(sizes, map(str, sizes))
             bottom.xaxis.set_minor_locator(NullLocator())
             bottom.set_xlabel("agents")

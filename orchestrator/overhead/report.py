@@ -44,7 +44,7 @@ def report(folders: Sequence[str | Path], out: Path) -> None:
 def _tables(peers: pd.DataFrame, title: str) -> Iterator[Table]:
     costs = table(title, "run", "agents", *_HEADS, "round ms\nmedian", "\np99")
     growth = table(
-        f"All agents' traffic grows as N^k (largest {FITTED_SIZES} sizes; one agent's is k − 1)",
+        f"Total traffic grows as N^k (fitted to the last {FITTED_SIZES} sizes)",
         "run",
         *_HEADS,
     )
