@@ -39,7 +39,8 @@ def check_broker(run: RunSettings) -> None:
     """Raises `BadInput` for a missing password, certificate or program."""
     if run.transport == "mqtt" and run.mqtt.url:
         _given_access(run.mqtt)
-    elif run.transport == "mqtt":
+    # The compose launcher brings a broker of its own.
+    elif run.transport == "mqtt" and run.launcher != "compose":
         _find_program(run)
 
 
