@@ -2,6 +2,7 @@
 
 import re
 import sys
+from itertools import islice
 from pathlib import Path
 
 import pytest
@@ -12,9 +13,13 @@ from orchestrator.cli import main
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
 
+def trials(name):
+    return Trials(part_of(name), name, {"game.steps": 9, "agents": 3, "epochs": 2})
+
+
 def failure(name):
     """The promise that was broken, and the explanation."""
-    *_, last = Trials(part_of(name), name, {"game.steps": 9, "agents": 3, "epochs": 2})
+    *_, last = trials(name)
     return f"{last.promise}: {last.problem}"
 
 
@@ -59,6 +64,17 @@ def test_the_examples_pass_from_their_own_folder(nursery, monkeypatch, capsys, n
     monkeypatch.setattr("signal.signal", lambda *_: None)
     assert main(["check", name, "game.steps=9", "epochs=2"]) == 0
     assert capsys.readouterr().out.endswith(f"{name} passed.\n")
+
+
+@pytest.mark.parametrize("name", ["Sharing", "Bandit", "Volunteer"])
+def test_the_classes_in_the_manual_keep_their_promises(tmp_path, monkeypatch, name):
+    blocks = re.findall(
+        r"```python\n(.*?)```", (EXAMPLES.parent / "docs/extending.md").read_text("utf-8"), re.S
+    )
+    (tmp_path / f"manual_{name}.py").write_text(next(block for block in blocks if f"class {name}" in block))
+    monkeypatch.syspath_prepend(tmp_path)
+    # The first three trials start no process.
+    assert [verdict.problem for verdict in islice(trials(f"manual_{name}:{name}"), 3)] == [None] * 3
 
 
 def test_the_example_protocol_is_under_40_lines():

@@ -128,7 +128,8 @@ def test_a_history_holds_the_latest_observations_with_the_actions_between_them()
 
 
 def test_a_mixed_population_with_histories_resumes_exactly(train):
-    words = "game.steps=8 agents=3 history=3 protocol=gifting population.1.learner.hidden=8 population.2.learner=random"
+    words = "game.steps=8 agents=3 history=3 protocol=gifting"
+    words += " population.1.learner.hidden=8 population.2.learner=random"
     resumed = resume(train(words, epochs=1), epochs=3, quiet=True)
     assert metrics_bytes(resumed) == metrics_bytes(train(words, transport="memory"))
 

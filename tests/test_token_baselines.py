@@ -6,7 +6,7 @@ import pytest
 from agent_node import IDLE, Learner, Rollout, Spaces, Window
 from agent_node.protocols import find_protocol
 from agent_node.seat import Seat
-from orchestrator import resume
+from orchestrator.checking.rehearsal import rehearse
 from quidpro.peers import Peers
 from tests.support import memory_meshes, plan_for, seeds_of, together
 
@@ -179,9 +179,17 @@ def test_an_agent_that_hears_nothing_keeps_its_own_token():
 @pytest.mark.parametrize(
     "protocol", ["drive", "mediate", "inequity-aversion", "gifting protocol.kind=budget"]
 )
-def test_results_depend_on_neither_the_window_nor_the_transport_nor_a_resume(train, protocol):
-    words = f"game=harvest agents=5 game.steps=12 episodes=3 seeds=2 network.loss=0.1 protocol={protocol}"
-    whole = train(words, epochs=4, transport="memory")
-    assert whole.metrics["messages"].sum() > 0
-    windowed = resume(train(f"{words} network.window=5", epochs=2), epochs=4, quiet=True)
-    np.testing.assert_allclose(windowed.metrics, whole.metrics, rtol=1e-4, atol=1e-5)
+def test_results_depend_on_neither_the_window_nor_a_restart(protocol):
+    words = f"game=harvest agents=5 game.steps=12 episodes=3 epochs=4 seeds=2 protocol={protocol}"
+    words += " network.loss=0.1 learner.hidden=8 transport=memory"
+    whole = rehearse(plan_for(words))
+    assert whole[4, "messages"].sum() > 0
+    for key, values in rehearse(plan_for(f"{words} network.window=5"), restart_after=2).items():
+        np.testing.assert_allclose(values, whole[key], rtol=1e-4, atol=1e-5, err_msg=str(key))
+
+
+def test_consensus_crosses_real_sockets(train):
+    traffic = train("protocol=mediate agents=4 network.topology=ring game.steps=3").traffic
+    delivered = traffic.groupby("kind")["delivered"].sum()
+    # Three epochs, and four links that are used both ways. A ring of four needs two relays.
+    assert (delivered["share"], delivered["consensus"]) == (3 * 8, 3 * 8 * 2)

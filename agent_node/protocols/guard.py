@@ -40,6 +40,9 @@ class ProtocolGuard(Protocol):
         axes = dict(zip(("step", "seed", "episode"), window.active.shape, strict=True))
         return expect_array(f"{self.label}: shape()", await super().shape(window), axes)
 
+    def update(self, rollout: Rollout) -> Figures:
+        return expect_figures(f"{self.label}: update()", super().update(rollout) or {}, len(self.seat.seeds))
+
     def figures(self, rollout: Rollout) -> Figures:
         return expect_figures(f"{self.label}: figures()", super().figures(rollout), len(self.seat.seeds))
 

@@ -7,6 +7,7 @@ from quidpro.arrays import Array, Bools, Figures, Ints
 from quidpro.dice import Dice
 from quidpro.errors import BadInput
 from quidpro.plan import GameSpec
+from quidpro.plugins import describe
 from quidpro.promises import BadPlugin, expect_array, expect_figures
 
 
@@ -14,7 +15,12 @@ class GameGuard(Game):
     label: ClassVar[str]
 
     def __init__(self, settings: Any, agents: int | None) -> None:
-        super().__init__(settings, agents)
+        try:
+            super().__init__(settings, agents)
+        except BadInput:
+            raise
+        except Exception as error:
+            raise BadInput(f"{self.label}: {describe(error)}") from error
         if not isinstance(getattr(self, "spec", None), GameSpec):
             raise BadInput(f"{self.label}: __init__() must set self.spec to a GameSpec")
         count = len(self.spec.action_counts)
