@@ -11,3 +11,7 @@
     learner.centre_returns: true
     learner.final_entropy: 0.01
     learner.entropy_epochs: 600
+
+# With many agents a deal is rare at first, so it is mostly the incentive term that leads to one.
+- when: {profile: tuned, learner: dcl, game: public-goods}
+  set: {learner.incentive_weight: 5}
