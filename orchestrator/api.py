@@ -70,12 +70,14 @@ def _execute(plan: Plan, out: Path | None, quiet: bool, resuming: bool) -> "Run"
 
     from orchestrator.curves import draw_curves
     from orchestrator.folder.run_folder import cannot_write
+    from orchestrator.policy_plot import draw_policy
     from orchestrator.results import Run
     from orchestrator.tables import show_results
 
     finished = Run(path)
     try:
         draw_curves(finished)
+        draw_policy(finished, finished.path / "policy.png")
     except OSError as error:
         raise cannot_write(path, error) from error
     if not quiet:
