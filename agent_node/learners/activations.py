@@ -1,4 +1,4 @@
-"""Nonlinearities that work in place, and give each element the same bits wherever it lies."""
+"""Nonlinearities on [seed, row, unit] that work in place, and give a seed the same bits in any stack."""
 
 import math
 from collections.abc import Callable
@@ -15,6 +15,8 @@ ActivationName = Literal["elu", "relu"]
 _ZERO, _ONE, _LOG2_E = (np.array(value, np.float32) for value in (0, 1, math.log2(math.e)))
 # Torch rounds differently in the remainder of a vectorised loop, so its input never has one.
 _WIDEST_LOOP = 64
+# From this many rows a seed, torch's faster exponential repays its slower call.
+_MANY_ROWS = 64
 
 
 class Activation(NamedTuple):
@@ -25,9 +27,13 @@ class Activation(NamedTuple):
 
 def _elu(x: Floats) -> None:
     """Twice as fast as torch's own, which spends its time on the last bit of eˣ − 1."""
-    padded = np.empty(-(-x.size // _WIDEST_LOOP) * _WIDEST_LOOP, np.float32)
-    curve = np.multiply(x, _LOG2_E, out=padded[: x.size].reshape(x.shape))
-    torch.from_numpy(padded).clamp_max_(0).exp2_()
+    if x.shape[1] < _MANY_ROWS:
+        curve = np.minimum(x, _ZERO)
+        np.exp(curve, out=curve)
+    else:
+        padded = np.empty(-(-x.size // _WIDEST_LOOP) * _WIDEST_LOOP, np.float32)
+        curve = np.multiply(x, _LOG2_E, out=padded[: x.size].reshape(x.shape))
+        torch.from_numpy(padded).clamp_max_(0).exp2_()
     curve -= _ONE
     np.maximum(x, curve, out=x)
 
@@ -39,7 +45,7 @@ def _elu_backward(error: Floats, outputs: Floats) -> None:
 
 
 def _relu(x: Floats) -> None:
-    torch.from_numpy(x).relu_()
+    np.maximum(x, _ZERO, out=x)
 
 
 def _relu_backward(error: Floats, outputs: Floats) -> None:
