@@ -50,6 +50,8 @@ def drawing(*paths: Path, columns: float = 1, rows: float = 1) -> Iterator[Figur
         yield figure
         for path in paths:
             figure.savefig(path, metadata={"CreationDate": None} if path.suffix == ".pdf" else None)
+            # Laying out costs as much as drawing, and the next format can keep this layout.
+            figure.set_layout_engine(None)
 
 
 def line_style(index: int) -> dict[str, Any]:

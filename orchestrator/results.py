@@ -123,7 +123,8 @@ def load(path: Folder, /, *more: Folder) -> pd.DataFrame:
         for name, config, marks in zip(names, configs, tell_apart(configs, names), strict=True)
     )
     metrics = pd.concat([run.metrics for run in runs], keys=range(len(runs))).droplevel(1)
-    return settings.join(metrics, how="inner", rsuffix="_logged").reset_index(drop=True)
+    tidy = settings.merge(metrics, left_index=True, right_index=True, suffixes=("", "_logged"))
+    return tidy.reset_index(drop=True)
 
 
 def _run_folders(path: Path, seen: set[Path]) -> Iterator[Path]:

@@ -59,7 +59,7 @@ def epochs_to_reach(curves: Floats, threshold: float, window: int) -> Floats:
 
     [seed, epoch] -> [seed], with epochs counted from 1.
     """
-    both = np.stack([np.nan_to_num(curves - threshold), ~np.isnan(curves)])
+    both = np.stack([np.nan_to_num(curves - threshold), ~np.isnan(curves - threshold)])
     running = np.pad(both.cumsum(-1), [(0, 0), (0, 0), (1, 0)])
     excess, counted = running[..., window:] - running[..., :-window]
     ends = np.arange(window, curves.shape[1] + 1)
