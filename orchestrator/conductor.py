@@ -50,7 +50,7 @@ class Conductor:
         except BaseException as error:
             # On a full disk this fails too, and must not hide the cause.
             with contextlib.suppress(OSError):
-                if isinstance(error, asyncio.CancelledError):
+                if isinstance(error, asyncio.CancelledError | SystemExit):
                     self._summarise("interrupted")
                 else:
                     self._summarise("failed", str(error))
