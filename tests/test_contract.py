@@ -1,0 +1,74 @@
+import numpy as np
+import pytest
+
+from quidpro.errors import BadInput
+from tests.support import plan_for
+from tests.whole_runs import RECORDER, Stage
+
+THREE = f"game=public-goods agents=3 game.steps=2 protocol=contract protocol.max_fine=5 learner={RECORDER}"
+
+
+def fines_seen(stage):
+    """[agent, seed, episode]: the fine that each learner was shown."""
+    return np.array([(stage.rollout(agent).observations[0, ..., -1] + 1) * 2.5 for agent in range(3)])
+
+
+def transfers(stage):
+    return np.array([stage.rollout(agent).shaped - stage.rollout(agent).rewards for agent in range(3)])
+
+
+@pytest.mark.parametrize("window", [1, "episode"])
+def test_a_defector_pays_the_fine_to_the_others_in_equal_parts(window):
+    stage = Stage(f"{THREE} network.window={window}")
+    stage.play()
+    fines = fines_seen(stage)
+    assert (fines == fines[0]).all() and len(np.unique(fines)) == 11
+    paid = fines[0] * np.array([stage.rollout(agent).actions == 1 for agent in range(3)])
+    np.testing.assert_allclose(transfers(stage), -paid + (paid.sum(axis=0) - paid) / 2, atol=1e-5)
+
+
+def test_one_refusal_leaves_no_fine():
+    stage = Stage(f"{THREE} protocol.explore_epochs=0")
+    figures = stage.play()
+    proposal, *answers = (stage.roles[agent].protocol.bargainer.rollout.actions[0] for agent in "012")
+    agreed = np.all(answers, axis=0)
+    assert 0 < agreed.mean() < 0.5 and figures["1"]["agreement_rate"] == agreed.mean()
+    np.testing.assert_allclose(fines_seen(stage), [agreed * proposal / 2] * 3, atol=1e-5)
+
+
+def test_without_messages_there_is_no_contract():
+    stage = Stage(f"{THREE} network.loss=1")
+    stage.play()
+    assert not fines_seen(stage).any() and not transfers(stage).any()
+
+
+def test_play_is_learnt_in_the_first_phase_and_bargaining_in_the_second():
+    stage = Stage("game=pd protocol=contract protocol.explore_epochs=2")
+    agent = stage.roles["1"]
+    networks = agent.learner.actor, agent.protocol.bargainer.actor
+
+    def changed():
+        before = [network.array.copy() for network in networks]
+        stage.play()
+        return [(network.array != old).any() for network, old in zip(networks, before, strict=True)]
+
+    assert [changed() for _ in range(3)] == [[True, False], [True, False], [False, True]]
+
+
+def test_a_contract_brings_cooperation_to_the_prisoners_dilemma():
+    figures = Stage("game=pd protocol=contract profile=tuned protocol.explore_epochs=120 seeds=3").play(240)
+    assert figures["env"]["efficiency"].min() > -2.1
+    assert figures["0"]["agreement_rate"].min() > 0.95 and figures["0"]["fine"].min() > 1
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("game=coin", "a defecting action to fine"),
+        ("game=public-goods agents=4 network.topology=ring", "must hear every other"),
+        ("game=pd population.0.protocol.max_fine=9", "hold for all agents"),
+    ],
+)
+def test_what_a_contract_cannot_serve_is_refused(words, cause):
+    with pytest.raises(BadInput, match=cause):
+        plan_for(f"protocol=contract {words}")
