@@ -6,7 +6,6 @@ import sys
 import threading
 import time
 from collections.abc import Coroutine, Sequence
-from concurrent.futures import Future
 from pathlib import Path
 from typing import TypeVar
 
@@ -85,20 +84,25 @@ def wait_for(job: Coroutine[None, None, T]) -> T:
     """
     loop = uvloop.new_event_loop()
     task = loop.create_task(job)
-    finished: Future[None] = Future()
+    finished = threading.Event()
 
     def turn_loop() -> None:
         # A SystemExit, such as rich's on a closed pipe, passes the loop by. The task holds it too.
         with contextlib.suppress(SystemExit), asyncio.Runner(loop_factory=lambda: loop) as runner:
             runner.run(asyncio.wait([task]))
-        finished.set_result(None)
+        finished.set()
+
+    def await_finish() -> None:
+        # In short waits: a signal that the kernel gives to another thread does not wake this one.
+        while not finished.wait(0.1):
+            pass
 
     threading.Thread(target=turn_loop, daemon=True).start()
     try:
-        finished.result()
+        await_finish()
     except KeyboardInterrupt:
         if not task.done():
             loop.call_soon_threadsafe(task.cancel)
-        finished.result()
+        await_finish()
         raise
     return task.result()
