@@ -49,7 +49,7 @@ services:
       - >-
         rm -rf /credentials/run;
         exec quidpro $$COMMAND agents=${QUIDPRO_AGENTS:-2} ${QUIDPRO_TRANSPORT:-}
-        launcher=manual control.host=orchestrator control.credentials=/credentials/run
+        launcher=manual control.host=orchestrator control.credentials=/credentials/run control.wait_s=300
         metrics.host=orchestrator metrics.port=9464 metrics.linger_s=30
     environment:
       COMMAND: ${QUIDPRO_COMMAND:-run demo}

@@ -11,7 +11,7 @@ groups:
       - record: kind:quidpro_peer_bytes_per_step:ratio_rate1m
         expr: >-
           sum without (sender) (sender_kind:quidpro_peer_bytes:rate1m)
-          / ignoring (kind) group_left (instance:quidpro_steps:rate1m > 0)
+          / ignoring (kind) group_left () (instance:quidpro_steps:rate1m > 0)
       - record: kind:quidpro_dropped_per_message:ratio_rate1m
         expr: >-
           sum without (sender) (rate(quidpro_dropped_messages_total[1m]))

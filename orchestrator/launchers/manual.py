@@ -15,7 +15,7 @@ from quidpro.ticket import LOOPBACK, Ticket
 class ManualLauncher(Launcher):
     def __init__(self, launch: Launch) -> None:
         super().__init__(launch)
-        self.join_timeout_s = None
+        self.join_timeout_s = launch.plan.run.control.wait_s
         self._folder = Path(launch.plan.run.control.credentials or launch.logs.parent / "credentials")
         self._files: set[Path] = set()
 

@@ -20,6 +20,7 @@ from quidpro.settings.hosting import MetricsSettings
 _SCRAPE_HEADER = "HTTP_X_PROMETHEUS_SCRAPE_TIMEOUT_SECONDS"
 # Prometheus's own default, assumed until two scrapes have shown the real one.
 _USUAL_INTERVAL_S = 60.0
+_SLACK_S = 5
 _POLL_S = 0.05
 
 
@@ -46,11 +47,10 @@ class MetricsPage:
     def __init__(self, registry: CollectorRegistry, settings: MetricsSettings) -> None:
         self._render, self._settings = make_wsgi_app(registry), settings
         self._servers: list[_Server] = []
-        # When the last scrape that was answered in full began.
-        self._scraped_at: float | None = None
+        self._asked_at: float | None = None
         self._interval_s = _USUAL_INTERVAL_S
         self._final_since = math.inf
-        self._given_up = False
+        self._seen_final = self._given_up = False
 
     def __enter__(self) -> "MetricsPage":
         host, port = self._settings.host, self._settings.port
@@ -79,24 +79,22 @@ class MetricsPage:
         if self._settings.linger_s is not None:
             linger_s = self._settings.linger_s
         elif linger_s is None:
-            linger_s = 0 if self._scraped_at is None else 2 * self._interval_s + 1
-        if not linger_s or self._given_up or self._seen_final():
+            linger_s = 0 if self._asked_at is None else 2 * self._interval_s + _SLACK_S
+        if not linger_s or self._given_up or self._seen_final:
             return
         notify(f"Waiting up to {linger_s:.0f} s for Prometheus to scrape the final counts.")
-        while not self._seen_final():
+        while not self._seen_final:
             if time.monotonic() > self._final_since + linger_s:
                 self._given_up = True
                 notify("Prometheus did not come. The final counts are in traffic.csv.")
                 return
             await asyncio.sleep(_POLL_S)
 
-    def _seen_final(self) -> bool:
-        return self._scraped_at is not None and self._scraped_at >= self._final_since
-
     def _answer(self, request: WSGIEnvironment, respond: StartResponse) -> Iterable[bytes]:
         began = time.monotonic()
+        if scrape := _SCRAPE_HEADER in request:
+            if self._asked_at is not None:
+                self._interval_s = began - self._asked_at
+            self._asked_at = began
         yield from self._render(request, respond)
-        if _SCRAPE_HEADER in request:
-            if self._scraped_at is not None:
-                self._interval_s = began - self._scraped_at
-            self._scraped_at = began
+        self._seen_final |= scrape and began >= self._final_since

@@ -25,6 +25,8 @@ class ControlSettings(Settings):
     """Use mutual TLS on loopback too. Off loopback it is always on."""
     credentials: str | None = None
     """Where `launcher=manual` writes the roles' credentials; by default in the run folder."""
+    wait_s: float | None = Field(None, gt=0)
+    """How long `launcher=manual` waits for a role before it counts as lost; by default for ever."""
 
 
 class ComposeSettings(Settings):

@@ -1,0 +1,156 @@
+"""`launcher=compose` and `docker compose up`, under a real Docker engine."""
+
+import json
+import os
+import secrets
+import shutil
+import signal
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from orchestrator.launchers import docker
+from orchestrator.results import Run
+from tests.deploy.commands import LONG, MARKS, ROOT, SHORT, assert_same_as_local, has_trained
+from tests.mishaps import summary_of
+from tests.prometheus import prometheus, query, stored_totals, traffic_totals
+from tests.support import QUIDPRO, wait_until
+
+pytestmark = MARKS
+SI_MATE = f"{SHORT} agents=4 protocol=si-mate"
+DCL = "game=conflict agents=3 protocol=dcl epochs=3 episodes=4 timeout_s=120"
+
+
+@pytest.fixture(autouse=True)
+def engine():
+    if not shutil.which("docker") or docker.ask("version") is None:
+        pytest.skip("no Docker engine answers")
+
+
+def leftovers():
+    lists = [("ps", "--all"), ("network", "ls"), ("volume", "ls")]
+    return {name for words in lists for name in docker.ask(*words, "--quiet").split()}
+
+
+@pytest.fixture
+def in_containers(start):
+    before = leftovers()
+    yield lambda words, **options: start(
+        *QUIDPRO, "run", *words.split(), "launcher=compose", "--out=run", **options
+    )
+    wait_until(lambda: leftovers() <= before, 120)
+
+
+@pytest.mark.parametrize("words", [SI_MATE, DCL, f"{SHORT} transport=mqtt"], ids=["si-mate", "dcl", "mqtt"])
+def test_containers_give_the_local_result_and_prometheus_its_totals(nursery, in_containers, tmp_path, words):
+    in_containers(words).finish()
+    run = Run(tmp_path / "run")
+    roles = run.summary["roles"].values()
+    assert len({role["host"] for role in roles}) == run.config["agents"] + 1
+    assert {role["exit_code"] for role in roles} == {0}
+    assert_same_as_local(run.path, words)
+    (config := tmp_path / "empty.yml").touch()
+    with prometheus(config, run.path / "prometheus") as server:
+        assert wait_until(lambda: stored_totals(server)) == traffic_totals(run)
+
+
+def test_a_run_outlasts_a_killed_container(nursery, in_containers, tmp_path):
+    run = in_containers(f"{LONG} agents=4")
+    run.until(has_trained(tmp_path / "run", 10))
+    container = summary_of(tmp_path / "run")["roles"]["1"]["host"]
+    assert "PRIVATE KEY" not in docker.ask("inspect", container) + docker.ask("logs", container)
+    assert docker.ask("kill", container)
+    assert "role 1 " in run.finish()
+    assert summary_of(tmp_path / "run")["recoveries"]
+    assert_same_as_local(tmp_path / "run", f"{LONG} agents=4")
+
+
+@pytest.mark.parametrize(("stop", "code"), [(signal.SIGINT, 130), (signal.SIGKILL, -signal.SIGKILL)])
+def test_the_containers_go_however_the_command_ends(in_containers, tmp_path, stop, code):
+    def hear_interrupts():
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    run = in_containers(
+        f"{LONG.replace('epochs=40', 'epochs=100000')}", start_new_session=True, preexec_fn=hear_interrupts
+    )
+    run.until(has_trained(tmp_path / "run"))
+    os.killpg(run.pid, stop)
+    run.finish(code)
+
+
+def test_a_wheel_is_enough_and_the_users_own_game_comes_along(in_containers, tmp_path):
+    subprocess.run(
+        [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True
+    )
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall(site := tmp_path / "site")
+    shutil.copy(ROOT / "examples/fishery.py", tmp_path)
+    in_containers(
+        "game=fishery:Fishery epochs=2 episodes=2", env=os.environ | {"PYTHONPATH": str(site)}
+    ).finish()
+    assert summary_of(tmp_path / "run")["status"] == "done"
+
+
+def test_an_engine_that_does_not_answer_says_what_to_do(in_containers, tmp_path):
+    run = in_containers("", env=os.environ | {"DOCKER_HOST": f"unix://{tmp_path}/no.sock"})
+    (message,) = run.finish(2).splitlines()
+    assert "cannot reach the Docker engine. Start it" in message
+
+
+class Clone:
+    """A copy of the checkout that belongs to somebody other than root, and its compose project."""
+
+    def __init__(self, path, start):
+        self.path, self._start = path, start
+        self.owner = os.getuid() or 4321
+        for name in subprocess.check_output(["git", "ls-files"], cwd=ROOT, text=True).splitlines():
+            (path / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(ROOT / name, path / name)
+        if (wheels := Path(os.environ.get("QUIDPRO_WHEELS", ROOT / "wheels"))).is_dir():
+            shutil.copytree(wheels, path / "wheels")
+        os.chown(path, self.owner, -1)
+        name = f"quidpro-test-{secrets.token_hex(3)}"
+        self.environment = os.environ | {
+            "COMPOSE_PROJECT_NAME": name,
+            "QUIDPRO_IMAGE": name,
+            "QUIDPRO_PINS": docker.pins(),
+            "PROMETHEUS_PORT": "0",
+        }
+
+    def compose(self, *words):
+        return self._start("docker", "compose", *words, cwd=self.path / "deploy", env=self.environment)
+
+    def inspect(self, service):
+        return json.loads(docker.ask("inspect", *self.compose("ps", "-aq", service).finish().split()))
+
+
+@pytest.fixture
+def clone(start, tmp_path):
+    yield (clone := Clone(tmp_path / "clone", start))
+    clone.compose("--profile=*", "down", "--volumes", "--timeout=2").finish()
+    docker.ask("image", "rm", "--no-prune", clone.environment["QUIDPRO_IMAGE"])
+
+
+@pytest.mark.parametrize("flags", [[], ["--env-file=mosquitto/mqtt.env"]], ids=["grpc", "mqtt"])
+def test_compose_up_works_in_a_fresh_clone_and_outlasts_a_kill(nursery, clone, flags):
+    words = f"{LONG} agents=3"
+    clone.environment |= {"QUIDPRO_AGENTS": "3", "QUIDPRO_COMMAND": f"run {LONG} --out runs/one"}
+    up, folder = clone.compose(*flags, "up"), clone.path / "runs/one"
+    up.until(has_trained(folder, 5))
+    server = f"http://{clone.compose('port', 'prometheus', '9090').finish().strip()}"
+    assert server.startswith("http://127.0.0.1:")
+    agent = summary_of(folder)["roles"]["1"]["host"]
+    processes = docker.ask("top", agent, "-o", "pid,uid,comm").splitlines()[1:]
+    assert {int(line.split()[1]) for line in processes if "init" not in line} == {clone.owner}
+    up.until(lambda: docker.ask("inspect", "--format={{.State.Health.Status}}", agent) == "healthy")
+    assert docker.ask("kill", agent)
+    up.says("orchestrator-1 exited with code")
+    assert clone.inspect("orchestrator")[0]["State"]["ExitCode"] == 0, up.output
+    assert summary_of(folder)["recoveries"]
+    assert {file.stat().st_uid for file in (clone.path / "runs").rglob("*")} == {clone.owner}
+    assert_same_as_local(folder, words)
+    wait_until(lambda: stored_totals(server) == traffic_totals(Run(folder)), 20)
+    assert query(server, "last_over_time(quidpro_epoch[1h])")[0][1] == 40

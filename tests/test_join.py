@@ -1,0 +1,134 @@
+"""`launcher=manual` and `quidpro join`, and what the other launchers check or pack before they start."""
+
+import json
+import socket
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from orchestrator.authority import issue
+from orchestrator.launchers import own_code
+from orchestrator.worker.credentials import decode, encode, take_credentials, write_credentials
+from orchestrator.worker.guest import settle
+from quidpro.errors import BadInput, RunFailed
+from quidpro.ticket import Ticket
+from tests.mishaps import TINY
+from tests.support import metrics_bytes, quidpro, start_quidpro, wait_until
+
+
+def ticket_for(worker="0", **fields):
+    return Ticket(worker=worker, **{"control": "127.0.0.1:1", "key": "the-secret"} | fields)
+
+
+def test_roles_joined_by_hand_over_tls_give_the_local_result(train, tmp_path):
+    folder = tmp_path / "my credentials"
+    with ThreadPoolExecutor() as pool:
+        control = {"tls": True, "credentials": str(folder), "wait_s": 100}
+        running = pool.submit(train, f"{TINY} launcher=manual recoveries=0", control=control)
+        wait_until((folder / "1.json").exists)
+        lost = json.loads((folder / "env.json").read_text())
+        lost["tls"] = issue(["env"])["env"].model_dump()
+        refused = quidpro("join", "-", input=json.dumps(lost))
+        guests = [start_quidpro("join", folder / "env.json")]
+        guests += [start_quidpro("join", folder, "--roles", "[0-9]*") for _ in range(2)]
+        run = running.result()
+    assert refused.returncode == 1
+    assert "cannot join the run" in refused.stderr
+    assert "CERTIFICATE_VERIFY_FAILED" in refused.stderr
+    for guest in guests:
+        assert "dismissed" in guest.communicate()[1]
+        assert guest.returncode == 0
+    assert metrics_bytes(run) == metrics_bytes(train(TINY))
+
+
+def test_a_role_that_nobody_starts_ends_a_run_with_a_deadline(train):
+    with pytest.raises(RunFailed, match="did not join in"):
+        train("launcher=manual control.wait_s=0.1 recoveries=0")
+
+
+def test_each_role_in_a_folder_goes_to_one_taker(tmp_path):
+    roles = list(map(str, range(20)))
+    with ThreadPoolExecutor(len(roles)) as pool:
+        taken = pool.map(lambda _: take_credentials(tmp_path, "[0-9]*", 0), roles)
+        for role in ["env", *roles]:
+            write_credentials(ticket_for(role), tmp_path)
+        assert sorted(ticket.worker for ticket in taken) == sorted(roles)
+    assert [file.name for file in tmp_path.iterdir()] == ["env.json"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_credentials_survive_an_editor(encoding):
+    saved = json.dumps(json.loads(encode(ticket_for())), indent=2).replace("\n", "\r\n").encode(encoding)
+    assert decode(saved, "file") == ticket_for()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "complaint"),
+    [
+        (b"}", b"", "it is not JSON"),
+        (b'"version": 1', b'"version": 2', "the run speaks version 2 of the wire protocol, and the worker 1"),
+        (b'"worker"', b'"role"', "worker is missing or wrong"),
+        (b'"the-secret"', b'["the-secret"]', "key is missing or wrong"),
+    ],
+)
+def test_damaged_credentials_are_refused_and_not_quoted(old, new, complaint):
+    with pytest.raises(BadInput, match=complaint) as refusal:
+        decode(encode(ticket_for()).replace(old, new), "file")
+    assert "the-secret" not in str(refusal.value)
+
+
+def test_a_missing_or_wrong_certificate_is_an_error():
+    ours, theirs = issue(["0", "1"]), issue(["0"])
+    assert settle(ticket_for(tls=ours["0"]), None, 0).tls == ours["0"]
+    with pytest.raises(BadInput, match="nothing leaves loopback without TLS"):
+        settle(ticket_for(host=None), None, 0)
+    mixed = [
+        {"authority": theirs["0"].authority},
+        {"private_key": ours["1"].private_key},
+        {"certificate": ""},
+    ]
+    for wrong in [ours["1"], *(ours["0"].model_copy(update=part) for part in mixed)]:
+        with pytest.raises(BadInput, match="damaged or not its own"):
+            settle(ticket_for(tls=wrong), None, 0)
+
+
+def test_a_place_that_cannot_serve_is_refused_before_a_folder_is_made(train, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(BadInput, match="cannot listen on"):
+        train(f"launcher=manual control.port={taken.getsockname()[1]}")
+    with pytest.raises(BadInput, match="give the one address"):
+        train("launcher=manual control.host=0.0.0.0")
+    with pytest.raises(BadInput, match="exists"):
+        train("launcher=manual", control={"credentials": str(tmp_path)})
+    assert not any(tmp_path.iterdir())
+
+
+def test_a_missing_docker_says_what_to_do(train, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(BadInput, match=r"needs Docker, which is not installed\. Install it"):
+        train("launcher=compose")
+
+
+def test_a_missing_ray_says_what_to_do(train, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ray", None)
+    with pytest.raises(BadInput, match=r"pip install '\.\[ray\]'"):
+        train("launcher=ray")
+
+
+def test_only_imported_code_is_packed_for_other_hosts(tmp_path, monkeypatch):
+    wanted = {
+        "my_game.py": b"import my_parts",
+        "my_parts/__init__.py": b"",
+        "my_parts/late.py": b"",
+        "my_parts/map.txt": b"#",
+    }
+    own_code.unpack(
+        wanted | {"unused.py": b"", "my_parts/.env": b"", "runs/a/credentials/0.json": b""}, tmp_path
+    )
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    __import__("my_game")
+    assert own_code.pack() == wanted
+    monkeypatch.setattr(own_code, "MAX_BYTES", 10)
+    with pytest.raises(BadInput, match="Move the data"):
+        own_code.pack()
