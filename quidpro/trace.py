@@ -44,7 +44,7 @@ def in_order(lines: Sequence[str]) -> list[str]:
         said = json.loads(line)
         moment = (said["episode"] or 0, said["step"] or 0, PHASES.index(said["phase"]), said["round"])
         ends = [(len(role or ""), role or "") for role in (said["sender"], said["receiver"])]
-        return said["seed"], said["phase"] == FINISH, moment, ends
+        return said["seed"], said["phase"] == FINISH, moment, said["kind"], ends
 
     return sorted(lines, key=place)
 

@@ -15,6 +15,8 @@ def check_faults(plan: Plan) -> None:
     run, network = plan.run, plan.run.network
     for name, cut in (("partition", network.partition), ("outage", network.outage)):
         _check_within(f"network.{name}.agents", cut.agents, range(run.agents))
+        if cut.epochs == "0":
+            raise BadInput(f"network.{name}.epochs=0: epochs count from 1")
     if all(selects(network.partition.agents, agent) for agent in range(run.agents)):
         raise BadInput("network.partition.agents: that is every agent; name one side of the partition")
     if (needed_s := _ROUNDS_IN_A_TIMEOUT * network.longest_wait_ms / 1000) > run.timeout_s:

@@ -4,7 +4,6 @@ import itertools
 from pathlib import Path
 from typing import Any
 
-from agent_node.protocols import find_protocol
 from orchestrator.api import Folder, resume
 from orchestrator.config.sources import Flat, flatten
 from orchestrator.evaluation.borrowing import decides_actions
@@ -52,7 +51,7 @@ def _remarks(evaluation: Evaluation, given: Flat) -> list[str]:
         remark += f". Its training ended at an efficiency of {efficiency['mean']:.3f}"
     remarks = [f"{remark}."]
     disturbed = any(key.startswith(("deviants.", "network.")) and key != "network.window" for key in given)
-    if disturbed and not decides_actions(find_protocol(protocol)):
+    if disturbed and not decides_actions(protocol):
         remarks.append(
             f"Under protocol={protocol} messages change only what agents learn from, so here the network and "
             "deviants move the shaped returns and the traffic, but no action. To see more, train with them."

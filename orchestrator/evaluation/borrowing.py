@@ -6,11 +6,12 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from agent_node.protocols import Protocol, find_protocol
+from agent_node.protocols import PROTOCOLS, Protocol
 from orchestrator.config import Flat
 from orchestrator.config.sources import flatten
 from orchestrator.evaluation.trained import Trained
 from quidpro.arrays import State
+from quidpro.catalogue import locate
 from quidpro.errors import BadInput
 from quidpro.plan import Plan
 
@@ -69,8 +70,9 @@ def read_loans(borrowed: Flat, host: Trained, seeds: list[int]) -> list[Loan]:
     return loans
 
 
-def decides_actions(protocol: type[Protocol]) -> bool:
-    """Whether it has a say in what an agent sees or does, and not only in what the agent learns from."""
+def decides_actions(name: str) -> bool:
+    """Whether a protocol has a say in what an agent sees or does, and not only in what it learns from."""
+    protocol = locate("protocol", name, PROTOCOLS)
     return any(
         getattr(protocol, hook) is not getattr(Protocol, hook) for hook in ("extend", "observe", "act")
     )
@@ -99,7 +101,7 @@ def _check_fit(lender: Plan, host: Plan) -> None:
     check_terms(lender, host)
     names = (lender.run.protocol.name, host.run.protocol.name)
     for name in names if names[0] != names[1] else ():
-        if decides_actions(find_protocol(name)):
+        if decides_actions(name):
             raise BadInput(
                 f"an agent of protocol={names[0]} cannot join a run of protocol={names[1]}, "
                 f"since {name} changes what an agent sees or does"

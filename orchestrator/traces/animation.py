@@ -82,7 +82,9 @@ def _frames(episode: Episode, chosen: list[int]) -> Iterator[Image.Image]:
 
 def _rounds(lines: list[Line], phase: str) -> list[list[Line]]:
     talk = (line for line in lines if line["phase"] == phase)
-    return [list(messages) for _, messages in itertools.groupby(talk, lambda line: line["round"])]
+    return [
+        list(messages) for _, messages in itertools.groupby(talk, lambda line: (line["round"], line["kind"]))
+    ]
 
 
 def _flights(

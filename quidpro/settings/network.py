@@ -75,6 +75,8 @@ class NetworkSettings(Settings):
                 f"bursts of {self.burst:g} steps cannot take {self.loss:g} of the messages; "
                 "raise network.burst or lower network.loss"
             )
+        if self.deadline_ms is not None and "delay_ms" not in given:
+            raise ValueError("network.deadline_ms needs network.delay_ms, as real lateness loses no message")
         if self.jitter_ms > self.delay_ms:
             raise ValueError("network.jitter_ms cannot exceed network.delay_ms, as no delay is negative")
         if self.partition.epochs and not self.partition.agents:

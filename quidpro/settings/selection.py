@@ -44,7 +44,7 @@ def tidy(typed: object) -> str | None:
     if typed is None:
         return None
     text = " ".join(map(str, typed)) if isinstance(typed, list | tuple | range) else str(typed)
-    text = " ".join(re.sub(r" ?[-–] ?(?=[0-9])", "-", text).lower().replace(",", " ").split())
+    text = " ".join(text.lower().replace("–", "-").replace(" - ", "-").replace(",", " ").split())
     return text if spans(text) else None
 
 
