@@ -107,7 +107,7 @@ class Peers:
         else:
             self._post(self.names, kind, messages, sending, last)
         if self._tracer:
-            self._tracer.sent()
+            self._tracer.sent(kind)
         return Field(messages.dtype, messages.shape[len(slots) + each :])
 
     async def receive(self, kind: str, message: Field) -> Inbox:

@@ -67,12 +67,12 @@ class Tracer:
     def cover(self, step: int, axes: int) -> None:
         """The rounds to come begin at `step`, and have slots of that many axes."""
         self._step, self._phase, self._round = step, _PHASE_BY_AXES[axes], 0
-        self._has_sent = False
+        self._sent: str | None = None
 
-    def sent(self) -> None:
+    def sent(self, kind: str) -> None:
         # An exchange is one round, and so is either half alone: a third party counts as its agents do.
         self._round += 1
-        self._has_sent = True
+        self._sent = kind
 
     def received(
         self,
@@ -85,8 +85,8 @@ class Tracer:
         damage: Damage,
     ) -> None:
         """A round between peers, before anything is dropped. The arrays are [sender, *slots]."""
-        self._round += not self._has_sent
-        self._has_sent = False
+        self._round += kind != self._sent
+        self._sent = None
         axes = present.ndim - 1
         steps = present.shape[1] if self._phase == SHAPE else 1
         for seed, episode in self._slots([0] if self._phase == FINISH else self._episodes):
