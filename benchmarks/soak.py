@@ -209,9 +209,8 @@ def main() -> None:
         print(f"run-{number} is identical; {tally.faults.total()} faults so far: {words}", flush=True)
     for kind, count in sorted(tally.faults.items()):
         print(f"{count:4}", *kind)
-    print(
-        f"Longest from a fault to its recovery: {tally.longest_unnoticed_s:.1f} s, with timeout_s={arguments.timeout_s:g}"
-    )
+    limit = f"timeout_s={arguments.timeout_s:g}"
+    print(f"Longest from a fault to its recovery: {tally.longest_unnoticed_s:.1f} s, with {limit}")
     print(f"Longest life of a child after its orchestrator: {tally.longest_orphan_s:.1f} s")
 
 

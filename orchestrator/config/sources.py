@@ -79,13 +79,41 @@ def read_file(path: Path) -> Flat:
         if len(content) > MAX_FILE_BYTES:
             raise BadInput(f"it is larger than {MAX_FILE_BYTES} bytes")
         root = yaml.compose(content, yaml.BaseLoader)
-        if root is not None and not isinstance(root, yaml.MappingNode):
+        if not isinstance(root, yaml.MappingNode):
             raise BadInput("it must hold lines of the form `key: value`")
-        return flatten(_plain(root, set())) if root else {}
+        return flatten(_plain(root, set()))
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror}") from None
-    except (yaml.YAMLError, BadInput, RecursionError) as error:
+    except yaml.reader.ReaderError as error:
+        raise BadInput(f"{path}: it is not plain text in UTF-8 (at position {error.position})") from None
+    except yaml.MarkedYAMLError as error:
+        raise BadInput(f"{path}: {_explain(error)}") from None
+    except (BadInput, RecursionError) as error:
         raise BadInput(f"{path}: {error}") from None
+
+
+def to_yaml(settings: Mapping[str, Any]) -> bytes:
+    """A file that `read_file` reads as these settings."""
+    return yaml.dump(settings, Dumper=_Dumper, sort_keys=False, allow_unicode=True).encode()
+
+
+class _Dumper(yaml.SafeDumper):
+    def represent_text(self, text: str) -> yaml.Node:
+        # YAML 1.1 would leave `1e3` bare, which is a number here.
+        return self.represent_scalar(
+            "tag:yaml.org,2002:str", text, None if parse_value(text) == text else "'"
+        )
+
+
+_Dumper.add_representer(str, _Dumper.represent_text)
+
+
+def _explain(error: yaml.MarkedYAMLError) -> str:
+    problem = ", ".join(filter(None, (error.context, error.problem)))
+    if "'\\t'" in problem:
+        problem = "YAML takes spaces, not tabs"
+    mark = error.problem_mark
+    return f"line {mark.line + 1}: {problem}\n{mark.get_snippet()}" if mark else problem
 
 
 def _find(source: str | os.PathLike[str]) -> Path:
@@ -104,7 +132,7 @@ def _plain(node: yaml.Node, seen: set[int]) -> Any:
     if isinstance(node, yaml.ScalarNode):
         if node.style:
             return node.value
-        return None if node.value in ("", "~") else parse_value(node.value)
+        return None if node.value == "~" else parse_value(node.value)
     if id(node) in seen:
         raise BadInput(f"line {line}: only single values can be repeated by an alias")
     seen.add(id(node))
@@ -112,9 +140,14 @@ def _plain(node: yaml.Node, seen: set[int]) -> Any:
         return [_plain(item, seen) for item in node.value]
     mapping: dict[str, Any] = {}
     for key, value in node.value:
-        if str(key.value) in mapping:
-            raise BadInput(f"line {key.start_mark.line + 1}: {key.value} is given twice")
-        mapping[str(key.value)] = _plain(value, seen)
+        place = f"line {key.start_mark.line + 1}"
+        if not isinstance(key, yaml.ScalarNode):
+            raise BadInput(f"{place}: a key must be a name")
+        if key.value in mapping:
+            raise BadInput(f"{place}: {key.value} is given twice")
+        if value.value == "" and not value.style:
+            raise BadInput(f"{place}: {key.value} has no value; give it one, or remove the line")
+        mapping[key.value] = _plain(value, seen)
     return mapping
 
 

@@ -14,9 +14,8 @@ from pathlib import Path
 from typing import Any
 
 import filelock
-import yaml
 
-from orchestrator.config.sources import flatten
+from orchestrator.config.sources import flatten, to_yaml
 from orchestrator.folder.checkpoints import Checkpoint, Checkpoints
 from orchestrator.folder.files import FORMAT, as_text, draft_of, natural_order, to_csv, write_atomically
 from orchestrator.folder.metrics_file import MetricsFile
@@ -64,8 +63,7 @@ class RunFolder:
             draft_of(self.path / name).unlink(missing_ok=True)
 
     def write_settings(self) -> None:
-        text = yaml.safe_dump(self._run.model_dump(mode="json"), sort_keys=False, allow_unicode=True)
-        write_atomically(self.path / "config.yaml", text.encode())
+        write_atomically(self.path / "config.yaml", to_yaml(self._run.model_dump(mode="json")))
 
     def is_done(self, epochs: int | None = None) -> bool:
         """Whether summary.json says that the run has finished, after that many epochs if they are given."""
