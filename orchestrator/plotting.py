@@ -22,7 +22,6 @@ _STYLE: dict[Any, Any] = {
     "axes.spines.right": False,
     "axes.spines.top": False,
     "axes.titlesize": 9,
-    "figure.constrained_layout.use": True,
     "figure.titlesize": 10,
     "font.size": 8,
     "grid.alpha": 0.25,
@@ -46,7 +45,7 @@ def drawing(*paths: Path, columns: float = 1, rows: float = 1) -> Iterator[Figur
         # A notebook's own style must not change the files.
         matplotlib.rcdefaults()
         matplotlib.rcParams.update(_STYLE)
-        figure = Figure(figsize=(PANEL[0] * columns, PANEL[1] * rows))
+        figure = Figure(figsize=(PANEL[0] * columns, PANEL[1] * rows), layout="constrained")
         yield figure
         for path in paths:
             figure.savefig(path, metadata={"CreationDate": None} if path.suffix == ".pdf" else None)

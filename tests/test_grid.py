@@ -30,6 +30,16 @@ def test_a_key_is_left_out_where_it_does_not_apply():
 def test_a_single_value_reaches_the_combinations_that_know_its_key():
     none, mate = expand(None, parse_axes(["protocol=none,mate", "protocol.token=1.5"]))
     assert (none.plan.run.protocol.options, mate.plan.run.protocol.options["token"]) == ({}, 1.5)
+    assert mate.label == "protocol=mate"
+
+
+def test_mappings_list_combinations_that_are_no_cross_product():
+    points = expand(None, as_axes({"protocol": ["none", {"name": "mate", "token": 2}]}))
+    assert [point.label for point in points] == ["protocol=none", "protocol=mate protocol.token=2"]
+
+
+def test_null_sets_an_honest_agent_beside_a_deviant():
+    assert labels("deviants.0=null,silent") == ["", "deviants.0=silent"]
 
 
 def test_equal_values_count_once():
@@ -48,6 +58,7 @@ def test_a_preset_lies_under_every_combination():
         ("protocol=none,mate protocol.tokn=1,2", "protocol.tokn is not a setting"),
         ("protocol=mate,simate", "Did you mean 'si-mate'"),
         ("protocol=mate,none agents=2,1", "with protocol=mate agents=1: agents=1"),
+        ("network.topology=full,ring network.degree=2,3", "needs network.topology=regular"),
         ("agents=2,", "empty value"),
         ("agents=2 agents=3", "given twice"),
         ("agents", "not of the form key=value"),

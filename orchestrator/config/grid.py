@@ -68,7 +68,9 @@ def expand(source: Source, axes: Axes, refused: Refusals | None = None) -> list[
     if (count := math.prod(map(len, axes.values()))) > MAX_COMBINATIONS:
         raise BadInput(f"these values make {count:,} combinations, and the limit is {MAX_COMBINATIONS:,}")
     choices = [flatten(dict(zip(axes, values, strict=True))) for values in itertools.product(*axes.values())]
-    several = [key for key, values in axes.items() if len(values) > 1]
+    # A value may be a mapping, which sets several keys at once.
+    tried = [{key: value} for key, values in axes.items() if len(values) > 1 for value in values]
+    several = {key for setting in tried for key in flatten(setting)}
     points: dict[str, Point] = {}
     for point in combine(source, choices, several, refused):
         points.setdefault(point.plan.run.model_dump_json(), point)
@@ -88,7 +90,7 @@ def combine(
     for choice, whole, fit in zip(choices, wholes, fitted, strict=True):
         # A key that applies nowhere stays in, for `resolve` to explain.
         given = {key: value for key, value in whole.items() if key in fit or key not in used}
-        varied = {key: value for key, value in choice.items() if key in given and _is_under(key, several)}
+        varied = {key: value for key, value in choice.items() if key in given and key in several}
         try:
             plan = resolve(given)
         except BadInput as error:
