@@ -1,6 +1,7 @@
 """Workers in containers, with Prometheus beside them. The orchestrator stays in the user's process."""
 
 import asyncio
+import contextlib
 import dataclasses
 import os
 import secrets
@@ -20,7 +21,7 @@ from quidpro.errors import BadInput
 from quidpro.plan import Plan
 from quidpro.ticket import LOOPBACK, Ticket
 
-# Every container imports torch for itself.
+# What a container may need beyond a local process, to start or to stop. Each imports torch for itself.
 _START_S = 15
 _LAST_SCRAPE_S = 30
 # Takes the project down once its input ends, as it does however the orchestrator dies.
@@ -64,7 +65,7 @@ class ComposeLauncher(Launcher):
             return
         try:
             if grace_s and self._attached:
-                await asyncio.wait(self._attached.values(), timeout=grace_s)
+                await asyncio.wait(self._attached.values(), timeout=grace_s + _START_S)
                 if page := self.launch.stage.page:
                     await page.await_last_scrape(self.launch.notify, _LAST_SCRAPE_S)
         finally:
@@ -131,8 +132,11 @@ class ComposeLauncher(Launcher):
                 stderr=log,
                 start_new_session=True,
             )
-        await process.communicate(encode(ticket))
-        code = await process.wait()
+        assert process.stdin
+        # Docker stops passing the output on once the input ends, so that stays open.
+        with contextlib.closing(process.stdin):
+            process.stdin.write(encode(ticket))
+            code = await process.wait()
         if self._attached.get(ticket.worker) is asyncio.current_task():
             # Docker reports a signal as a shell does.
             self.launch.on_exit(ticket.worker, 128 - code if code - 128 in set(signal.Signals) else code)

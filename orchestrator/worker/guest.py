@@ -1,5 +1,6 @@
 """A worker that nobody else looks after: it checks its own place, and outlasts a broken network."""
 
+import gc
 import importlib
 import ipaddress
 import logging
@@ -60,6 +61,8 @@ def preload(worker: str) -> None:
     """Imports torch before joining: later, the seconds that it takes would count as silence."""
     if worker != ENV:
         importlib.import_module("torch")
+    # Otherwise every full collection, and the exit, would walk through all that was imported.
+    gc.freeze()
 
 
 def _answers_again(control: str) -> bool:

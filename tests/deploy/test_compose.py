@@ -21,7 +21,7 @@ from tests.support import QUIDPRO, wait_until
 
 pytestmark = MARKS
 SI_MATE = f"{SHORT} agents=4 protocol=si-mate"
-DCL = "game=conflict agents=3 protocol=dcl epochs=3 episodes=4 timeout_s=120"
+DCL = "game=public-goods agents=3 protocol=dcl epochs=3 episodes=4 timeout_s=120"
 
 
 @pytest.fixture(autouse=True)
@@ -51,6 +51,7 @@ def test_containers_give_the_local_result_and_prometheus_its_totals(nursery, in_
     roles = run.summary["roles"].values()
     assert len({role["host"] for role in roles}) == run.config["agents"] + 1
     assert {role["exit_code"] for role in roles} == {0}
+    assert "dismissed" in (run.path / "logs/0.log").read_text()
     assert_same_as_local(run.path, words)
     (config := tmp_path / "empty.yml").touch()
     with prometheus(config, run.path / "prometheus") as server:

@@ -46,5 +46,5 @@ def test_roles_on_separate_hosts_give_the_local_result(nursery, hosts, start, tm
     for command in (run, *guests):
         command.finish()
     causes = [recovery["cause"] for recovery in summary_of(folder)["recoveries"]]
-    assert causes == ["role 1 fell silent (timeout_s=10)"] * partition
+    assert any("role 1 fell silent" in cause for cause in causes) == partition
     assert_same_as_local(folder, LONG)

@@ -26,6 +26,7 @@ class Cluster:
         self.environment = os.environ | {
             "HOME": str(home),
             "RAY_TMPDIR": str(home),
+            "RAY_worker_niceness": "0",
             "RAY_AUTH_MODE": "token",
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:1",
