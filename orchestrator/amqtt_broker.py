@@ -12,7 +12,7 @@ from amqtt.plugins.base import BaseAuthPlugin
 from amqtt.session import Session
 
 
-class OnePassword(BaseAuthPlugin):
+class OnePassword(BaseAuthPlugin):  # type: ignore[misc]
     """amqtt's own plugin spends an Argon2 hash on every login, which a random password does not need."""
 
     @dataclass

@@ -1,47 +1,28 @@
-"""Refuses, before anything starts, a run that would pass the wire's limits or that this machine cannot hold.
-
-The sizes are worked out for an actor and a critic of `learner.hidden` × `learner.layers`. A learner
-or protocol that keeps more than that can still run out of memory.
-"""
+"""Refuses a run that would pass the wire's limits or that this machine cannot hold, before it starts."""
 
 import contextlib
-import itertools
 import resource
-from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import psutil
 
 from orchestrator.casting import cast
 from orchestrator.folder.metrics_file import FINAL_EPOCHS
+from orchestrator.footprint import footprints
 from quidpro.channels import MAX_CONTROL_BYTES
 from quidpro.codec import MAX_FRAME_BYTES
 from quidpro.errors import BadInput
 from quidpro.plan import Plan
 
 _MB = 2**20
-_FLOAT = 4
 # Room for a frame's own fields and, under MQTT, its topic and seals.
 _FRAME_MARGIN = 4096
 # For the launchers that use this machine: the memory of what starts the workers, and of an idle worker.
 _IDLE_BYTES = {"local": (220 * _MB, 30 * _MB), "compose": (0, 200 * _MB)}
 # A worker keeps its state of the last few epochs, and a checkpoint is copied on its way to the disk.
-_STATE_COPIES = 9
+_STATE_COPIES = 12
 # Descriptors for logs, event loops, servers and the like.
 _SPARE_FILES = 64
-
-
-@dataclass(frozen=True)
-class _Agent:
-    """An agent's needs in bytes, for one seed."""
-
-    # Its weights with Adam's two moments.
-    state: int
-    # The epoch's record, and the messages of a window.
-    rollout: int
-    # What it holds only while it learns.
-    update: int
 
 
 def check_capacity(plan: Plan, cores: int | None = None) -> None:
@@ -59,7 +40,7 @@ def check_capacity(plan: Plan, cores: int | None = None) -> None:
 
 def memory_needed(plan: Plan, cores: int | None = None) -> int:
     """An estimate in bytes, for all of a run's processes at their peak."""
-    run, agents = plan.run, _agents(plan)
+    run, agents = plan.run, footprints(plan)
     launcher, worker = _IDLE_BYTES[run.launcher]
     updates = [agent.update for agent in agents]
     # Agents that share a process take turns to learn.
@@ -84,54 +65,19 @@ def free_memory() -> int:
     return min(limits)
 
 
-def _agents(plan: Plan) -> list[_Agent]:
-    run, game = plan.run, plan.game
-    rows, item = (game.steps + 1) * run.episodes, np.dtype(game.observation_type).itemsize
-    faulty = bool(run.network.loss) + 3 * bool(run.network.delay_ms)
-    agents = []
-    for agent, (seen, actions) in enumerate(zip(game.observation_sizes, game.action_counts, strict=True)):
-        inputs = run.history * (seen + actions) - actions
-        peers = len(plan.peers(str(agent)))
-        rollout = rows * (inputs * item + _FLOAT * (4 + actions) + peers * _FLOAT * faulty)
-        rollout += run.episodes * (2 * seen * item + plan.window * peers * 4 * _FLOAT)
-        options = run.member(agent).learner.options
-        hidden, layers = options.get("hidden"), options.get("layers", 2)
-        if not (isinstance(hidden, int) and isinstance(layers, int)):
-            agents.append(_Agent(0, rollout, 0))
-            continue
-        weights = sum(
-            (fan_in + 1) * fan_out
-            for outputs in (actions, 1)
-            for fan_in, fan_out in itertools.pairwise([inputs, *[hidden] * layers, outputs])
-        )
-        # The inputs as floats, and both networks' activations with their slopes.
-        update = rows * _FLOAT * (2 * inputs + 4 * hidden * layers + 4 * actions) if run.learn else 0
-        agents.append(_Agent(3 * _FLOAT * weights, rollout, update))
-    return agents
-
-
 def _check_frames(plan: Plan) -> None:
-    run, game = plan.run, plan.game
-    if run.transport == "memory":
-        return
-    observation = max(game.observation_sizes) * np.dtype(game.observation_type).itemsize
-    # Per seed and episode: with the reward, the two ends and the neighbours; and with a bit for presence.
-    frames = {
-        ("seeds", "episodes"): observation + _FLOAT + 2 + run.agents * game.local_neighbours,
-        ("seeds", "episodes", "network.window"): plan.window
-        * (_FLOAT + 1 / 8)
-        * (run.protocol.name != "none"),
-    }
-    for keys, per_episode in frames.items():
-        if (size := run.seeds * run.episodes * int(8 * per_episode) // 8 + _FRAME_MARGIN) > MAX_FRAME_BYTES:
-            raise BadInput(
-                f"a frame would hold {_size(size)}, and the limit is {_size(MAX_FRAME_BYTES)}. "
-                f"Lower one of {_levers(plan, *keys)}."
-            )
+    size = plan.run.seeds * max(agent.frame for agent in footprints(plan)) + _FRAME_MARGIN
+    if size > MAX_FRAME_BYTES and plan.run.transport != "memory":
+        # DCL's agents send each other their weights, and what they saw in a whole epoch.
+        more = ("game.steps", "history", "learner.hidden") if plan.run.protocol.name == "dcl" else ()
+        raise BadInput(
+            f"a frame would hold {_size(size)}, and the limit is {_size(MAX_FRAME_BYTES)}. "
+            f"Lower one of {_levers(plan, 'seeds', 'episodes', 'network.window', *more)}."
+        )
 
 
 def _check_checkpoints(plan: Plan, cores: int | None) -> None:
-    states = {str(number): agent.state for number, agent in enumerate(_agents(plan))}
+    states = {str(number): agent.state for number, agent in enumerate(footprints(plan))}
     for part in cast(plan, cores).values():
         size = (part.seeds.stop - part.seeds.start) * sum(states.get(role, 0) for role in part.roles)
         if size > MAX_CONTROL_BYTES - _MB:

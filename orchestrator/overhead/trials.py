@@ -1,7 +1,6 @@
 """Chooses the runs of a measurement, and conducts them one at a time."""
 
 import contextlib
-import functools
 import itertools
 import math
 import re
@@ -114,4 +113,5 @@ def _shortened(plan: Plan) -> Plan:
     return plan.model_copy(update={"run": run})
 
 
-_say = functools.partial(print, file=sys.stderr)
+def _say(text: str) -> None:
+    print(text, file=sys.stderr)

@@ -111,7 +111,7 @@ class BrokerLine:
 
     def _hear(self, _client: Any, _userdata: Any, message: MQTTMessage) -> None:
         self._quiet_ticks = 0
-        self._on_publish(message.topic, message.payload)
+        self._on_publish(message.topic, bytes(message.payload))
 
     async def _await_loss(self) -> None:
         with contextlib.suppress(aiomqtt.MqttError):
