@@ -26,11 +26,24 @@ def test_each_epoch_has_its_own_interval_and_one_seed_has_none():
     assert_array_equal(statistics.interval(curves), [[2, 0, NAN, NAN], [2, 4, NAN, NAN]])
 
 
-def test_two_samples_are_resampled_independently():
-    same = np.array([1.0, 2])
-    assert_array_equal(statistics.joint_interval(np.subtract, same, same), [-1, 1])
-    assert_array_equal(statistics.joint_interval(np.divide, 3 * same, same), [1.5, 6])
-    assert_array_equal(statistics.joint_interval(np.subtract, same, same[:1]), [NAN, NAN])
+def test_critical_values_are_those_of_the_tables():
+    found = [statistics.t_critical(freedom) for freedom in (1, 2, 4, 8, 30, 10_000)]
+    assert_allclose(found, [12.706, 4.303, 2.776, 2.306, 2.042, 1.960], atol=1e-3)
+
+
+def test_a_t_interval_is_students_for_one_sample_and_welchs_for_two():
+    sample, steady = np.array([1, 2, 3, NAN]), np.array([5.0, 5])
+    assert_allclose(statistics.t_interval(sample), 2 + np.array([-4.303, 4.303]) / 3**0.5, atol=1e-3)
+    assert_allclose(statistics.t_interval(sample, -sample), np.array([-2.776, 2.776]) / 1.5**0.5, atol=1e-3)
+    assert_allclose(statistics.t_interval(sample, -steady), statistics.t_interval(sample) - 5)
+    assert_array_equal(statistics.t_interval(steady, -steady), [0, 0])
+    assert_array_equal(statistics.t_interval(sample, steady[:1]), [NAN, NAN])
+
+
+@pytest.mark.parametrize("seeds", [2, 5])
+def test_chance_alone_seldom_gives_a_lead(seeds):
+    pairs = np.random.default_rng(0).normal(size=(500, 2, seeds))
+    assert np.mean([statistics.t_interval(first, -second)[0] > 0 for first, second in pairs]) < 0.04
 
 
 @pytest.mark.parametrize(

@@ -155,7 +155,7 @@ def _claims() -> Iterator[Claim]:
 PAPER = Paper(
     title="DCL (Zhu, Wang, Ganapathi Subramanian and Poupart)",
     settings={"seeds": 5},
-    quick={"seeds": 2, "epochs": 300, "learner.entropy_epochs": 200, "protocol.explore_epochs": 150},
+    quick={"seeds": 3, "epochs": 300, "learner.entropy_epochs": 200, "protocol.explore_epochs": 150},
     sections={
         "pd": CONTESTS["pd"].everyone,
         "grid": CONTESTS["grid"].everyone,

@@ -163,7 +163,7 @@ def _add_verdicts(page: Page, claims: Sequence[Claim], verdicts: Mapping[str, li
     page.heading(f"Claims: {main}")
     caption = (
         f"A figure is each seed's mean over its last {FINAL_EPOCHS} epochs, averaged over seeds. Brackets "
-        "hold 95% bootstrap intervals. Of several leads, the least sure is shown. A claim fails if its test "
+        "hold 95% t intervals. Of several leads, the least sure is shown. A claim fails if its test "
         "is not met, even if only for want of seeds."
     )
     page.table("claims", caption, Table(rows, words=len(rows[0])))

@@ -1,12 +1,10 @@
 """Mizuno, Namikoshi and Sakurai: Social Influence-Based Mutual Acknowledgement Token Exchange."""
 
-import numpy as np
 
 from orchestrator.papers.base import Claim, Experiment, Finding, Paper
 from orchestrator.papers.verdicts import beats, learns_faster, surely_within
-from orchestrator.reports.page import number, span
+from orchestrator.reports.page import number
 from orchestrator.reports.series import Series
-from orchestrator.reports.statistics import joint_interval
 
 SI_MATE = Experiment("SI-MATE", {"protocol": "si-mate"})
 UNPUNISHED = Experiment("SI-MATE without self-punishment", {"protocol": "si-mate", "protocol.alpha": 0})
@@ -28,9 +26,7 @@ def gains_half(si_mate: Series, mate: Series) -> Finding:
     if theirs.mean() <= 0:
         return Finding(False, "MATE ends at or below 0, so a percentage means nothing") & ahead
     gain = 100 * (ours.mean() / theirs.mean() - 1)
-    # A ratio has no interval if its divisor can be 0.
-    bounds = 100 * (joint_interval(np.divide, ours, theirs) - 1) if theirs.min() > 0 else (np.nan, np.nan)
-    return Finding(bool(gain >= 45), f"gain {number(gain, 1)}% {span(*bounds, digits=1)}") & ahead
+    return Finding(bool(gain >= 45), f"gain {number(gain, 1)}%") & ahead
 
 
 def needs_punishment(unpunished: Series, si_mate: Series) -> Finding:

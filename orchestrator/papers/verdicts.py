@@ -1,4 +1,4 @@
-"""Tests that the claims of several papers share. Every interval is a 95% bootstrap interval over seeds."""
+"""Tests that the claims of several papers share. Every interval is a 95% t interval over seeds."""
 
 import itertools
 from collections.abc import Sequence
@@ -8,14 +8,14 @@ import numpy as np
 from orchestrator.papers.base import Finding
 from orchestrator.reports.page import number, span
 from orchestrator.reports.series import Series
-from orchestrator.reports.statistics import epochs_to_reach, interval, joint_interval, mean
+from orchestrator.reports.statistics import epochs_to_reach, mean, t_interval
 from orchestrator.reports.tables import level_between, smoothing
 
 
 def beats(winners: Sequence[Series], losers: Sequence[Series], figure: str = "efficiency") -> Finding:
     """Whether every difference of final means has its interval above 0. Describes the closest pair."""
     bounds = [
-        (joint_interval(np.subtract, winner.final(figure), loser.final(figure)), winner, loser)
+        (t_interval(winner.final(figure), -loser.final(figure)), winner, loser)
         for winner, loser in itertools.product(winners, losers)
     ]
     (low, high), winner, loser = bounds[int(np.argmin([low for (low, _), *_ in bounds]))]
@@ -42,7 +42,7 @@ def learns_faster(quick: Series, *others: Series) -> Finding:
         epochs_to_reach(one.curve("efficiency"), level, smoothing(everyone)).clip(max=one.epochs + 1)
         for one in everyone
     )
-    leads = [joint_interval(np.subtract, epochs, ours) for epochs in theirs]
+    leads = [t_interval(epochs, -ours) for epochs in theirs]
     against = ", ".join(
         f"{number(epochs.mean(), 0)} ({other.label}), lead {span(*lead, digits=0)}"
         for other, epochs, lead in zip(others, theirs, leads, strict=True)
@@ -56,7 +56,7 @@ def learns_faster(quick: Series, *others: Series) -> Finding:
 def surely_within(series: Series, figure: str, above: float = -np.inf, below: float = np.inf) -> Finding:
     """Whether the whole interval of the final mean lies between the bounds."""
     final = series.final(figure)
-    low, high = interval(final)
+    low, high = t_interval(final)
     measured = f"{_words(figure)} {number(float(mean(final)), 3)} {span(low, high, 3)}"
     return Finding(bool(above < low and high < below), measured)
 

@@ -3,7 +3,6 @@
 NaN stands for a figure that is undefined. It is left out of a mean, and never counted as zero.
 """
 
-from collections.abc import Callable
 
 import numpy as np
 
@@ -16,10 +15,10 @@ def mean(values: Floats, axis: int = 0) -> Floats:
     return ratio(np.nansum(values, axis), np.count_nonzero(~np.isnan(values), axis))
 
 
-def resampled_means(values: Floats, stream: int = 0) -> Floats:
+def resampled_means(values: Floats) -> Floats:
     """The means of seeds drawn with replacement: [seed, ...] -> [RESAMPLES, ...]. Always the same draws."""
     seeds = len(values)
-    draws = np.random.default_rng(stream).multinomial(seeds, np.full(seeds, 1 / seeds), RESAMPLES)
+    draws = np.random.default_rng(0).multinomial(seeds, np.full(seeds, 1 / seeds), RESAMPLES)
     weights, defined = draws.astype(float), ~np.isnan(values)
     return ratio(weights @ np.where(defined, values, 0), weights @ defined.astype(float))
 
@@ -28,16 +27,33 @@ def interval(values: Floats) -> Floats:
     """The 95% percentile bootstrap interval of the mean: [seed, ...] -> [2, ...]. One seed gives none."""
     columns = values.reshape(len(values), -1)
     bounds = np.full((2, columns.shape[1]), np.nan)
-    if (enough := _count(columns) > 1).any():
-        bounds[:, enough] = _central_95(resampled_means(columns[:, enough]))
+    if (enough := np.count_nonzero(~np.isnan(columns), axis=0) > 1).any():
+        bounds[:, enough] = np.nanpercentile(resampled_means(columns[:, enough]), [2.5, 97.5], axis=0)
     return bounds.reshape(2, *values.shape[1:])
 
 
-def joint_interval(combine: Callable[[Floats, Floats], Floats], first: Floats, second: Floats) -> Floats:
-    """The same for the difference or ratio of two means, each resampled alone: [seed], [seed] -> [2]."""
-    if min(_count(first), _count(second)) < 2:
+def t_interval(*samples: Floats) -> Floats:
+    """Welch's 95% interval for the sum of the samples' means, or Student's for one: [seed], ... -> [2].
+
+    Unlike the bootstrap's, it stays honest with a handful of seeds.
+    """
+    samples = tuple(map(_defined, samples))
+    sizes = np.array([len(sample) for sample in samples])
+    if sizes.min() < 2:
         return np.full(2, np.nan)
-    return _central_95(combine(resampled_means(first), resampled_means(second, stream=1)))
+    variances = np.array([sample.var(ddof=1) for sample in samples]) / sizes
+    reach = 0.0
+    if total := variances.sum():
+        reach = t_critical(1 / ((variances / total) ** 2 / (sizes - 1)).sum()) * np.sqrt(total)
+    bounds: Floats = sum(sample.mean() for sample in samples) + np.array([-reach, reach])
+    return bounds
+
+
+def t_critical(freedom: float) -> float:
+    """The value that |T| exceeds one time in twenty. With T = √ν·tan θ, θ has a density of cos(θ)^(ν − 1)."""
+    edges = np.linspace(0, np.pi / 2, 10_001)
+    mass = np.cumsum(np.cos(edges[1:] - edges[1] / 2) ** (freedom - 1))
+    return float(np.sqrt(freedom) * np.tan(np.interp(0.95 * mass[-1], mass, edges[1:])))
 
 
 def interquartile_mean(values: Floats) -> float:
@@ -72,14 +88,5 @@ def binned(curves: Floats, width: int) -> Floats:
     return mean(padded.reshape(len(curves), -1, width), axis=2)
 
 
-def _count(values: Floats) -> Floats:
-    count: Floats = (~np.isnan(values)).sum(axis=0)
-    return count
-
-
 def _defined(values: Floats) -> Floats:
     return values[~np.isnan(values)]
-
-
-def _central_95(samples: Floats) -> Floats:
-    return np.nanpercentile(samples, [2.5, 97.5], axis=0)
