@@ -47,7 +47,7 @@ class Layout:
         self.cell = min(max(_SIDE // rows, 28), _LONGEST_SIDE // max(rows, columns), 120 if size else _SIDE)
         self.field = complex(columns, rows) * self.cell
         self.radius = min(0.36 * self.cell, 24) if size else min(26, 360 / len(roles))
-        height = max(int(self.field.imag), 8 * _ROW)
+        height = max(int(self.field.imag), _ROW * (min(max(len(roles), 6), 16) + 2))
         self.size = (int(self.field.real) + 2 * _MARGIN + _TABLE, _TOP + height + _BOTTOM)
         self.corner = complex(_MARGIN, _TOP + (height - self.field.imag) // 2)
         self.table_rows = height // _ROW - 1
