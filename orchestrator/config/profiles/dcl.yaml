@@ -13,5 +13,10 @@
     learner.entropy_epochs: 600
 
 # With many agents a deal is rare at first, so it is mostly the incentive term that leads to one.
+# The exact estimator needs few episodes here, and an update's cost grows with episodes × agents².
 - when: {profile: tuned, learner: dcl, game: public-goods}
-  set: {learner.incentive_weight: 5}
+  set: {learner.incentive_weight: 5, episodes: 64}
+
+# With less exploration, a seed can settle at the far end before it has tried a deal that leads back.
+- when: {profile: tuned, learner: dcl, game: grid}
+  set: {learner.entropy: 5}
