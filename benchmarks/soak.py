@@ -162,8 +162,7 @@ def strike_worker(command: Command, fault: Fault, tally: Tally) -> bool:
 
 def run_with_faults(words: str, folder: Path, faults: list[Fault], tally: Tally) -> list[bytes]:
     """Returns metrics.csv and traffic.csv."""
-    checkpoint_s = 0 if any(fault.moment == "checkpoint" for fault in faults[:2]) else 0.1
-    words += f" checkpoint_s={checkpoint_s} recoveries=1000"
+    words += " recoveries=1000"
     command = Command(words, folder)
     try:
         for fault in faults:
@@ -201,10 +200,10 @@ def main() -> None:
             break
         if words not in undisturbed:
             undisturbed[words] = Command(words, root / f"undisturbed-{number}").finish()
-        faults = draw_faults(random.Random(f"{arguments.seed}/{number}"), arguments.per_run)
-        results = run_with_faults(
-            f"{words} timeout_s={arguments.timeout_s}", root / f"run-{number}", faults, tally
-        )
+        dice = random.Random(f"{arguments.seed}/{number}")
+        faults = draw_faults(dice, arguments.per_run)
+        pace = f"timeout_s={arguments.timeout_s} checkpoint_s={dice.choice([0, 0, 0.05])}"
+        results = run_with_faults(f"{words} {pace}", root / f"run-{number}", faults, tally)
         require(results == undisturbed[words], f"run-{number} differs from its undisturbed twin")
         print(f"run-{number} is identical; {tally.faults.total()} faults so far: {words}", flush=True)
     for kind, count in sorted(tally.faults.items()):
