@@ -23,7 +23,7 @@ from orchestrator.watchers import Watcher
 SIZES = (
     "agents=4 game.steps=1500",
     "agents=32 game.steps=20",
-    "agents=64 network.topology=ring game.steps=50",
+    "agents=64 network.topology=ring game.steps=30 episodes=50",
 )
 CASES = [f"transport={transport} {size}" for transport in ("grpc", "mqtt") for size in SIZES]
 

@@ -62,9 +62,9 @@ def test_a_finished_run_is_measured_as_it_was_recorded_or_by_playing_its_agents(
             f"{TINY} protocol=mate protocol.token={token} seeds=3 epochs=2 transport=memory",
             tmp_path / f"{token}",
         )
-    recorded = overhead(f"--recorded {tmp_path}/1 {tmp_path}/2", tmp_path / "recorded").query(
-        "kind == 'peers'"
-    )
+    (tmp_path / "unbegun" / "checkpoints").mkdir(parents=True)
+    (tmp_path / "unbegun" / "config.yaml").write_bytes((tmp_path / "1" / "config.yaml").read_bytes())
+    recorded = overhead(f"--recorded {tmp_path}", tmp_path / "recorded").query("kind == 'peers'")
     assert recorded["variant"].tolist() == ["protocol.token=1", "protocol.token=2"]
     assert recorded["steps"].tolist() == [4 * 2 * 3 * 2] * 2
     assert recorded["messages_total"].iloc[0] == pd.read_csv(tmp_path / "1/metrics.csv")["messages"].sum()

@@ -11,7 +11,7 @@ from orchestrator.casting import usable_cores
 from orchestrator.folder.files import as_text, write_atomically
 from orchestrator.overhead.plot import draw_growth
 from orchestrator.overhead.table import FITTED_SIZES, PEERS, QUANTITIES, tabulate
-from orchestrator.results import find_runs
+from orchestrator.results import Run, find_runs
 from orchestrator.tables import show, table
 from quidpro.errors import BadInput
 
@@ -19,7 +19,7 @@ _HEADS = ("messages", "frames", "bytes", "socket\nbytes", "uplink\nbytes")
 
 
 def report(folders: Sequence[str | Path], out: Path) -> None:
-    rows = tabulate(find_runs(folders))
+    rows = tabulate(_begun(find_runs(folders)))
     peers = rows[rows["kind"] == PEERS].copy()
     games = " on " + peers["game"] if peers["game"].nunique() > 1 else ""
     peers["name"] = (peers["protocol"] + games + " " + peers["variant"]).str.strip()
@@ -39,6 +39,14 @@ def report(folders: Sequence[str | Path], out: Path) -> None:
         *_remarks(peers),
         f"Results are in {out / 'overhead.csv'} and overhead.png",
     )
+
+
+def _begun(runs: Sequence[Run]) -> Sequence[Run]:
+    """Leaves out the run that an interruption caught before its first epoch, unless there is no other."""
+    begun = [run for run in runs if run.summary.get("epochs")]
+    if begun and len(begun) < len(runs):
+        show(f"Leaving out {len(runs) - len(begun)} run(s) with no finished epoch.")
+    return begun or runs
 
 
 def _tables(peers: pd.DataFrame, title: str) -> Iterator[Table]:
