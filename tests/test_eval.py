@@ -21,7 +21,8 @@ def runs(nursery, tmp_path_factory):
     folder = tmp_path_factory.mktemp("trained")
     for name, words in {
         "greedy": "protocol=none learner.lr=0.05 learner.hidden=8 game.gamma=0 epochs=25 seeds=2 seed=4",
-        "naive": "protocol=mate epochs=2 seeds=3 network.outage.agents=1 network.outage.epochs=1",
+        "naive": "protocol=mate epochs=2 seeds=3 "
+        "network.outage.agents=1 network.outage.epochs=1 deviants.0=liar",
     }.items():
         orchestrator.run(
             parse_assignments(f"game=ipd {SMALL} {words}".split()), out=folder / name, quiet=True
@@ -96,6 +97,11 @@ def test_seeds_are_paired_as_asked(runs, given, own, borrowed):
 
 def test_a_cut_that_was_over_by_the_end_of_training_does_not_return(runs):
     assert not prepare(runs / "naive", {}).plan.run.network.outage.holds(1)
+
+
+def test_a_deviant_stays_one_unless_it_is_let_off(runs):
+    assert prepare(runs / "naive", {}).plan.run.deviants == {0: "liar"}
+    assert prepare(runs / "naive", {"deviants.0": None}).plan.run.deviants == {}
 
 
 @pytest.mark.parametrize(

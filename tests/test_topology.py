@@ -17,7 +17,7 @@ def peers_of(plan):
 def from_file(tmp_path):
     def from_file(content):
         (path := tmp_path / "links.csv").write_bytes(content)
-        return resolve({"agents": 4, "network.topology": str(path)})
+        return resolve({"agents": 4, "network.topology": path})
 
     return from_file
 
@@ -31,6 +31,7 @@ def from_file(tmp_path):
         ("agents=4 network.topology=star", [[1, 2, 3], [0], [0], [0]]),
         ("agents=4 network.topology=regular network.degree=1", [[2], [3], [0], [1]]),
         ("agents=4 network.topology=2-0,0-1", [[1, 2], [0], [0], []]),
+        ("agents=3 network.topology=[[0,2],[2,1]]", [[2], [2], [0, 1]]),
     ],
 )
 def test_a_topology_links_whom_it_says(words, peers):

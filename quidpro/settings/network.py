@@ -1,8 +1,9 @@
 """Settings of the network between agents."""
 
+import os
 from typing import Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveInt, field_validator, model_validator
 
 from quidpro.settings.base import Probability, Settings
 from quidpro.settings.selection import ALL, Selection, selects
@@ -61,6 +62,15 @@ class NetworkSettings(Settings):
     def longest_wait_ms(self) -> float:
         longest = self.delay_ms + self.jitter_ms
         return longest if self.deadline_ms is None else min(longest, self.deadline_ms)
+
+    @field_validator("topology", mode="before")
+    @classmethod
+    def _as_text(cls, given: object) -> object:
+        """Python and YAML may give a path, or the links as a list of pairs."""
+        if isinstance(given, list | tuple):
+            pairs = (link if isinstance(link, list | tuple) else [link] for link in given)
+            return " ".join("-".join(map(str, pair)) for pair in pairs)
+        return os.fspath(given) if isinstance(given, os.PathLike) else given
 
     @model_validator(mode="after")
     def _check(self) -> Self:
