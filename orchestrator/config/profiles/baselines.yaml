@@ -43,4 +43,8 @@
   set: {protocol.max_fine: 10}
 
 - when: {protocol: contract, profile: tuned}
-  set: {protocol.explore_epochs: 250}
+  set: {protocol.explore_epochs: 250, protocol.levels: 3}
+
+# With less entropy a policy settles on the answer to most fines before it has learnt to tell them apart.
+- when: {protocol: contract, learner: ppo, game: *games, profile: tuned}
+  set: {learner.lr: 0.01, learner.entropy: 1, learner.decay_epochs: 120, learner.decay_to: 0.05}
