@@ -35,6 +35,9 @@
     protocol.decay_epochs: 250
     protocol.decay_to: 0.02
 
+- when: {protocol: mediator, game: conflict, profile: tuned}
+  set: {protocol.entropy: 1}
+
 - when: {protocol: mediator, learner: ppo, game: *games, profile: tuned}
   set: {learner.passes: 1, learner.entropy: 2, learner.decay_epochs: 300, learner.decay_to: 0.005}
 
