@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import math
 import textwrap
+import traceback
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -104,6 +105,9 @@ async def _conduct_all(
                 await conduct(job.plan, job.path, [watcher], resuming=is_run(job.path), cores=spread)
         except (BadInput, RunFailed) as error:
             failures[job.path] = str(error)
+        except Exception:
+            # Not even a fault of quidpro's own may cost the other runs.
+            failures[job.path] = traceback.format_exc()
 
     alike = {fit: iter(spreads(count, fit)) for fit, count in Counter(fits).items()}
     # The part of the machine, or of the cluster, that each run holds.

@@ -101,7 +101,7 @@ def test_every_experiment_of_dcl_can_be_played_and_only_once(profile):
 
 def test_dcl_logs_every_figure_that_its_claims_read(train):
     logged = train("game=pd protocol=dcl transport=memory epochs=1").metrics.columns
-    assert {*dcl.PAPER.figures, *dcl.PAPER.plots[0].figures, "agreement_rate"} <= set(logged)
+    assert {*dcl.PAPER.figures, "agreement_rate"} <= set(logged)
 
 
 def test_a_quick_reproduction_judges_what_has_finished_and_says_that_it_is_quick(

@@ -32,15 +32,6 @@ class Claim:
 
 
 @dataclass(frozen=True)
-class Plot:
-    """The curves of figures that a report would not draw unasked."""
-
-    title: str
-    experiments: Sequence[Experiment]
-    figures: Sequence[str]
-
-
-@dataclass(frozen=True)
 class Paper:
     title: str
     # Of every experiment, and of every one under `--quick`. A key is left out where it does not apply.
@@ -53,6 +44,7 @@ class Paper:
     baseline: str | None = None
     # Other ways to read the paper, each with the experiments that it replaces.
     readings: Mapping[str, Mapping[Experiment, Experiment]] = field(default_factory=dict)
-    plots: Sequence[Plot] = ()
-    # Figures that the claims need, beyond those of a report and of the plots.
+    # The experiments whose learnt policies are drawn.
+    policies: Sequence[Experiment] = ()
+    # Figures that the claims need, beyond those of a report.
     figures: Sequence[str] = ()

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from orchestrator.papers.base import Claim, Experiment, Finding, Paper, Plot
+from orchestrator.papers.base import Claim, Experiment, Finding, Paper
 from orchestrator.papers.verdicts import beats, learns_faster, surely_within
 from orchestrator.reports.page import number
 from orchestrator.reports.series import Series
@@ -15,7 +15,7 @@ _SLACK = 0.1
 # The poster's table of public goods: agreement rate and social welfare, by the number of agents.
 _MANY_PLAYERS = {2: (0.996, 0.997), 3: (0.994, 1.491), 5: (0.996, 1.989), 10: (0.991, 3.659)}
 # An offer names agent 0's action first, so `cd` exploits agent 0 and `dc` agent 1.
-_POLICY = ("action_c", "proposal_c", "commitment_cc", "commitment_cd", "commitment_dc", "commitment_dd")
+_POLICY = ("action_c", "proposal_c", "commitment_cc", "commitment_cd", "commitment_dc")
 
 
 @dataclass(frozen=True)
@@ -164,12 +164,6 @@ PAPER = Paper(
         "A malicious agent": [MALICIOUS],
     },
     claims=list(_claims()),
-    plots=[
-        Plot(
-            "Agent 0's policies on pd",
-            [*CONTESTS["pd"].constrained, *CONTESTS["pd"].free, MALICIOUS],
-            [f"{name}_0" for name in _POLICY],
-        )
-    ],
-    figures=["return_0", "return_1", *(f"{name}_1" for name in _POLICY)],
+    policies=[DILEMMA, MALICIOUS],
+    figures=[f"{name}_{agent}" for name in ("return", *_POLICY) for agent in (0, 1)],
 )

@@ -1,5 +1,6 @@
 """`reproduce`: runs a paper's experiments, and sets each claim beside what was measured."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,8 +12,8 @@ from orchestrator.folder.metrics_file import FINAL_EPOCHS
 from orchestrator.labels import is_experimental
 from orchestrator.papers import PAPERS
 from orchestrator.papers.base import Claim, Experiment, Paper
-from orchestrator.reports import figures
-from orchestrator.reports.compare import add_comparisons, styles_of
+from orchestrator.policy_plot import draw_policy
+from orchestrator.reports.compare import add_comparisons
 from orchestrator.reports.page import Page, Table
 from orchestrator.reports.series import Series, read_series
 from orchestrator.results import Run, is_run
@@ -96,7 +97,7 @@ def _choices(trials: Sequence[Trial], settings: Flat, overrides: Flat) -> tuple[
 
 
 def _caveat(quick: bool, overrides: Flat, paper: Paper) -> str | None:
-    full = {"profile": "paper"} | paper.settings
+    full: Flat = {"profile": "paper"} | paper.settings
     asked = ({"profile": "tuned"} | paper.quick if quick else {}) | overrides
     # Other seeds, or more, are as good a test.
     changed = {
@@ -116,8 +117,11 @@ def _report(
 ) -> None:
     runs = {trial: Run(job.path) for trial, job in jobs.items() if is_run(job.path)}
     done = [trial for trial, job in jobs.items() if is_done(job)]
-    also = [*paper.figures, *(name for plot in paper.plots for name in plot.figures)]
-    series = {trial: one for trial, run in runs.items() if (one := read_series(trial[1].label, [run], also))}
+    series = {
+        trial: one
+        for trial, run in runs.items()
+        if (one := read_series(trial[1].label, [run], paper.figures))
+    }
     finished = {trial: series[trial] for trial in done}
     verdicts = {one.name: [judge(claim, one, finished) for claim in paper.claims] for one in readings}
 
@@ -136,11 +140,12 @@ def _report(
     if caveat:
         page.text(caveat, warning=True)
     _add_verdicts(page, paper.claims, verdicts)
-    for plot in paper.plots:
-        for profile in profiles:
-            if shown := drawn(plot.experiments, profile):
-                page.heading(title := f"{plot.title}, {profile} profile")
-                figures.learning_curves(page, title, shown, styles_of(sections), plot.figures)
+    for profile, experiment in itertools.product(profiles, paper.policies):
+        if (one := series.get((profile, experiment))) and one.has("action_c_0"):
+            page.heading(title := f"Policies of {experiment.label}, {profile} profile")
+            caption = "The mean over seeds, in a 95% bootstrap interval. C is to cooperate, and D to defect."
+            with page.image(title, caption) as paths:
+                draw_policy(one.runs[0], *paths)
     add_comparisons(page, list(runs.values()), sections, baseline=paper.baseline)
     path = page.write()
 

@@ -1,6 +1,5 @@
 """Mizuno, Namikoshi and Sakurai: Social Influence-Based Mutual Acknowledgement Token Exchange."""
 
-
 from orchestrator.papers.base import Claim, Experiment, Finding, Paper
 from orchestrator.papers.verdicts import beats, learns_faster, surely_within
 from orchestrator.reports.page import number
@@ -40,7 +39,7 @@ def needs_punishment(unpunished: Series, si_mate: Series) -> Finding:
 PAPER = Paper(
     title="SI-MATE (Mizuno, Namikoshi and Sakurai)",
     settings={"game": "coin", "agents": 4, "seeds": 5, "network.window": "episode"},
-    quick={"seeds": 3, "epochs": 400},
+    quick={"seeds": 3, "epochs": 300},
     sections={
         "Figure 1": [SI_MATE, UNPUNISHED, MATE, TUNED_MATE],
         "Line 18": [SI_MATE, *PRINTED.values()],

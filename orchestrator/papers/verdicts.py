@@ -44,8 +44,8 @@ def learns_faster(quick: Series, *others: Series) -> Finding:
     )
     leads = [t_interval(epochs, -ours) for epochs in theirs]
     against = ", ".join(
-        f"{number(epochs.mean(), 0)} ({other.label}), lead {span(*lead, digits=0)}"
-        for other, epochs, lead in zip(others, theirs, leads, strict=True)
+        f"{number(epochs.mean(), 0)} ({other.label}), lead {span(low, high, 0)}"
+        for other, epochs, (low, high) in zip(others, theirs, leads, strict=True)
     )
     return Finding(
         all(low > 0 for low, _ in leads),

@@ -9,7 +9,6 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.patches import Patch
 from matplotlib.ticker import EngFormatter, MaxNLocator, NullFormatter
 
 from orchestrator.plotting import COLOURS, PANEL, line_style, point_style
@@ -73,12 +72,12 @@ def traffic_by_kind(page: Page, title: str, series: Sequence[Series]) -> None:
         axes, ends, handles = figure.add_subplot(), np.zeros(len(series)), []
         for index, name in enumerate(counted):
             widths = np.array([_per_episode(one, name).mean() for one in series])
-            look = {"facecolor": COLOURS[index % len(COLOURS)], "hatch": "//" * (index // len(COLOURS))}
-            axes.barh(range(len(series)), widths, 0.7, ends, **look)
-            handles.append(Patch(**look))
+            turn, place = divmod(index, len(COLOURS))
+            bars = axes.barh(range(len(series)), widths, 0.7, ends, color=COLOURS[place], hatch="//" * turn)
+            handles.append(bars[0])
             ends = ends + widths
-        for place, end in enumerate(ends):
-            axes.annotate(f"{end:,.0f}", (end, place), (3, 0), textcoords="offset points", va="center")
+        for row, end in enumerate(ends):
+            axes.annotate(f"{end:,.0f}", (end, row), (3, 0), textcoords="offset points", va="center")
         axes.set_yticks(range(len(series)), labels)
         axes.set(xlabel="messages per episode", xlim=(0, 1.1 * ends.max()), ylim=(len(series) - 0.5, -0.5))
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))

@@ -3,7 +3,6 @@
 NaN stands for a figure that is undefined. It is left out of a mean, and never counted as zero.
 """
 
-
 import numpy as np
 
 from quidpro.arrays import Floats, ratio
@@ -79,7 +78,8 @@ def epochs_to_reach(curves: Floats, threshold: float, window: int) -> Floats:
     running = np.pad(both.cumsum(-1), [(0, 0), (0, 0), (1, 0)])
     excess, counted = running[..., window:] - running[..., :-window]
     ends = np.arange(window, curves.shape[1] + 1)
-    return np.where((excess >= 0) & (counted > 0), ends, np.inf).min(axis=1, initial=np.inf)
+    first: Floats = np.where((excess >= 0) & (counted > 0), ends, np.inf).min(axis=1, initial=np.inf)
+    return first
 
 
 def binned(curves: Floats, width: int) -> Floats:
