@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from orchestrator.config.keys import fields
-from orchestrator.config.resolve import CATALOGUE, _name_of, _with_defaults, resolve
+from orchestrator.config.resolve import CATALOGUE, name_of, resolve, with_defaults
 from orchestrator.config.sources import PARTS, Flat, Source, flatten, gather, parse_assignments, parse_value
 from quidpro.errors import BadInput
 from quidpro.plan import Plan
@@ -54,7 +54,7 @@ def as_axes(settings: Mapping[str, Any]) -> Axes:
         value = value.tolist() if hasattr(value, "tolist") else value
         if not (values := list(value) if isinstance(value, list | tuple | range) else [value]):
             raise BadInput(f"{key}: the list of values is empty")
-        axes[key] = [_name_of(key, value) if callable(value) else value for value in values]
+        axes[key] = [name_of(key, value) if callable(value) else value for value in values]
     return axes
 
 
@@ -117,7 +117,7 @@ def as_typed(value: Any) -> str:
 
 def _applicable(given: Flat) -> set[str]:
     """The keys that mean something beside the game, protocol, learner and topology that are chosen."""
-    chosen = _with_defaults(given)
+    chosen = with_defaults(given)
     idle = set() if chosen.get("network.topology") == "regular" else {"network.degree"}
     # `deviants.0=null,silent` sets an honest agent beside a deviant.
     idle |= {key for key, value in given.items() if key.startswith("deviants.") and value is None}

@@ -26,8 +26,8 @@ CATALOGUE: dict[str, tuple[Mapping[str, Entry], Callable[[str], type[Settings]]]
 
 
 def resolve(given: Flat) -> Plan:
-    given = {key: _name_of(key, value) if callable(value) else value for key, value in given.items()}
-    flat = _with_defaults(given)
+    given = {key: name_of(key, value) if callable(value) else value for key, value in given.items()}
+    flat = with_defaults(given)
     _check_keys(flat)
     general = {key: value for key, value in flat.items() if key.split(".")[0] not in (*PARTS, "population")}
     chosen = {part: _choice(flat[part], _settings(part, flat)) for part in PARTS}
@@ -52,14 +52,14 @@ def resolve(given: Flat) -> Plan:
     return plan
 
 
-def _name_of(key: str, part: object) -> str:
+def name_of(key: str, part: object) -> str:
     """The name of a class or factory that was given from Python."""
     built_in = {entry.target: name for entries, _ in CATALOGUE.values() for name, entry in entries.items()}
     name = plugin_name(key, part)
     return built_in.get(name, name)
 
 
-def _with_defaults(given: Flat) -> Flat:
+def with_defaults(given: Flat) -> Flat:
     names = {"game": "coin", "protocol": "si-mate", "profile": "paper"}
     names |= {key: spelling(str(given[key])) for key in (*PARTS, "profile") if key in given}
     names.setdefault("learner", find_protocol(names["protocol"]).default_learner)
@@ -92,7 +92,7 @@ def _check_keys(flat: Flat, prefix: str = "") -> None:
 
 def _population(given: Flat, agents: int) -> dict[int, Member]:
     own_keys = below(given, "population")
-    shared = _with_defaults(given)
+    shared = with_defaults(given)
     members = {}
     for label in dict.fromkeys(key.split(".")[0] for key in own_keys):
         prefix, own = f"population.{label}.", flatten(below(own_keys, label))
@@ -102,7 +102,7 @@ def _population(given: Flat, agents: int) -> dict[int, Member]:
             raise BadInput(f"population.{label}: only `learner` and `protocol` settings can differ by agent")
         other_learner = spelling(own.get("learner", shared["learner"])) != shared["learner"]
         inherited = {k: v for k, v in given.items() if not (other_learner and k.startswith("learner."))}
-        flat = _with_defaults(inherited | own)
+        flat = with_defaults(inherited | own)
         if flat["protocol"] != shared["protocol"]:
             raise BadInput(
                 f"{prefix}protocol: all agents must speak {shared['protocol']}, to hold the same rounds"
