@@ -111,7 +111,8 @@ def traffic(page: Page, title: str, series: Sequence[Series]) -> None:
     ]
     caption = (
         "Traffic of all agents up to each run's last checkpoint. A frame is shared by the seeds, episodes "
-        "and window shown. “env” is all traffic with the environment server. In memory there are no bytes."
+        "and window shown. “env” is all traffic with the environment server. In memory there are no bytes. "
+        "Under MQTT, frames and bytes count both to the broker and from it."
     )
     if rows:
         page.table(f"traffic totals {title}", caption, Table(rows, exact, words=2))
