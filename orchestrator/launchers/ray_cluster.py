@@ -32,8 +32,13 @@ def connect(settings: RaySettings) -> None:
                 # Ray itself would try for many minutes.
                 socket.create_connection(split_address(address.rpartition("//")[2]), _KNOCK_S).close()
             ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR)
+        except ray.exceptions.AuthenticationError:
+            raise BadInput(
+                "the Ray cluster did not let this process in. Set RAY_AUTH_MODE=token, "
+                "and copy the head's ~/.ray/auth_token to this machine."
+            ) from None
         except (OSError, ValueError, OverflowError, RuntimeError) as error:
-            reason = "none runs on this machine" if address == "auto" else f"{address}: {error}"
+            reason = "none answers on this machine" if address == "auto" else f"{address}: {error}"
             raise BadInput(
                 f"launcher=ray cannot reach a Ray cluster ({reason}). Start one with `ray start --head`, "
                 "or set ray.address to the HOST:PORT of its head, and run quidpro on one of its nodes."

@@ -62,7 +62,11 @@ def on_ray(cluster, start):
     if len(cluster.states()[-1]["nodes"]) < 2:
         cluster.toggle_second_node()
     environment = cluster.environment | {"RAY_ADDRESS": cluster.states()[-1]["address"]}
-    return lambda words: start(*cluster.prefix, *QUIDPRO, *words.split(), "launcher=ray", env=environment)
+
+    def on_ray(words, **variables):
+        return start(*cluster.prefix, *QUIDPRO, *words.split(), "launcher=ray", env=environment | variables)
+
+    return on_ray
 
 
 def nodes_of(logs):
@@ -106,6 +110,11 @@ def test_a_cluster_that_cannot_serve_says_what_to_do(on_ray, tmp_path, words, ad
     (message,) = on_ray(f"run {words} --out run").finish(2).splitlines()
     assert advice in message
     assert not (tmp_path / "run").exists()
+
+
+def test_a_missing_token_says_what_to_do(on_ray, tmp_path):
+    output = on_ray("run", RAY_AUTH_TOKEN_PATH=str(tmp_path / "missing")).finish(2)
+    assert "copy the head's ~/.ray/auth_token" in output
 
 
 def test_a_cluster_that_does_not_grow_ends_the_wait(on_ray):
