@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import sys
 import threading
 import time
@@ -64,8 +65,13 @@ async def conduct(
             raise cannot_write(path, error) from error
         finally:
             if not isinstance(sys.exception(), asyncio.CancelledError):
-                await page.await_last_scrape(lambda text: [watcher.notice(text) for watcher in watchers])
+                await page.await_last_scrape(functools.partial(_tell, watchers))
     return path
+
+
+def _tell(watchers: Sequence[Watcher], text: str) -> None:
+    for watcher in watchers:
+        watcher.notice(text)
 
 
 def _make_folder(plan: Plan, out: Path | None) -> Path:
