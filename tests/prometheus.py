@@ -29,7 +29,9 @@ def prometheus(config, storage):
     with psutil.Popen(["prometheus", *flags]) as server:
         try:
             ends = wait_until(lambda: [end for end in server.net_connections() if end.status == "LISTEN"])
-            yield f"http://127.0.0.1:{ends[0].laddr.port}"
+            address = f"http://127.0.0.1:{ends[0].laddr.port}"
+            wait_until(lambda: query(address, "vector(1)"))
+            yield address
         finally:
             server.kill()
 

@@ -73,7 +73,7 @@ class MetricsPage:
         self._servers.append(server)
         return server.server_port
 
-    async def await_last_scrape(self, notify: Callable[[str], object], linger_s: float | None = None) -> None:
+    async def await_last_scrape(self, notify: Callable[[str], None], linger_s: float | None = None) -> None:
         """For when the counts are final. `linger_s` is the wait where the settings give none."""
         self._final_since = min(self._final_since, time.monotonic())
         if self._settings.linger_s is not None:

@@ -55,7 +55,7 @@ def test_containers_give_the_local_result_and_prometheus_its_totals(nursery, in_
     assert_same_as_local(run.path, words)
     (config := tmp_path / "empty.yml").touch()
     with prometheus(config, run.path / "prometheus") as server:
-        assert wait_until(lambda: stored_totals(server)) == traffic_totals(run)
+        assert stored_totals(server) == traffic_totals(run)
 
 
 def test_a_run_outlasts_a_killed_container(nursery, in_containers, tmp_path):
