@@ -227,7 +227,9 @@ class Attempt:
                     case "save":
                         self.tell(saved=control.Saved(epoch=order.save.epoch))
                     case "dismissal":
+                        # Leaving the channel hangs up.
                         rejoin = order.dismissal.rejoin
+                        break
         for task in tasks:
             task.cancel()
         await self.links.close()

@@ -25,6 +25,8 @@ from quidpro.v1.control_pb2_grpc import ControlServiceStub
 
 log = logging.getLogger("quidpro")
 _STANDARD_ERROR = 2
+# How a broken connection shows, depending on whether a read or a write meets it first.
+_BROKEN = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.INTERNAL)
 # The longest that the roles are held up for a heartbeat to leave.
 _FLUSH_S = 0.1
 
@@ -46,7 +48,7 @@ async def _attend(ticket: Ticket) -> int:
         log.error(
             "%s the run at %s: %s", "left" if joined else "cannot join", ticket.control, error.details()
         )
-        return CUT_OFF if joined and error.code() is grpc.StatusCode.UNAVAILABLE else 1
+        return CUT_OFF if joined and error.code() in _BROKEN else 1
     log.info("dismissed")
     return 0
 
@@ -71,13 +73,13 @@ class Attempt:
             identity = channels.identify(ticket.worker, ticket.key)
             # The orchestrator listens before it issues a ticket. Waiting would only hide a failed handshake.
             orders = ControlServiceStub(channel).Join(self._outgoing(), metadata=identity)
-            rejoin = True
             try:
                 async for order in orders:
                     self.admitted = True
                     if order.HasField("dismissal"):
-                        rejoin = order.dismissal.rejoin
-                        continue
+                        # Reading on would show a heartbeat that crossed the stream's end as an error.
+                        orders.cancel()
+                        return bool(order.dismissal.rejoin)
                     try:
                         self._obey(order)
                     except Exception as error:
@@ -90,7 +92,7 @@ class Attempt:
                     task.cancel()
                 if self._troupe:
                     await self._troupe.close()
-        return rejoin
+        return True
 
     def _obey(self, order: pb.Order) -> None:
         match order.WhichOneof("body"):
