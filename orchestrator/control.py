@@ -17,6 +17,9 @@ from quidpro.ticket import ORCHESTRATOR, WIRE_VERSION, Ticket, version_mismatch
 from quidpro.v1 import control_pb2 as pb
 from quidpro.v1.control_pb2_grpc import add_ControlServiceServicer_to_server
 
+# How long a dismissed worker has to end its stream.
+_HANG_UP_S = 2
+
 
 @dataclass(eq=False)
 class Member:
@@ -71,7 +74,7 @@ class ControlService:
         self.members.clear()
 
     async def stop(self) -> None:
-        await self._server.stop(grace=1)
+        await self._server.stop(grace=_HANG_UP_S)
 
     async def Join(self, _news: object, context: channels.Context) -> None:
         worker = await channels.admit(context, self._keys)
@@ -89,6 +92,8 @@ class ControlService:
                 while True:
                     await context.write(order := await member.orders.get())
                     if order.HasField("dismissal"):
+                        # A write that meets a closed stream would hide the dismissal from the worker.
+                        await asyncio.wait([listening], timeout=_HANG_UP_S)
                         return
         finally:
             listening.cancel()
