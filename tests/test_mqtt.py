@@ -211,6 +211,8 @@ def test_the_runs_own_broker_does_not_outlive_a_killed_orchestrator(tmp_path):
         ("mqtt.url=mqtts://localhost mqtt.cert_file=/dev/null", "mqtt.cert_file must hold a certificate"),
         ("mqtt.url=mqtts://localhost mqtt.ca_file=/dev/null", "mqtt.ca_file must hold a certificate"),
         ("mqtt.username=alice", "needs mqtt.url"),
+        ("mqtt.url=mqtt://localhost mqtt.username=1.10", "Quote it"),
+        ("mqtt.prefix=12e3", "Quote it"),
         ("mqtt.prefix=a/#", "mqtt.prefix"),
         ("launcher=ray", "needs mqtt.url"),
     ],
@@ -219,6 +221,11 @@ def test_bad_broker_settings_are_refused_without_repeating_a_password(words, cau
     with pytest.raises(BadInput) as refusal:
         broker.check_broker(plan_for(f"transport=mqtt {words}").run)
     assert cause in str(refusal.value) and "hunter2" not in str(refusal.value)
+
+
+def test_a_name_that_looks_like_a_number_stays_as_it_was_typed():
+    mqtt = plan_for('mqtt.url=mqtt://localhost mqtt.username="1.10" mqtt.prefix=2024').run.mqtt
+    assert (mqtt.username, mqtt.prefix) == ("1.10", "2024")
 
 
 def test_a_machine_without_the_broker_is_told_what_to_install(monkeypatch):

@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple, Self
 from urllib.parse import urlsplit
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from quidpro.addresses import is_loopback
 from quidpro.settings.base import Settings
@@ -46,8 +46,6 @@ class BrokerAddress(NamedTuple):
 
 
 class MqttSettings(Settings):
-    model_config = ConfigDict(coerce_numbers_to_str=True)
-
     url: str | None = None
     """The broker, as `mqtt://HOST:PORT` or `mqtts://HOST:PORT`; by default the run starts its own."""
     username: str | None = None
@@ -64,6 +62,13 @@ class MqttSettings(Settings):
     """The topic under which the run publishes."""
     broker: Literal["auto", "mosquitto", "amqtt"] = "auto"
     """What the run starts when there is no URL; `auto` takes mosquitto if it is installed."""
+
+    @field_validator("username", "ca_file", "cert_file", "key_file", "prefix", mode="before")
+    @classmethod
+    def _as_typed(cls, value: object) -> object:
+        if isinstance(value, float | bool):
+            raise ValueError("""this was not read as text. Quote it, as in 'mqtt.username="1.10"'""")
+        return str(value) if isinstance(value, int) else value
 
     # Checked as a whole, because the error of a single field is shown with its value.
     @model_validator(mode="after")
