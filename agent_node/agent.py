@@ -34,7 +34,6 @@ class Agent(Role):
         self.learner = self.protocol.learner = find_learner(member.learner.name)(settings, seat, self._spaces)
 
         self._layouts = [observation_layout(plan, len(seeds), seat.agent)]
-        self._slots = len(seeds) * plan.run.episodes
         self._peer_numbers = [int(name) for name in self.peers.names]
 
     async def play(self, epoch: int) -> Figures:
@@ -60,6 +59,8 @@ class Agent(Role):
         self._reach: Bools | None = None
         if self.plan.game.local_neighbours:
             self._reach = np.zeros((len(self._peer_numbers), *rollout.observations.shape[:3]), bool)
+        # The episodes still running: each is one message in a frame to or from the server.
+        self._running = rollout.active[0].size
         self.peers.begin(epoch)
         self.learner.begin(rollout)
         self.protocol.begin(rollout)
@@ -85,15 +86,16 @@ class Agent(Role):
     async def _observe(self, rollout: Rollout, step: int) -> bool:
         """Hears what precedes a step. Returns whether every episode is over."""
         (frame,) = await self.mesh.receive((ENV,), OBSERVATION, rollout.epoch, step, self._layouts)
-        self.mesh.count_arrivals(ENV, OBSERVATION, self._slots)
+        self.mesh.count_arrivals(ENV, OBSERVATION, self._running)
         arrays = frame.arrays
         if step:
             rollout.rewards[step - 1] = arrays["reward"]
             if "terminated" in arrays:
                 rollout.terminated[step - 1] = arrays["terminated"]
-                rollout.active[step:] &= ~arrays["terminated"]
-            if "truncated" in arrays:
-                rollout.active[step:] &= ~arrays["truncated"]
+            for ending in ("terminated", "truncated"):
+                if ending in arrays:
+                    rollout.active[step:] &= ~arrays[ending]
+                    self._running = int(np.count_nonzero(rollout.active[step : step + 1]))
             if "enforced" in arrays:
                 rollout.enforced[step - 1] = arrays["enforced"]
         if self._reach is not None:
@@ -107,16 +109,10 @@ class Agent(Role):
         arrays = {"action": actions.astype(np.int32, casting="same_kind")}
         if self.plan.deal_steps and step % self.plan.deal_steps == 0:
             arrays["deal"] = self.protocol.deal(step).astype(np.int32, casting="same_kind")
-        self.mesh.send((ENV,), Frame(ACTION, rollout.epoch, step, arrays), self._slots)
+        self.mesh.send((ENV,), Frame(ACTION, rollout.epoch, step, arrays), self._running)
 
     async def _shape(self, rollout: Rollout, steps: slice) -> None:
         reach = None if self._reach is None else self._reach[:, steps.start + 1 : steps.stop + 1]
         window = Window(rollout, steps, reach, self.learner)
         self.peers.cover(steps.start, window.active, reach)
-        shaped = await self.protocol.shape(window)
-        if np.shape(shaped) != window.active.shape:
-            raise ValueError(
-                f"{type(self.protocol).__name__}.shape returned shape {list(np.shape(shaped))}, "
-                f"not [step, seed, episode] = {list(window.active.shape)}"
-            )
-        np.copyto(rollout.shaped[steps], shaped, where=window.active)
+        np.copyto(rollout.shaped[steps], await self.protocol.shape(window), where=window.active)

@@ -23,7 +23,6 @@ class EnvServer(Role):
         self.game = game(game.Settings(**plan.run.game.options), plan.run.agents)
         self._agents = plan.agents
         self._layouts = [action_layout(plan, len(seeds), agent) for agent in range(plan.run.agents)]
-        self._slots = len(seeds) * plan.run.episodes
         self._deals: Deals | None = None
 
     async def play(self, epoch: int) -> Figures:
@@ -33,18 +32,22 @@ class EnvServer(Role):
         if self.plan.deal_steps:
             self._deals = Deals(self.plan.deal_steps, self.plan.game.action_counts, shape[1:])
         self._tracer = Tracer.if_wanted(self.plan, self.seeds, self.mesh, epoch)
+        # For each agent, its running episodes: each is one message in a frame to or from it.
+        self._running: list[int] = active.sum(axis=(1, 2)).tolist()
         self._tell(epoch, 0, Outcome(np.zeros(shape, np.float32)), last=False)
         for step in range(1, self.plan.game.steps + 1):
             outcome = self.game.step(await self._hear_actions(epoch, step - 1, active))
             outcome = _within(outcome, active, out_of_time=step == self.plan.game.steps)
             returns += outcome.rewards
+            running = self._running
             for ended in (outcome.terminated, outcome.truncated):
                 if ended is not None:
                     active = active & ~ended
-            last = not np.count_nonzero(active)
-            self._tell(epoch, step, outcome, last)
-            if last:
+                    running = active.sum(axis=(1, 2)).tolist()
+            self._tell(epoch, step, outcome, last=not any(running))
+            if not any(running):
                 break
+            self._running = running
         means = returns.mean(axis=2)
         by_agent = {f"return_{agent}": mean for agent, mean in zip(self._agents, means, strict=True)}
         figures = self.game.figures() | (self._deals.figures() if self._deals else {})
@@ -52,8 +55,8 @@ class EnvServer(Role):
 
     async def _hear_actions(self, epoch: int, step: int, active: Bools) -> Ints:
         frames = await self.mesh.receive(self._agents, ACTION, epoch, step, self._layouts)
-        for agent, frame in zip(self._agents, frames, strict=True):
-            self.mesh.count_arrivals(agent, ACTION, self._slots)
+        for agent, frame, running in zip(self._agents, frames, self._running, strict=True):
+            self.mesh.count_arrivals(agent, ACTION, running)
             if self._tracer:
                 self._tracer.frame(agent, ENV, frame)
         actions = np.array([frame.arrays["action"] for frame in frames])
@@ -72,7 +75,7 @@ class EnvServer(Role):
             if self._deals:
                 arrays["enforced"] = self._deals.binding
             frame = Frame(OBSERVATION, epoch, step, arrays, last)
-            self.mesh.send((agent,), frame, self._slots)
+            self.mesh.send((agent,), frame, self._running[index])
             if self._tracer:
                 self._tracer.frame(ENV, agent, frame)
         if self._tracer:

@@ -4,7 +4,7 @@ import itertools
 import os
 from dataclasses import dataclass
 
-from agent_node.learners import find_learner_settings
+from agent_node.learners import is_separable
 from quidpro.plan import Plan
 
 
@@ -23,7 +23,7 @@ def cast(plan: Plan, cores: int | None = None) -> dict[str, Part]:
     if run.transport != "memory":
         return {role: Part((role,), slice(0, run.seeds)) for role in plan.links}
     learners = {run.member(agent).learner.name for agent in range(run.agents)}
-    separable = all(getattr(find_learner_settings(name), "separable", False) for name in learners)
+    separable = all(map(is_separable, learners))
     shares = min(run.seeds, cores or usable_cores()) if separable else 1
     bounds = itertools.pairwise(run.seeds * share // shares for share in range(shares + 1))
     return {f"share-{index}": Part(tuple(plan.links), slice(*ends)) for index, ends in enumerate(bounds)}

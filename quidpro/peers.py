@@ -67,16 +67,24 @@ class Peers:
         return counts
 
     async def exchange(
-        self, kind: str, values: ArrayLike, where: Bools | None = None, *, each: bool = False
+        self,
+        kind: str,
+        values: ArrayLike,
+        where: Bools | None = None,
+        *,
+        each: bool = False,
+        within: range | None = None,
+        heed_all: bool = False,
     ) -> Inbox:
         """Sends `values` to every neighbour in the slots `where` holds, and returns what they sent.
 
         `values` is one number for all slots, or [*slots, ...] with a message for each. With
         `each`, both arrays have a first axis more, to tell every peer something of its own.
-        Numbers travel as float32 or int32.
+        Numbers travel as float32 or int32. A frame with a number that is not `within` is refused.
+        `heed_all` also takes what comes from peers out of one's own reach.
         """
         message = self.send(kind, values, where, each=each)
-        return await self.receive(kind, message)
+        return await self.receive(kind, message._replace(within=within) if within else message, heed_all)
 
     def send(
         self,
@@ -110,7 +118,7 @@ class Peers:
             self._tracer.sent(kind)
         return Field(messages.dtype, messages.shape[len(slots) + each :])
 
-    async def receive(self, kind: str, message: Field) -> Inbox:
+    async def receive(self, kind: str, message: Field, heed_all: bool = False) -> Inbox:
         """The second half of `exchange`, for messages of the given type and shape."""
         slots, senders = self._active.shape, self.names
         layouts = [messages_layout(slots, message)] * len(senders)
@@ -132,13 +140,14 @@ class Peers:
                 0 if lost is None else int(np.count_nonzero(arrived[index] & lost[index].reshape(slots)))
             )
             self._mesh.count_arrivals(senders[index], kind, len(rows) - dropped, dropped)
+        heeded = None if heed_all else self._neighbours
         if self._tracer:
-            self._tracer.received(kind, senders, values, arrived, self._neighbours, self._faults, damage)
+            self._tracer.received(kind, senders, values, arrived, heeded, self._faults, damage)
         if lost is not None:
             arrived &= ~lost.reshape(arrived.shape)
-        if self._neighbours is not None:
-            arrived &= self._neighbours
-        if lost is not None or self._neighbours is not None:
+        if heeded is not None:
+            arrived &= heeded
+        if lost is not None or heeded is not None:
             values[~arrived] = 0
         return Inbox(values, arrived, bool(frames) and frames[0].last)
 

@@ -1,9 +1,15 @@
 import pytest
 
 import orchestrator
-from tests.support import metrics_bytes
+from agent_node.learners.actor_critic import ActorCritic
+from orchestrator.casting import cast
+from tests.support import metrics_bytes, plan_for
 
 SHORT = "agents=3 game.steps=12 network.window=5"
+
+
+class Heir(ActorCritic):
+    pass
 
 
 @pytest.mark.parametrize("seeds", [1, 7])
@@ -29,3 +35,17 @@ def test_a_run_repeats_from_its_config(train, tmp_path):
     again = orchestrator.run(first.path / "config.yaml", out=tmp_path / "again", quiet=True)
     assert metrics_bytes(again) == metrics_bytes(first)
     assert again.config == first.config
+
+
+def test_a_subclass_of_a_separable_learner_is_not_taken_for_one():
+    words = "transport=memory seeds=4"
+    assert len(cast(plan_for(words), cores=2)) == 2
+    assert len(cast(plan_for(f"{words} learner={__name__}:Heir"), cores=2)) == 1
+
+
+def test_finished_episodes_send_the_server_nothing(train):
+    run = train("game=tests.whole_runs:Brief episodes=5 seeds=2 transport=memory")
+    sent = run.traffic.groupby("kind")[["messages", "delivered"]].sum()
+    # With two agents, each sends one improvement in every step that it plays.
+    assert sent.loc["action"].tolist() == sent.loc["improvement"].tolist()
+    assert (sent.loc["observation"] - sent.loc["action"]).tolist() == [2 * 3 * 5 * 2] * 2

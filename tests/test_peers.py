@@ -84,3 +84,16 @@ def test_a_message_that_is_not_the_one_due_is_refused_with_its_sender(trio, kind
     trio[2].send(kind, value)
     with pytest.raises(BadFrame, match=f"from role 2: .*{reason}"):
         together(trio[0].exchange("word", 1.0))
+
+
+def test_heed_all_takes_what_comes_from_out_of_reach(trio):
+    trio[0].cover(0, ALL, neighbours=np.array([~ALL, ~ALL]))
+    first, *_ = together(*(peers.exchange("word", 1.0, heed_all=True) for peers in trio))
+    assert first.total().tolist() == [[2, 2]]
+
+
+def test_a_number_out_of_range_is_refused_with_its_sender(trio):
+    trio[1].send("word", 2)
+    trio[2].send("word", 3)
+    with pytest.raises(BadFrame, match="from role 2: values holds a number outside 0 to 2"):
+        together(trio[0].exchange("word", 0, within=range(3)))

@@ -8,7 +8,7 @@ from quidpro.catalogue import Entry, locate
 from quidpro.plugins import guarded
 from quidpro.settings import Settings
 
-__all__ = ["LEARNERS", "Learner", "find_learner", "find_learner_settings"]
+__all__ = ["LEARNERS", "Learner", "find_learner", "find_learner_settings", "is_separable"]
 
 LEARNERS = {
     "actor-critic": Entry(
@@ -40,3 +40,11 @@ def find_learner_settings(name: str) -> type[Settings]:
         settings: type[Settings] = pkgutil.resolve_name(target)
         return settings
     return find_learner(name).Settings
+
+
+def is_separable(name: str) -> bool:
+    """Whether a learner's seeds may be dealt out to cores. A user's must say so itself, not by inheritance."""
+    settings = find_learner_settings(name)
+    if name in LEARNERS:
+        return getattr(settings, "separable", False)
+    return bool(vars(settings).get("separable")) and not settings.__module__.startswith(__name__)

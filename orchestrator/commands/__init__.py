@@ -1,7 +1,7 @@
 """A module for each subcommand. They import what they need late, so that `--help` answers at once."""
 
 import argparse
-from pathlib import Path
+import os
 from typing import Any
 
 
@@ -24,6 +24,7 @@ def read_settings(words: list[str]) -> dict[str, Any]:
 
 def split_source(words: list[str]) -> tuple[str | None, list[str]]:
     """The preset or file, if the first word is one, and the assignments."""
-    if words and ("=" not in words[0] or Path(words[0]).is_file()):
+    # `Path.is_file` would raise on an assignment that is too long for a file name.
+    if words and ("=" not in words[0] or os.path.isfile(words[0])):  # noqa: PTH113
         return words[0], words[1:]
     return None, words

@@ -79,6 +79,10 @@ def _check_keys(flat: Flat, prefix: str = "") -> None:
     valid = [key for group, model in models.items() for key, _ in fields(model, group)]
     open_groups = tuple(group for group, model in models.items() if model.model_config["extra"] == "allow")
     for key in flat:
+        if key == "population":
+            raise BadInput(
+                "population: give each agent's settings by its number, as in population.0.learner=ppo"
+            )
         if key in valid or key.startswith(("deviants.", "population.", *open_groups)):
             continue
         part, _, setting = key.partition(".")

@@ -19,7 +19,7 @@ _LINE_INTERVAL_S = 5
 
 class Notices(Watcher):
     def __init__(self) -> None:
-        self.console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+        self.console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
     def notice(self, text: str) -> None:
         self.console.print(text)

@@ -70,7 +70,7 @@ class ExperimentSettings(Settings):
 
 
 class RunSettings(HostingSettings, TransportSettings, ExperimentSettings):
-    timeout_s: float = Field(30, ge=1)
+    timeout_s: float = Field(30, ge=1, le=10**7)
     """How long a silent role is waited for."""
     checkpoint_s: float = Field(20, ge=0)
     """Seconds between checkpoints."""
