@@ -43,7 +43,7 @@ def find_learner_settings(name: str) -> type[Settings]:
 
 
 def is_separable(name: str) -> bool:
-    """Whether a learner's seeds may be dealt out to cores. A user's must say so itself, not by inheritance."""
+    """Whether a learner's seeds may be dealt out to cores. A user's own cannot inherit that."""
     settings = find_learner_settings(name)
     if name in LEARNERS:
         return getattr(settings, "separable", False)
