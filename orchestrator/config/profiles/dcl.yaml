@@ -15,8 +15,16 @@
 # With many agents a deal is rare at first, so it is mostly the incentive term that leads to one.
 # The exact estimator needs few episodes here, and an update's cost grows with episodes × agents².
 - when: {profile: tuned, learner: dcl, game: public-goods}
-  set: {learner.incentive_weight: 5, episodes: 64}
+  set:
+    episodes: 64
+    learner.incentive_weight: 5
+    learner.entropy: 1.2
+    learner.final_entropy: 0.003
+    learner.entropy_epochs: 330
+    # The noise of a batch's mean is as large as the gain of the smallest coalition.
+    learner.centre_returns: false
 
-# With less exploration, a seed can settle at the far end before it has tried a deal that leads back.
+# A one-sided deal costs ten steps' rewards here. At full weight, that penalty makes the agents match
+# each other's proposals, to cooperate or not, before their critics have seen what cooperation brings.
 - when: {profile: tuned, learner: dcl, game: grid}
-  set: {learner.entropy: 5}
+  set: {learner.entropy: 5, learner.incentive_weight: 0.2}
