@@ -21,7 +21,7 @@ class Sharing(Protocol):
         # Arrays are [step, seed, episode].
         neighbours = self.peers.count()
         each = self.settings.part * window.rewards / np.maximum(neighbours, 1)
-        inbox = await self.peers.exchange("share", each, where=window.rewards != 0)
+        inbox = await self.peers.exchange("share", each, where=window.rewards != 0, heed_all=True)
         return window.rewards - each * neighbours + inbox.total()
 
     def figures(self, rollout):

@@ -123,6 +123,12 @@ def test_a_gift_is_split_among_the_neighbours(kind, price):
     assert table.shape(reach=[[0, 0], [1, 1], [1, 1]]).ravel().tolist() == [3, 0, 0]
 
 
+def test_a_gift_reaches_a_neighbour_that_cannot_see_the_giver():
+    table = Table("protocol=gifting", [[[0]], [[0]]])
+    table.rollouts[0].actions[:] = GIVE
+    assert table.shape(reach=[[1], [0]]).ravel().tolist() == [-1, 1]
+
+
 @pytest.mark.parametrize(("near", "gives"), [(True, [0, 0, 1, 0, 1, 1, 0]), (False, [0, 0, 1, 1, 1, 1, 1])])
 def test_a_budget_holds_the_positive_rewards_less_the_gifts_that_found_a_taker(near, gives):
     rewards = [[[reward] for reward in (0.5, 0.5, -2, 2, 0, 0, 0)]] * 2
@@ -170,6 +176,17 @@ def test_each_part_of_a_divided_graph_agrees_by_itself():
     assert unequal_tokens("network.topology=0-1,2-3,3-4").finish([1] * 5) == pytest.approx(
         [1.5, 1.5, 4, 4, 4]
     )
+
+
+@pytest.mark.parametrize("damage", ["network.loss=0.1", "deviants.0=silent"])
+def test_a_consensus_that_lacks_a_share_changes_nothing(damage):
+    outcomes = set()
+    for seed in range(12):
+        tokens = unequal_tokens(f"{damage} seed={seed}", agents=4).finish([1] * 4)
+        for own, token in enumerate(tokens, 1):
+            assert token in (pytest.approx(2.5), own)
+            outcomes.add(token == own)
+    assert outcomes == ({True, False} if "loss" in damage else {True})
 
 
 def test_an_agent_that_hears_nothing_keeps_its_own_token():

@@ -41,7 +41,8 @@ class Gifting(Protocol):
 
     async def shape(self, window: Window) -> Floats:
         gave = self._gave(window.rollout.actions[window.steps])
-        gifts = await self.peers.exchange(GIFT, 1 / np.maximum(self.peers.count(), 1), where=gave)
+        share = 1 / np.maximum(self.peers.count(), 1)
+        gifts = await self.peers.exchange(GIFT, share, where=gave, heed_all=True)
         shaped: Floats = window.rewards + gifts.total()
         return shaped - gave if self.settings.kind == "zero-sum" else shaped
 

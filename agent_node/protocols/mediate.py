@@ -9,7 +9,7 @@ from agent_node.protocols.tokens import TokenProtocol
 from agent_node.rollout import Rollout
 from agent_node.seat import Seat
 from quidpro import settings
-from quidpro.arrays import Figures, Floats, State
+from quidpro.arrays import Bools, Figures, Floats, State
 from quidpro.errors import BadInput
 from quidpro.peers import Peers
 from quidpro.plan import Plan
@@ -32,7 +32,7 @@ class Mediate(TokenProtocol):
         self.own_token, self.token = np.full((2, len(seat.seeds)), settings.token, np.float32)
         self.last_value = np.zeros_like(self.token)
         self.lowest_reward = np.full_like(self.token, np.inf)
-        self._relays = diameter(seat.plan)
+        self._reachable, self._relays = spread(seat.plan)
 
     @classmethod
     def check(cls, settings: Settings, plan: Plan) -> None:
@@ -71,34 +71,29 @@ class Mediate(TokenProtocol):
         self.last_value[:] = value
 
     async def _agree(self, epoch: int) -> Floats:
-        """The mean of all tokens, with nobody telling its own.
-
-        A share travels with the fraction of a token that it stands for. The fractions add up to
-        the number of agents, or to less where messages were lost, so the mean stays a mean.
-        """
+        """The mean of all tokens, with nobody telling its own. The old token stays if a share is missing."""
         parts = len(self.peers.names) + 1
         noise = self.seat.dice(SHARE, epoch).uniform(parts).T
-        amounts = self.own_token * (1 / parts + noise - np.roll(noise, 1, axis=0))
-        shares = np.stack([amounts, np.full_like(amounts, 1 / parts)], axis=-1)
-        # [seed, agent, (sum, fraction)], with zeros for a sum that is not yet known.
+        shares = self.own_token * (1 / parts + noise - np.roll(noise, 1, axis=0))
+        received = await self.exchange(SHARE, shares[1:], each=True)
+        # [seed, agent, (sum, known)]. A sum that lacks a share is only noise, so it stays unknown.
         sums = np.zeros((len(self.token), self.seat.plan.run.agents, 2), np.float32)
-        sums[:, self.seat.agent] = shares[0] + (await self.exchange(SHARE, shares[1:], each=True)).total()
+        sums[:, self.seat.agent, 0] = shares[0] + received.total()
+        sums[:, self.seat.agent, 1] = received.arrived.all(axis=0)
         for _ in range(self._relays):
             for heard in (await self.exchange(CONSENSUS, sums)).values:
                 sums = np.where(heard[..., 1:] > 0, heard, sums)
-        total, fraction = sums.cumsum(axis=1)[:, -1].T
-        # An agent that heard nobody holds only a random share, and is better off with its own token.
-        alone = fraction <= shares[0, :, 1]
-        mean: Floats = np.where(alone, self.own_token, np.maximum(0, total / fraction))
-        return mean
+        total, known = sums.cumsum(axis=1)[:, -1].T
+        group = self._reachable[self.seat.agent].sum()
+        return np.where(known == group, np.maximum(0, total / group), self.token)
 
 
-def diameter(plan: Plan) -> int:
-    """How often a message must be passed on to reach every agent that it can, from anywhere."""
+def spread(plan: Plan) -> tuple[Bools, int]:
+    """[agent, other]: whom a message can reach if it is passed on. And the most hops that this takes."""
     links = np.eye(plan.run.agents, dtype=np.float32)
     for agent, name in enumerate(plan.agents):
         links[agent, [int(peer) for peer in plan.peers(name)]] = 1
     reached, hops = np.eye(plan.run.agents, dtype=bool), 0
     while not np.array_equal(further := reached @ links > 0, reached):
         reached, hops = further, hops + 1
-    return hops
+    return reached, hops

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from agent_node.learners import LEARNERS, Learner, find_learner_settings
+from agent_node.learners import LEARNERS, Learner, is_separable
 from agent_node.protocols import PROTOCOLS, Protocol, find_protocol
 from env_server.games import GAMES
 from orchestrator.checking.rehearsal import Record, rehearse
@@ -75,7 +75,7 @@ class Trials:
         yield "plays, and returns the right shapes", self._plays
         yield "repeats itself", self._repeats
         yield "goes on unchanged from a checkpoint", self._resumes
-        if getattr(find_learner_settings(run.learner.name), "separable", False):
+        if is_separable(run.learner.name):
             yield "keeps the seeds apart", self._separates
         if self._part == "protocol":
             if find_protocol(run.protocol.name).windowed:

@@ -6,6 +6,6 @@
 - when: {profile: tuned, game: harvest, learner: actor-critic}
   set:
     learner.hidden: 32
-    learner.gae_lambda: 0.85
-    learner.entropy: 0.25
+    learner.gae_lambda: 0.8
+    learner.entropy: 0.15
     learner.decay_epochs: 400
