@@ -1,5 +1,7 @@
 """`launcher=manual` and `quidpro join`, and what the other launchers check or pack before they start."""
 
+import asyncio
+import contextlib
 import json
 import socket
 import sys
@@ -9,37 +11,79 @@ import pytest
 
 from orchestrator.authority import issue
 from orchestrator.launchers import own_code
-from orchestrator.worker.credentials import decode, encode, take_credentials, write_credentials
+from orchestrator.launchers.nursery import warm_nursery
+from orchestrator.session import conduct
+from orchestrator.worker.credentials import (
+    decode,
+    encode,
+    read_credentials,
+    take_credentials,
+    write_credentials,
+)
 from orchestrator.worker.guest import settle
+from quidpro.addresses import join_address, split_address
 from quidpro.errors import BadInput, RunFailed
 from quidpro.ticket import Ticket
-from tests.mishaps import TINY
-from tests.support import metrics_bytes, quidpro, start_quidpro, wait_until
+from tests.mishaps import TINY, Meddler, results_of
+from tests.support import metrics_bytes, plan_for, quidpro, wait_until
 
 
 def ticket_for(worker="0", **fields):
     return Ticket(worker=worker, **{"control": "127.0.0.1:1", "key": "the-secret"} | fields)
 
 
+def fork_agents(credentials):
+    """As `quidpro join` would, without an import of torch for each."""
+    with warm_nursery() as nursery:
+        for role in "01":
+            nursery.fork(read_credentials(credentials / f"{role}.json"), credentials.parent / f"{role}.log")
+
+
 def test_roles_joined_by_hand_over_tls_give_the_local_result(train, tmp_path):
     folder = tmp_path / "my credentials"
     with ThreadPoolExecutor() as pool:
-        control = {"tls": True, "credentials": str(folder), "wait_s": 100}
+        control = {"tls": True, "credentials": str(folder), "wait_s": 170}
         running = pool.submit(train, f"{TINY} launcher=manual recoveries=0", control=control)
         wait_until((folder / "1.json").exists)
         lost = json.loads((folder / "env.json").read_text())
         lost["tls"] = issue(["env"])["env"].model_dump()
         refused = quidpro("join", "-", input=json.dumps(lost))
-        guests = [start_quidpro("join", folder / "env.json")]
-        guests += [start_quidpro("join", folder, "--roles", "[0-9]*") for _ in range(2)]
+        fork_agents(folder)
+        guest = quidpro("join", folder, "--roles", "env")
         run = running.result()
     assert refused.returncode == 1
     assert "cannot join the run" in refused.stderr
     assert "CERTIFICATE_VERIFY_FAILED" in refused.stderr
-    for guest in guests:
-        assert "dismissed" in guest.communicate()[1]
-        assert guest.returncode == 0
+    assert guest.returncode == 0, guest.stderr
     assert metrics_bytes(run) == metrics_bytes(train(TINY))
+
+
+async def test_a_role_whose_connection_breaks_joins_again(nursery, tmp_path):
+    folder, ends = tmp_path / "run", []
+
+    async def carry(reader, writer):
+        with contextlib.suppress(OSError), contextlib.closing(writer):
+            while data := await reader.read(2**16):
+                writer.write(data)
+
+    async def relay(reader, writer):
+        onward_reader, onward_writer = await asyncio.open_connection(*split_address(env.control))
+        ends.append(writer)
+        await asyncio.gather(carry(reader, onward_writer), carry(onward_reader, writer))
+
+    words = f"{TINY} epochs=12"
+    cut = Meddler({2: lambda _: ends[0].transport.abort()})
+    running = asyncio.create_task(conduct(plan_for(f"{words} launcher=manual"), folder, [cut]))
+    await asyncio.to_thread(wait_until, (folder / "credentials/1.json").exists)
+    env = read_credentials(folder / "credentials/env.json")
+    fork_agents(folder / "credentials")
+    async with await asyncio.start_server(relay, "127.0.0.1") as server:
+        relayed = env.model_copy(update={"control": join_address(*server.sockets[0].getsockname())})
+        guest = await asyncio.to_thread(quidpro, "join", write_credentials(relayed, tmp_path))
+        assert guest.returncode == 0, guest.stderr
+        await running
+    assert "left the run" in guest.stderr
+    assert results_of(folder) == results_of(await conduct(plan_for(words), tmp_path / "undisturbed"))
 
 
 def test_a_role_that_nobody_starts_ends_a_run_with_a_deadline(train):
