@@ -29,7 +29,7 @@ def test_the_plain_mediator_serves_the_members_alone_and_the_constrained_one_pun
     errors, members = np.float32([1, 10, 100]), np.array([True, True, False])
     assert coalition_advantages(errors, members)[members].tolist() == [11, 11]
     constrained = coalition_advantages(errors, members, np.float32([2, 3, 4]), np.float32([5, 6, 7]))
-    assert constrained[members].tolist() == [11 + 2 - 700, 11 + 30 - 700]
+    assert constrained[members].tolist() == [3 + 40 - 700] * 2
 
 
 def test_a_member_plays_what_the_mediator_says_and_an_outsider_its_own_choice():
@@ -77,7 +77,7 @@ def test_the_mediator_brings_cooperation_to_the_prisoners_dilemma():
 @pytest.mark.parametrize(("instruction", "sign"), [(0, 1), (1, -1)])
 def test_the_multipliers_rise_if_agents_do_better_outside_and_fall_otherwise(instruction, sign):
     words = "game=public-goods agents=3 protocol=mediator protocol.constrained=true profile=tuned"
-    stage = Stage(f"{words} learner=random")
+    stage = Stage(f"{words} protocol.multiplier_lr=0.05 learner=random")
     always_instruct(stage, instruction)
     stage.play(100)
     policy = stage.roles["mediator"].policy

@@ -138,11 +138,10 @@ def td_errors(reports: Reports, values: Floats, gamma: float) -> tuple[Floats, B
 def coalition_advantages(
     errors: Floats, members: Bools, incentive: Floats | float = 0, encouragement: Floats | float = 0
 ) -> Floats:
-    """For member i: Σ δⱼ over the members, plus λᵢδᵢ, less Σ μⱼδⱼ over the outsiders."""
+    """Σ (1 + λⱼ)δⱼ over the members, less Σ μⱼδⱼ over the outsiders. It is the same for every agent."""
+    terms = np.where(members, (1 + incentive) * errors, -encouragement * errors)
     # One agent at a time: numpy's own order of summation depends on the shape.
-    shared = functools.reduce(np.add, np.where(members, errors, -encouragement * errors))
-    advantages: Floats = shared + incentive * errors
-    return advantages
+    return np.broadcast_to(functools.reduce(np.add, terms), errors.shape)
 
 
 def _rows(array: Array) -> Array:

@@ -30,7 +30,6 @@
     protocol.hidden: 32
     protocol.lr: 0.01
     protocol.critic_lr: 0.01
-    protocol.multiplier_lr: 0.05
     protocol.entropy: 2
     protocol.decay_epochs: 250
     protocol.decay_to: 0.02
