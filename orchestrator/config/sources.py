@@ -22,6 +22,13 @@ MAX_FILE_BYTES = 2**20
 _PART_NAME = re.compile(rf"((?:population\.\d+\.)?(?:{'|'.join(PARTS)}))\.name")
 
 
+def read_source(source: Source) -> Flat:
+    """The settings of a preset, a file or a mapping."""
+    return (
+        flatten(source or {}) if source is None or isinstance(source, Mapping) else read_file(_find(source))
+    )
+
+
 def gather(source: Source, overrides: Mapping[str, Any]) -> Flat:
     """A preset's or file's settings under the overrides."""
     if source is None or isinstance(source, Mapping):
