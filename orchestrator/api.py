@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from orchestrator.config import gather, resolve
+from orchestrator.config.experiment import experiment_of, refuse_other_experiment
+from orchestrator.config.overrides import refuse_idle
 from orchestrator.config.sources import Source, flatten
 from orchestrator.launchers.nursery import warm_nursery
 from quidpro.errors import BadInput
 from quidpro.plan import Plan
-from quidpro.settings import RunSettings
-from quidpro.settings.run import ExperimentSettings
 
 if TYPE_CHECKING:
     from orchestrator.results import Run
@@ -28,7 +28,8 @@ def run(
     as in `run("demo", seeds=5, network={"window": "episode"})`.
     Raises `BadInput` before anything starts, and `RunFailed` afterwards.
     """
-    plan = resolve(gather(source, settings))
+    plan = resolve(given := gather(source, settings))
+    refuse_idle(given, plan.run)
     if plan.run.trained_for:
         raise BadInput(
             "trained_for: these are an evaluation's settings, and only `quidpro eval` has its agents"
@@ -42,20 +43,10 @@ def resume(folder: Folder, /, *, quiet: bool = False, **settings: Any) -> "Run":
 
     stored = Run(Path(folder))
     before, after = resolve(stored.config), resolve(stored.config | flatten(settings))
-    _refuse_other_experiment(before.run, after.run)
+    refuse_other_experiment(experiment_of(before.run), experiment_of(after.run))
     if after.run.epochs < (finished := stored.summary.get("epochs", 0)):
         raise BadInput(f"epochs={after.run.epochs}: the run has already finished {finished}")
     return _execute(after, stored.path, quiet, resuming=True)
-
-
-def _refuse_other_experiment(before: RunSettings, after: RunSettings) -> None:
-    fixed = ExperimentSettings.model_fields.keys() - {"epochs"}
-    old, new = (flatten(run.model_dump(mode="json", include=set(fixed))) for run in (before, after))
-    for key in sorted(old.keys() | new.keys()):
-        if old.get(key) != new.get(key):
-            raise BadInput(
-                f"{key}: the run has {old.get(key)}, and a change would make it another experiment"
-            )
 
 
 def _execute(plan: Plan, out: Path | None, quiet: bool, resuming: bool) -> "Run":

@@ -15,7 +15,7 @@ from orchestrator.casting import Part
 from orchestrator.crew import Crew
 from orchestrator.folder.checkpoints import Checkpoint
 from orchestrator.folder.run_folder import RunFolder
-from orchestrator.ledger import Epoch, Ledger
+from orchestrator.ledger import Epoch, join_reports
 from quidpro.plan import Plan
 from quidpro.v1 import control_pb2 as pb
 
@@ -61,17 +61,13 @@ class Attempt:
     async def play(self) -> AsyncIterator[Epoch]:
         """Yields each epoch, once it is in the folder and in the totals."""
         run, totals = self._plan.run, self.totals
-        ledger = Ledger(self._crew.parts, run.seeds, totals.epoch)
         began, until = time.monotonic() - totals.train_seconds, 0
         while totals.epoch < run.epochs:
             if until - totals.epoch <= LEAD // 2 and until < run.epochs:
                 until = totals.epoch + LEAD
                 self._crew.order_all(advance=pb.Advance(settled=totals.epoch, until=until))
             reports = self._read(await self._crew.hear_all("report"), check_report, totals.epoch + 1)
-            for worker, report in reports.items():
-                ledger.add(worker, report)
-            epoch = ledger.settle()
-            assert epoch
+            epoch = join_reports(reports, self._crew.parts, run.seeds)
             totals.train_seconds = time.monotonic() - began
             self._folder.record(epoch)
             totals.add(epoch, run.transport)

@@ -61,7 +61,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return FAILED
     except KeyboardInterrupt:
-        return _complain("interrupted; finished epochs are kept", INTERRUPTED)
+        return _complain("interrupted", INTERRUPTED)
 
 
 def _stop(*_: object) -> None:

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from orchestrator.attempt import Attempt
 from orchestrator.casting import Part
 from orchestrator.crew import Crew, Evidence, Trouble
+from orchestrator.folder.checkpoints import Checkpoint
 from orchestrator.folder.run_folder import RunFolder
 from orchestrator.launchers.base import Stage
 from orchestrator.watchers import Watcher
@@ -36,7 +37,7 @@ class Conductor:
 
     async def conduct(self, began: float) -> None:
         """`began` is when the user asked, on the monotonic clock."""
-        self._attempt = self._from_checkpoint()
+        self._begin(self._folder.reopen(self._notify))
         epochs = self._plan.run.epochs
         if self._attempt.totals.epoch == epochs and self._folder.is_done(epochs):
             self._notify(f"The run has finished its {epochs} epochs; a larger `epochs` extends it.")
@@ -52,6 +53,7 @@ class Conductor:
             with contextlib.suppress(OSError):
                 if isinstance(error, asyncio.CancelledError | SystemExit):
                     self._summarise("interrupted")
+                    self._notify(self._way_on())
                 else:
                     self._summarise("failed", str(error))
             raise
@@ -103,10 +105,12 @@ class Conductor:
 
     def _recover(self, trouble: Trouble, recovery: int) -> None:
         reached = self._attempt.totals
-        self._attempt = self._from_checkpoint()
-        self._attempt.totals.write_off(reached, trouble.cause)
+        self._begin(self._folder.rewind(reached, self._notify))
+        totals = self._attempt.totals
+        totals.recoveries.append({"cause": trouble.cause, "epoch": reached.epoch, "back_to": totals.epoch})
+        self._summarise("running")
         self._notify(
-            f"{trouble.cause}. Going back from epoch {reached.epoch} to {self._attempt.totals.epoch} "
+            f"{trouble.cause}. Going back from epoch {reached.epoch} to {totals.epoch} "
             f"(recovery {recovery} of {self._plan.run.recoveries})."
         )
 
@@ -117,12 +121,14 @@ class Conductor:
             else f", with recoveries={self._plan.run.recoveries} used up"
         )
         return (
-            f"{trouble.cause}\n\nIt stopped after epoch {self._attempt.totals.epoch}{spent}. "
-            f"`quidpro resume` goes on from epoch {self._attempt.saved_epoch}."
+            f"{trouble.cause}\n\nIt stopped after epoch {self._attempt.totals.epoch}{spent}. {self._way_on()}"
         )
 
-    def _from_checkpoint(self) -> Attempt:
-        return Attempt(self._plan, self._crew, self._folder, self._folder.rewind(self._notify))
+    def _way_on(self) -> str:
+        return f"`quidpro resume {self._folder.path}` goes on from epoch {self._attempt.saved_epoch}."
+
+    def _begin(self, start: Checkpoint) -> None:
+        self._attempt = Attempt(self._plan, self._crew, self._folder, start)
 
     def _summarise(self, status: str, cause: str | None = None) -> None:
         self._folder.summarise(

@@ -23,39 +23,25 @@ class Epoch:
     trace: list[str]
 
 
-class Ledger:
-    def __init__(self, parts: Mapping[str, Part], seeds: int, settled: int) -> None:
-        # The last epoch that every worker has reported.
-        self.settled = settled
-        self._parts, self._seeds = parts, seeds
-        self._reports: defaultdict[int, dict[str, pb.Report]] = defaultdict(dict)
+def join_reports(reports: Mapping[str, pb.Report], parts: Mapping[str, Part], seeds: int) -> Epoch:
+    """`reports` are in the order of the workers, not of arrival: it decides the rounding of a mean."""
+    (number,) = {report.epoch for report in reports.values()}
+    trace = in_order([line for report in reports.values() for line in report.trace])
+    return Epoch(number, _figures(reports, parts, seeds), _traffic(reports), _waits(reports), trace)
 
-    def add(self, worker: str, report: pb.Report) -> None:
-        self._reports[report.epoch][worker] = report
 
-    def settle(self) -> Epoch | None:
-        """The next epoch, once it is whole."""
-        if len(self._reports[self.settled + 1]) < len(self._parts):
-            return None
-        self.settled += 1
-        arrived = self._reports.pop(self.settled)
-        # In the order of the roles, not of arrival: it decides the rounding of a mean.
-        reports = {worker: arrived[worker] for worker in self._parts}
-        trace = in_order([line for report in reports.values() for line in report.trace])
-        return Epoch(self.settled, self._figures(reports), _traffic(reports), _waits(reports), trace)
-
-    def _figures(self, reports: Mapping[str, pb.Report]) -> Figures:
-        names = list(dict.fromkeys(figure.name for report in reports.values() for figure in report.figures))
-        rows = {name: row for row, name in enumerate(names)}
-        sums, counts = np.zeros((2, len(names), self._seeds))
-        for worker, report in reports.items():
-            if report.figures:
-                values = np.array([figure.values[:] for figure in report.figures])
-                places, seeds = [rows[figure.name] for figure in report.figures], self._parts[worker].seeds
-                np.add.at(sums[:, seeds], places, np.where(np.isnan(values), 0, values))
-                np.add.at(counts[:, seeds], places, ~np.isnan(values))
-        means = ratio(sums, counts)
-        return {name: sums[row] if is_count(name) else means[row] for name, row in rows.items()}
+def _figures(reports: Mapping[str, pb.Report], parts: Mapping[str, Part], seeds: int) -> Figures:
+    names = list(dict.fromkeys(figure.name for report in reports.values() for figure in report.figures))
+    rows = {name: row for row, name in enumerate(names)}
+    sums, counts = np.zeros((2, len(names), seeds))
+    for worker, report in reports.items():
+        if report.figures:
+            values = np.array([figure.values[:] for figure in report.figures])
+            places, share = [rows[figure.name] for figure in report.figures], parts[worker].seeds
+            np.add.at(sums[:, share], places, np.where(np.isnan(values), 0, values))
+            np.add.at(counts[:, share], places, ~np.isnan(values))
+    means = ratio(sums, counts)
+    return {name: sums[row] if is_count(name) else means[row] for name, row in rows.items()}
 
 
 def is_count(figure: str) -> bool:

@@ -46,9 +46,9 @@ class Totals:
             self.wait_seconds[role] += float(seconds.sum())
             np.add.at(self.rounds[kind], _BOUNDS[:-1].searchsorted(seconds), 1)
 
-    def write_off(self, later: "Totals", cause: str) -> None:
+    def write_off(self, later: "Totals") -> None:
         """Books as lost all that a later state of the same run had spent beyond this one."""
-        self.recoveries = [*later.recoveries, {"cause": cause, "epoch": later.epoch, "back_to": self.epoch}]
+        self.recoveries = later.recoveries
         self.lost_traffic = later.lost_traffic
         for link, counts in later.traffic.items():
             kept = self.traffic.get(link, Counts()).fields()

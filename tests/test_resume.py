@@ -17,7 +17,7 @@ import orchestrator
 from orchestrator.launchers.nursery import warm_nursery
 from orchestrator.session import conduct, wait_for
 from quidpro.errors import BadInput, RunFailed
-from tests.mishaps import TINY, Meddler, files_of, play, results_of, summary_of
+from tests.mishaps import TINY, Meddler, files_of, play, results_of, signalling, summary_of
 from tests.support import plan_for, start_quidpro, wait_until
 
 pytestmark = pytest.mark.usefixtures("nursery")
@@ -92,6 +92,41 @@ def test_a_damaged_checkpoint_gives_way_to_the_one_before_and_says_so(whole, hal
     assert meddler.notices[1:] == ["played again"]
 
 
+def test_a_run_with_no_whole_checkpoint_starts_again_and_keeps_its_rows(half):
+    before, meddler = results_of(half), Meddler()
+    for epoch in (3, 4):
+        checkpoint(half, epoch).write_bytes(b"")
+    assert results_of(play(f"{RUN} epochs=4", half, meddler)) == before
+    assert (half / "metrics-earlier-1.csv").read_bytes() == before[0]
+    assert "metrics-earlier-1.csv" in meddler.notices[-1]
+
+
+def test_a_resume_books_what_it_undoes_and_remembers_the_recoveries(whole, half):
+    class Doomed(Meddler):
+        def epoch(self, epoch, totals):
+            if epoch.number == 5:
+                signalling("0", signal.SIGKILL)(self)
+
+    with pytest.raises(RunFailed, match="used up"):
+        play(f"{RUN} epochs=30 recoveries=1", half, Doomed())
+    failed = summary_of(half)
+    assert results_of(play(f"{RUN} epochs=8", half)) == results_of(whole)
+    assert summary_of(half)["recoveries"] == failed["recoveries"]
+    undone = failed["recoveries"][0]["epoch"] - 4 + failed["epochs"] - 4
+    assert (
+        pd.read_csv(half / "traffic_lost.csv").query("kind == 'action'")["frames"].tolist()
+        == [4 * undone] * 2
+    )
+
+
+def test_a_resume_with_another_torch_says_so(half):
+    summary, meddler = summary_of(half), Meddler()
+    summary["versions"]["torch"] = "1.0"
+    (half / "summary.json").write_text(json.dumps(summary))
+    play(f"{RUN} epochs=5 transport=memory", half, meddler, cores=1)
+    assert [notice.split(",")[0] for notice in meddler.notices] == ["The run was made with torch 1.0"]
+
+
 def drop_a_row(folder):
     lines = (folder / "metrics.csv").read_bytes().splitlines(keepends=True)
     (folder / "metrics.csv").write_bytes(b"".join(lines[:3] + lines[4:] + lines[-1:]))
@@ -110,7 +145,7 @@ def edit_config(folder):
     [
         (lambda folder: None, {"seeds": 3}, "seeds: the run has 2"),
         (lambda folder: (folder / "summary.json").unlink(), {"epochs": 3}, "has already finished 4"),
-        (edit_config, {}, "learner.lr: config.yaml has 0.5, but the run was made with 0.001"),
+        (edit_config, {}, "learner.lr: the run has 0.001, and 0.5 would make it another experiment"),
         (drop_a_row, {}, "the row of seed 0 and epoch 2 is not in its place"),
         (lambda folder: [checkpoint(folder, n).unlink() for n in (3, 4)], {}, "has lost its checkpoints"),
         (set_format, {}, "of format 2, and this release reads format 1"),
@@ -180,10 +215,10 @@ def test_ctrl_c_keeps_every_finished_epoch_and_leaves_no_process(half):
         children = psutil.Process(command.pid).children(recursive=True)
         command.send_signal(signal.SIGINT)
         errors = command.communicate()[1]
-    assert command.returncode == 130 and errors.endswith("interrupted; finished epochs are kept\n")
+    assert command.returncode == 130 and errors.endswith("quidpro: interrupted\n")
     assert "Traceback" not in errors and not any(child.is_running() for child in children)
     epoch = pd.read_csv(half / "metrics.csv")["epoch"].max()
-    assert checkpoint(half, epoch).exists()
+    assert checkpoint(half, epoch).exists() and f"goes on from epoch {epoch}." in errors
     assert (summary_of(half)["status"], summary_of(half)["epochs"]) == ("interrupted", epoch)
 
 

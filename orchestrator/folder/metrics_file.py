@@ -1,6 +1,7 @@
 """metrics.csv: a row for each epoch and seed, appended as the run goes."""
 
 import csv
+import itertools
 import math
 from collections import deque
 from collections.abc import Iterator
@@ -41,6 +42,11 @@ class MetricsFile:
                         "Put the file back, or run config.yaml into a new folder."
                     ) from None
             file.truncate(file.tell())
+
+    def set_aside(self) -> Path | None:
+        """Moves the file, if there is one, to a name that is free."""
+        names = (self._path.with_name(f"metrics-earlier-{number}.csv") for number in itertools.count(1))
+        return self._path.rename(next(n for n in names if not n.exists())) if self._path.exists() else None
 
     def append(self, epoch: int, figures: Figures) -> None:
         figures = {as_text(name): values for name, values in figures.items()}

@@ -15,7 +15,9 @@ from typing import Any
 
 import filelock
 
-from orchestrator.config.sources import flatten, to_yaml
+from orchestrator.config import resolve
+from orchestrator.config.experiment import experiment_of, refuse_other_experiment
+from orchestrator.config.sources import to_yaml
 from orchestrator.folder.checkpoints import Checkpoint, Checkpoints
 from orchestrator.folder.files import FORMAT, as_text, draft_of, natural_order, to_csv, write_atomically
 from orchestrator.folder.metrics_file import MetricsFile
@@ -24,7 +26,6 @@ from orchestrator.totals import Totals
 from quidpro.errors import BadInput, RunFailed
 from quidpro.meter import COUNT_NAMES, Traffic
 from quidpro.settings import RunSettings
-from quidpro.settings.run import ExperimentSettings
 
 _OWN_FILES = (
     "config.yaml",
@@ -38,6 +39,9 @@ _OWN_FILES = (
     "trace",
 )
 _PACKAGES = ("quidpro", "torch", "numpy", "grpcio", "protobuf")
+_ARITHMETIC = ("torch", "numpy")
+# The totals behind summary.json. They may be ahead of the checkpoint, and a resume books the rest as lost.
+_REACHED = ".reached.json"
 
 
 class RunFolder:
@@ -46,8 +50,7 @@ class RunFolder:
         self.logs = path / "logs"
         self.metrics = MetricsFile(path / "metrics.csv", range(run.seed, run.seed + run.seeds))
         self.checkpoints = Checkpoints(path / "checkpoints")
-        fixed = set(ExperimentSettings.model_fields) - {"epochs"}
-        self._experiment = flatten(run.model_dump(mode="json", include=fixed))
+        self._experiment = experiment_of(run)
         self._versions = {"python": platform.python_version()} | {
             name: importlib.metadata.version(name) for name in _PACKAGES
         }
@@ -65,33 +68,39 @@ class RunFolder:
     def write_settings(self) -> None:
         write_atomically(self.path / "config.yaml", to_yaml(self._run.model_dump(mode="json")))
 
-    def is_done(self, epochs: int | None = None) -> bool:
-        """Whether summary.json says that the run has finished, after that many epochs if they are given."""
-        try:
-            summary = json.loads((self.path / "summary.json").read_bytes())
-        except FileNotFoundError:
-            return False
-        return summary["status"] == "done" and epochs in (None, summary["epochs"])
+    def is_done(self, epochs: int) -> bool:
+        """Whether summary.json says that the run has finished after that many epochs."""
+        summary = self._summary()
+        return (summary.get("status"), summary.get("epochs")) == ("done", epochs)
 
-    def rewind(self, notify: Callable[[str], None]) -> Checkpoint:
-        """Goes back to the newest whole checkpoint. Changes nothing if the run cannot go on from there."""
-        if not self.checkpoints.newest_first() and self.is_done():
+    def reopen(self, notify: Callable[[str], None]) -> Checkpoint:
+        """Where a command begins. Changes nothing if the run cannot go on from there."""
+        summary, checkpoint = self._summary(), self.checkpoints.latest(notify)
+        if summary.get("status") == "done" and not self.checkpoints.newest_first():
             raise BadInput(
                 f"{self.path} has lost its checkpoints, so it cannot go on. "
                 "Run its config.yaml into a new folder."
             )
-        checkpoint = self.checkpoints.latest(notify)
         if (epoch := checkpoint.totals.epoch) > self._run.epochs:
             raise BadInput(f"epochs={self._run.epochs}: the run has already finished {epoch}")
-        # Only shared keys count, since a later release may know more settings.
-        for key, value in checkpoint.experiment.items():
-            if self._experiment.get(key, value) != value:
-                raise BadInput(
-                    f"{key}: config.yaml has {self._experiment[key]}, but the run was made with {value}, "
-                    "and a change would make it another experiment"
+        if checkpoint.experiment and checkpoint.experiment != self._experiment:
+            # Resolving fills in the settings that an earlier release did not have.
+            refuse_other_experiment(experiment_of(resolve(checkpoint.experiment).run), self._experiment)
+        if not epoch and summary.get("epochs") and (kept := self.metrics.set_aside()):
+            notify(
+                f"No checkpoint is left to go on from, so the run starts again. Its rows are kept in {kept}"
+            )
+        for name, version in summary.get("versions", {}).items():
+            if name in _ARITHMETIC and version != self._versions[name] and 0 < epoch < self._run.epochs:
+                notify(
+                    f"The run was made with {name} {version}, and goes on with {self._versions[name]}. "
+                    "Its results may differ from those of a run that never stopped."
                 )
-        self.metrics.rewind(epoch)
-        return checkpoint
+        return self._go_back(checkpoint, self._reached())
+
+    def rewind(self, reached: Totals, notify: Callable[[str], None]) -> Checkpoint:
+        """Where a recovery begins."""
+        return self._go_back(self.checkpoints.latest(notify), reached)
 
     def save(self, checkpoint: Checkpoint) -> None:
         # First the rows, so that no checkpoint is ever ahead of metrics.csv.
@@ -107,6 +116,7 @@ class RunFolder:
 
     def summarise(self, totals: Totals, **facts: Any) -> None:
         """Writes traffic.csv and summary.json."""
+        write_atomically(self.path / _REACHED, json.dumps(totals.to_json()).encode())
         # Nothing is serialised in memory, and a count of only some epochs' bytes would mislead.
         has_bytes = "memory" not in (totals.transports or {self._run.transport})
         self._write_traffic("traffic.csv", totals.traffic, has_bytes)
@@ -135,6 +145,22 @@ class RunFolder:
             "versions": self._versions,
         }
         write_atomically(self.path / "summary.json", json.dumps(summary, indent=2).encode() + b"\n")
+
+    def _go_back(self, checkpoint: Checkpoint, reached: Totals) -> Checkpoint:
+        self.metrics.rewind(checkpoint.totals.epoch)
+        if reached.epoch >= checkpoint.totals.epoch:
+            checkpoint.totals.write_off(reached)
+        return checkpoint
+
+    def _summary(self) -> dict[str, Any]:
+        path = self.path / "summary.json"
+        return dict(json.loads(path.read_bytes())) if path.exists() else {}
+
+    def _reached(self) -> Totals:
+        try:
+            return Totals.from_json(json.loads((self.path / _REACHED).read_bytes()))
+        except (FileNotFoundError, ValueError, KeyError):
+            return Totals()
 
     def _write_traffic(self, name: str, traffic: Traffic, has_bytes: bool) -> None:
         unmeasured = {} if has_bytes else {"bytes": ""}

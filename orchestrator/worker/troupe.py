@@ -64,11 +64,6 @@ class Troupe:
 
     def snapshot(self) -> State:
         state = nest(**{name: role.state() for name, role in self._roles.items()})
-        for name, array in state.items():
-            if np.shape(array)[:1] != (len(self._seeds),):
-                raise ValueError(
-                    f"the state {name} has shape {np.shape(array)}; its first axis must be the seed"
-                )
         return {name: np.array(array, order="C") for name, array in state.items()}
 
     def socket_bytes(self) -> list[pb.SocketBytes]:
@@ -94,10 +89,6 @@ class Troupe:
         report = pb.Report(epoch=epoch)
         try:
             for column, values in (await self._roles[name].play(epoch)).items():
-                if np.shape(values) != (len(self._seeds),):
-                    raise ValueError(
-                        f"the figure {column} has shape {np.shape(values)}, not one value a seed"
-                    )
                 report.figures.add(name=column, values=np.asarray(values, float).tolist())
         except (Exception, SystemExit) as error:
             raise RoleFailed(f"role {name}, in epoch {epoch}") from error
