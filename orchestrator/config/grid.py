@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from orchestrator.config.keys import fields
+from orchestrator.config.overrides import gather
 from orchestrator.config.resolve import CATALOGUE, name_of, resolve, with_defaults
-from orchestrator.config.sources import PARTS, Flat, Source, flatten, gather, parse_assignments, parse_value
+from orchestrator.config.sources import PARTS, Flat, Source, flatten, parse_assignments, parse_value
 from quidpro.errors import BadInput
 from quidpro.plan import Plan
 

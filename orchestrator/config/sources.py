@@ -29,22 +29,6 @@ def read_source(source: Source) -> Flat:
     )
 
 
-def gather(source: Source, overrides: Mapping[str, Any]) -> Flat:
-    """A preset's or file's settings under the overrides."""
-    if source is None or isinstance(source, Mapping):
-        base = flatten(source or {})
-    else:
-        base = read_file(_find(source))
-    overrides = flatten(overrides)
-    # Naming another protocol, say, leaves behind the settings of the one that it replaces.
-    replaced = tuple(
-        f"{part}."
-        for part in PARTS
-        if part in base and spelling(overrides.get(part, base[part])) != spelling(base[part])
-    )
-    return {key: value for key, value in base.items() if not key.startswith(replaced)} | overrides
-
-
 def parse_assignments(words: Iterable[str]) -> Flat:
     """Reads `key=value` words."""
     flat: Flat = {}

@@ -12,7 +12,8 @@ from pathlib import Path
 from orchestrator.broker import check_broker
 from orchestrator.capacity import check_capacity
 from orchestrator.config.grid import Axes, describe, expand
-from orchestrator.config.sources import Flat, Source, gather
+from orchestrator.config.overrides import gather
+from orchestrator.config.sources import Flat, Source
 from orchestrator.launchers.nursery import warm_nursery
 from orchestrator.session import conduct, wait_for
 from orchestrator.watchers.progress import Notices
