@@ -72,7 +72,7 @@ def test_a_finished_run_is_measured_as_it_was_recorded_or_by_playing_its_agents(
     (row,) = (
         overhead(f"{tmp_path}/1 transport=grpc", tmp_path / "played").query("kind == 'peers'").itertuples()
     )
-    assert (row.trained_for, row.learn, row.seeds, row.episodes, row.steps) == (2, False, 1, 1, 100)
+    assert (row.trained_for, row.learn, row.seeds, row.episodes, row.steps) == (2, False, 1, 1, 40)
     assert "had been trained for 2 epochs" in capsys.readouterr().out
 
 

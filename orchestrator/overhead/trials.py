@@ -28,7 +28,7 @@ _GRID: Axes = {
     "network.topology": ["full", "ring"],
 }
 # Unless `epochs` is given, a run plays whole episodes until it has this many steps.
-STEPS = 100
+STEPS = 40
 
 
 @dataclass(frozen=True)
