@@ -123,7 +123,7 @@ class Contract(Protocol):
                 level = self._decide(epoch, always[..., None])
             await self.peers.exchange("proposal", level)
             answers = await self.peers.exchange("acceptance", always, where=~always)
-            return level, answers.values.all(axis=0)
+            return level, np.logical_and.reduce(answers.values)
 
         proposals = await self.peers.exchange("proposal", 0, where=~always)
         level, heard = proposals.values[PROPOSER], proposals.arrived[PROPOSER]
