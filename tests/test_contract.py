@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from quidpro.errors import BadInput
+from quidpro.errors import BadFrame, BadInput
 from tests.support import plan_for
 from tests.whole_runs import RECORDER, Stage
 
@@ -34,6 +34,18 @@ def test_one_refusal_leaves_no_fine():
     agreed = np.all(answers, axis=0)
     assert 0 < agreed.mean() < 0.5 and figures["1"]["agreement_rate"] == agreed.mean()
     np.testing.assert_allclose(fines_seen(stage), [agreed * proposal / 2] * 3, atol=1e-5)
+
+
+@pytest.mark.parametrize("kind", ["proposal", "transfer"])
+def test_a_fine_out_of_range_is_refused_with_its_sender_named(kind):
+    stage = Stage(THREE)
+    peers = stage.roles["0"].peers
+    send = peers.send
+    peers.send = lambda name, values, *more, **named: send(
+        name, values - 500 if name == kind else values, *more, **named
+    )
+    with pytest.raises(BadFrame, match=r"from role 0.*outside 0 to"):
+        stage.play()
 
 
 def test_without_messages_there_is_no_contract():

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from agent_node.learners.coalition_policy import Reports, coalition_advantages, td_errors
-from quidpro.errors import BadInput
+from quidpro.errors import BadFrame, BadInput
 from tests.support import plan_for
 from tests.whole_runs import BRIEF, RECORDER, Stage
 
@@ -51,6 +51,13 @@ def test_the_choice_binds_either_way_for_a_plans_steps_also_where_they_do_not_di
     delegated = stage.rollout(0).actions == DELEGATE
     assert np.array_equal(delegated, np.repeat(delegated[::3], 3, axis=0)[:16])
     assert (delegated[2:-1:3] != delegated[3::3]).any(axis=(1, 2)).all()
+
+
+def test_an_instruction_that_is_no_action_is_refused_with_its_sender_named():
+    stage = Stage(f"game=pd protocol=mediator learner={RECORDER}")
+    stage.roles["mediator"].policy.act = lambda step, members, observations: np.full(members.shape, 2)
+    with pytest.raises(BadFrame, match=r"from role mediator.*outside 0 to 1"):
+        stage.play()
 
 
 def test_a_member_that_hears_nothing_is_idle():

@@ -6,6 +6,7 @@ In the second their play is frozen, and they learn what to propose and to accept
 """
 
 import functools
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -92,7 +93,8 @@ class Contract(Protocol):
         assert plan.game.defections is not None
         defected = window.rollout.actions[window.steps] == plan.game.defections[self.seat.agent]
         fines = defected * self._severity * self.settings.max_fine
-        transfers = await self.peers.exchange("transfer", fines / (plan.run.agents - 1), where=fines > 0)
+        shares, possible = fines / (plan.run.agents - 1), range(math.ceil(self.settings.max_fine) + 1)
+        transfers = await self.peers.exchange("transfer", shares, where=fines > 0, within=possible)
         shaped: Floats = window.rewards - fines + transfers.total()
         return shaped
 
@@ -125,7 +127,7 @@ class Contract(Protocol):
             answers = await self.peers.exchange("acceptance", always, where=~always)
             return level, np.logical_and.reduce(answers.values)
 
-        proposals = await self.peers.exchange("proposal", 0, where=~always)
+        proposals = await self.peers.exchange("proposal", 0, where=~always, within=range(levels))
         level, heard = proposals.values[PROPOSER], proposals.arrived[PROPOSER]
         accepts = heard
         if not self._exploring:

@@ -44,6 +44,11 @@
 - when: {protocol: contract, game: grid}
   set: {protocol.max_fine: 10}
 
+# A short run must still reach the bargaining.
+- when: {protocol: contract}
+  set: {protocol.explore_epochs: 2500}
+  at_most_share_of_epochs: {protocol.explore_epochs: 0.625}
+
 - when: {protocol: contract, profile: tuned}
   set: {protocol.explore_epochs: 250, protocol.levels: 3}
 
