@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 from pettingzoo import ParallelEnv
+from pydantic import ValidationError
 
 from env_server.games import find_game
 from quidpro.arrays import Array
@@ -15,9 +16,15 @@ from quidpro.errors import BadInput
 Infos = dict[str, dict[str, Any]]
 
 
-def parallel_env(game: str, agents: int | None = None, **settings: Any) -> "GameEnv":
+def parallel_env(
+    game: str, agents: int | None = None, render_mode: None = None, **settings: Any
+) -> "GameEnv":
     """`settings` are the game's, such as `steps=50`."""
-    return GameEnv(game, agents, **settings)
+    if render_mode is not None:
+        raise BadInput(
+            f"render_mode={render_mode}: these environments do not render; `quidpro eval` draws GIFs"
+        )
+    return GameEnv(game if ":" in game else game.lower().replace("_", "-"), agents, **settings)
 
 
 class GameEnv(ParallelEnv):  # type: ignore[misc]
@@ -29,7 +36,13 @@ class GameEnv(ParallelEnv):  # type: ignore[misc]
         if agents is not None and agents < 2:
             raise BadInput(f"agents: a game needs at least 2, not {agents}")
         rules = find_game(game)
-        self.game = rules(rules.Settings(**settings), agents)
+        try:
+            self.game = rules(rules.Settings(**settings), agents)
+        except ValidationError as error:
+            problems = "; ".join(f"{problem['loc'][0]}: {problem['msg']}" for problem in error.errors())
+            raise BadInput(
+                f"{problems}. The settings of {game} are {', '.join(rules.Settings.model_fields)}."
+            ) from None
         spec = self.game.spec
         self.metadata = {"name": game, "render_modes": []}
         self.possible_agents = [f"agent_{number}" for number in range(len(spec.action_counts))]

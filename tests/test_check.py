@@ -77,6 +77,11 @@ def test_the_classes_in_the_manual_keep_their_promises(tmp_path, monkeypatch, na
     assert [verdict.problem for verdict in islice(trials(f"manual_{name}:{name}"), 3)] == [None] * 3
 
 
+def test_a_promise_that_cannot_be_tested_is_reported_as_skipped():
+    *_, verdict = islice(trials("tests.own.agents:Rota"), 4)
+    assert verdict.promise == "keeps the seeds apart" and "separable" in verdict.skipped
+
+
 def test_the_example_protocol_is_under_40_lines():
     assert len((EXAMPLES / "sharing.py").read_text().splitlines()) < 40
 

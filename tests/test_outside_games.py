@@ -79,6 +79,7 @@ def test_a_factory_that_has_a_parameter_of_quidpros_gets_its_value():
         ("game=mpe2.simple_v3:parallel_env", "needs 2 to"),
         ("game=pettingzoo.classic.rps.rps:env", "turn-based"),
         ("game=builtins:object", "no PettingZoo parallel environment"),
+        (f"{OWN}:clashing", "clashes with quidpro's own game.truncate"),
         ("game=math:pi", "neither a Game nor"),
     ],
 )

@@ -6,6 +6,7 @@ from pettingzoo.test import parallel_api_test, parallel_seed_test
 
 from env_server.games import GAMES
 from env_server.pettingzoo import parallel_env
+from quidpro.errors import BadInput
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -61,6 +62,10 @@ def test_an_iterated_game_pays_by_its_table_and_shows_the_others_last_action(gam
         assert infos["agent_0"]["cooperation_rate"] == cooperative[2 * first + second]
 
 
+def test_a_game_can_be_asked_for_as_pettingzoos_users_would():
+    assert parallel_env("Stag_Hunt", render_mode=None).metadata["name"] == "stag-hunt"
+
+
 def test_misuse_is_refused():
     env = parallel_env("ipd")
     with pytest.raises(RuntimeError, match="reset"):
@@ -70,5 +75,5 @@ def test_misuse_is_refused():
         env.step({"agent_0": 0, "agent_1": -1})
     with pytest.raises(ValueError, match="Did you mean 'coin'"):
         parallel_env("coins")
-    with pytest.raises(ValueError, match="sise"):
+    with pytest.raises(BadInput, match=r"sise.*steps, gamma, size"):
         parallel_env("coin", sise=3)

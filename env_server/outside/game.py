@@ -111,6 +111,8 @@ class OutsideGame(Game):
     def _adopt_defaults(self, settings: Settings) -> Settings:
         """Where the factory has a parameter `steps` or `gamma`, its default is that of the setting."""
         parameters = inspect.signature(self.factory).parameters
+        if "truncate" in parameters:
+            raise BadPlugin("its parameter `truncate` clashes with quidpro's own game.truncate; rename it")
         defaults = {name: parameters[name].default for name in ("steps", "gamma") if name in parameters}
         adopted = {name: value for name, value in defaults.items() if isinstance(value, int | float)}
         if "steps" in adopted.keys() - settings.model_fields_set:

@@ -32,10 +32,16 @@ class Broken(Exception):
     """What a trial found."""
 
 
+class Skipped(Exception):
+    """Why a trial cannot be held."""
+
+
 @dataclass(frozen=True)
 class Verdict:
     promise: str
     problem: str | None
+    # Why the promise was not tested, if it was not.
+    skipped: str | None = None
 
 
 def part_of(name: str) -> str:
@@ -65,6 +71,9 @@ class Trials:
         for promise, trial in self._trials():
             try:
                 trial()
+            except Skipped as reason:
+                yield Verdict(promise, None, str(reason))
+                continue
             except (Broken, RunFailed, RoleFailed, BadPlugin) as error:
                 yield Verdict(promise, _explain(error))
                 return
@@ -75,8 +84,7 @@ class Trials:
         yield "plays, and returns the right shapes", self._plays
         yield "repeats itself", self._repeats
         yield "goes on unchanged from a checkpoint", self._resumes
-        if is_separable(run.learner.name):
-            yield "keeps the seeds apart", self._separates
+        yield "keeps the seeds apart", self._separates
         if self._part == "protocol":
             if find_protocol(run.protocol.name).windowed:
                 yield "gives the same results at any window", self._windows
@@ -107,6 +115,8 @@ class Trials:
 
     def _separates(self) -> None:
         run = self.plan.run
+        if not is_separable(run.learner.name):
+            raise Skipped(f"the Settings of learner={run.learner.name} do not say `separable = True`")
         _compare(
             {key: values[:, -1:] for key, values in self._first.items()},
             rehearse(self._with({"seed": run.seed + run.seeds - 1, "seeds": 1})),

@@ -28,7 +28,9 @@ def main(arguments: argparse.Namespace) -> None:
         f"game.steps={steps} seeds={run.seeds} episodes={run.episodes}"
     )
     for verdict in trials:
-        print(f"  {'FAILED' if verdict.problem else 'ok':<7}{verdict.promise}", flush=True)
+        status = "FAILED" if verdict.problem else "skipped" if verdict.skipped else "ok"
+        reason = f" ({verdict.skipped})" if verdict.skipped else ""
+        print(f"  {status:<9}{verdict.promise}{reason}", flush=True)
         if verdict.problem:
             raise BadInput(f"the {part} {name} failed the check: {verdict.problem}")
     print(f"The {part} {name} passed.")

@@ -70,6 +70,10 @@ def with_own_names(agents=3, steps=12, gamma=0.5):
     return Relay(last=steps, pay=agents * gamma)
 
 
+def clashing(truncate=False):
+    return Relay()
+
+
 class Continuous(Relay):
     def action_space(self, agent):
         return Box(-1, 1, (2,))
