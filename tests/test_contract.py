@@ -67,6 +67,14 @@ def test_play_is_learnt_in_the_first_phase_and_bargaining_in_the_second():
     assert [changed() for _ in range(3)] == [[True, False], [True, False], [False, True]]
 
 
+@pytest.mark.parametrize(
+    ("words", "boundary"),
+    [("", 2500), ("epochs=1000", 625), ("profile=tuned", 250), ("epochs=8 protocol.explore_epochs=9", 9)],
+)
+def test_by_default_even_a_short_run_reaches_the_bargaining(words, boundary):
+    assert plan_for(f"game=pd protocol=contract {words}").run.protocol.options["explore_epochs"] == boundary
+
+
 def test_a_contract_brings_cooperation_to_the_prisoners_dilemma():
     figures = Stage("game=pd protocol=contract profile=tuned protocol.explore_epochs=120 seeds=3").play(240)
     assert figures["env"]["efficiency"].min() > -2.1

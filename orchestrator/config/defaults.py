@@ -1,5 +1,6 @@
 """Defaults that depend on other settings, from the rules in `profiles/`."""
 
+import contextlib
 import functools
 from pathlib import Path
 from typing import Any
@@ -12,9 +13,15 @@ from orchestrator.config.sources import Flat
 def defaults_for(chosen: Flat) -> Flat:
     """What the rules `set` whose `when` holds. A rule with more conditions wins over one with fewer."""
     defaults: Flat = {}
+    shares: dict[str, float] = {}
     for rule in _rules():
         if all(chosen.get(key) in _listed(wanted) for key, wanted in rule["when"].items()):
             defaults |= rule["set"]
+            shares |= rule.get("at_most_share_of_epochs", {})
+    # A bad `epochs` is refused later, in its own words.
+    with contextlib.suppress(TypeError, ValueError, OverflowError):
+        epochs = max(0, float(chosen.get("epochs", defaults["epochs"])))
+        defaults |= {key: min(defaults[key], int(share * epochs)) for key, share in shares.items()}
     return defaults
 
 
