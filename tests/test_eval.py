@@ -134,3 +134,19 @@ def test_a_policy_is_refused_where_it_would_mean_something_else(train, runs):
     ]:
         with pytest.raises(BadInput, match=reason):
             prepare(trained, given)
+
+
+@pytest.mark.parametrize("word", ["gif=true", "out=x", "quiet=1"])
+def test_an_option_typed_as_a_setting_is_refused(runs, capsys, word):
+    assert main(["eval", str(runs / "naive"), word]) == 2
+    assert "is not a setting" in capsys.readouterr().err
+
+
+def test_an_outside_game_may_be_played_for_longer_or_shorter(train):
+    trained = train(
+        "game=pettingzoo.classic.rps.rps:parallel_env game.max_cycles=4 transport=memory epochs=1"
+    )
+    longer, shorter = (
+        prepare(trained.path, given).plan for given in ({"game.max_cycles": 9}, {"game.steps": 2})
+    )
+    assert (longer.game.steps, shorter.game.steps, shorter.run.game.options["truncate"]) == (9, 2, True)

@@ -145,6 +145,9 @@ def test_an_open_range_does_not_swallow_the_number_after_it():
         ("network.outage.agents=1-3", "has no number 3"),
         ("network.outage.epochs=9-2", "runs backwards"),
         ("network.outage.epochs=0", "epochs count from 1"),
+        ("network.outage.epochs=1,000-2,000", "without thousands separators"),
+        ("trace.epochs=1,500", "without thousands separators"),
+        ("trace.epochs=5.000", "write a number or ranges"),
         ("network.outage.epochs=soon", "write a number or ranges"),
     ],
 )

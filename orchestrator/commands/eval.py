@@ -23,4 +23,4 @@ def main(arguments: argparse.Namespace) -> None:
     from orchestrator.config import parse_assignments
 
     settings = parse_assignments(arguments.settings)
-    orchestrator.evaluate(arguments.folder, out=arguments.out, gif=arguments.gif, **settings)
+    orchestrator.evaluate(arguments.folder, settings, out=arguments.out, gif=arguments.gif)

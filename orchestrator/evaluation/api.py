@@ -1,6 +1,7 @@
 """`evaluate`, as Python and the command line both call it."""
 
 import itertools
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,14 +16,22 @@ from orchestrator.traces.episode import read_episode
 
 
 def evaluate(
-    folder: Folder, /, *, out: Folder | None = None, gif: bool = False, quiet: bool = False, **settings: Any
+    folder: Folder,
+    changes: Mapping[str, Any] | None = None,
+    /,
+    *,
+    out: Folder | None = None,
+    gif: bool = False,
+    quiet: bool = False,
+    **settings: Any,
 ) -> Run:
     """Plays a trained run without learning, and returns a new run folder with the results.
 
     `settings` change the circumstances, as in `evaluate(run, deviants={0: "silent"}, borrow={1: other})`.
+    They may also come as a mapping of dotted keys, `changes`.
     With `gif`, the first traced episode is drawn as `episode.gif` in the new folder.
     """
-    given = flatten(settings)
+    given = flatten(changes or {}) | flatten(settings)
     if gif and not given.get("trace.epochs"):
         given["trace.epochs"] = 1
     evaluation = prepare(Path(folder), given)

@@ -59,7 +59,11 @@ def prepare(folder: Path, given: Flat) -> Evaluation:
         raise BadInput("borrow: say which agent to replace, as in borrow.0=DIR")
     trained = Trained(folder)
     changes = {key: value for key, value in given.items() if not key.startswith("borrow.")}
-    flat = _inherited(trained) | ({"seeds": 1} if "seed" in given else {}) | changes
+    flat = _inherited(trained)
+    if flat.get("game.truncate") is False and below(given, "game"):
+        # An outside game's length was found by trial, not typed, so it must be found anew.
+        del flat["game.truncate"], flat["game.steps"]
+    flat |= ({"seeds": 1} if "seed" in given else {}) | changes
     flat = {key: value for key, value in flat.items() if not (key.startswith("deviants.") and value is None)}
     plan = resolve(flat)
     check_terms(trained.plan, plan)

@@ -10,6 +10,8 @@ from pydantic import BeforeValidator
 ALL = "all"
 OPEN_END = sys.maxsize
 
+# 1,500 could be one number or two, and 5 000 is surely one.
+_GROUPED = re.compile(r"(?<![0-9])(0[0-9]|[0-9]{1,3},[0-9]{3}(?![0-9]))")
 _SPAN = re.compile(r"([0-9]{1,19})(-([0-9]{1,19})?)?")
 
 
@@ -44,6 +46,11 @@ def tidy(typed: object) -> str | None:
     if typed is None:
         return None
     text = " ".join(map(str, typed)) if isinstance(typed, list | tuple | range) else str(typed)
+    if _GROUPED.search(text):
+        raise ValueError(
+            "that may be one number or several; write numbers without thousands separators or leading zeros, "
+            "and put spaces between them"
+        )
     text = " ".join(text.lower().replace("–", "-").replace(" - ", "-").replace(",", " ").split())
     return text if spans(text) else None
 
