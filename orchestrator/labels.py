@@ -8,14 +8,16 @@ from orchestrator.config.sources import Flat
 from quidpro.settings.run import ExperimentSettings
 
 # A key comes after those that decide its default, so `profile=tuned` stands for all that it changes.
-_ORDER = ("game", "agents", "game.", "protocol", "profile", "learner", "protocol.")
+_ORDER = ("game", "agents", "game.", "protocol", "profile", "learner", "protocol.", "borrow.")
+# Whose agents an evaluation played.
+_ORIGINS = ("eval", "borrow")
 # Runs that differ only in these are more trials of the same thing.
 _EXTENT = ("epochs", "seed", "seeds")
 
 
 def is_experimental(key: str) -> bool:
     """Whether a key can change the results."""
-    return key.split(".")[0] in ExperimentSettings.model_fields
+    return key.split(".")[0] in (*ExperimentSettings.model_fields, *_ORIGINS)
 
 
 def is_of_game(key: str) -> bool:

@@ -54,6 +54,20 @@ class Run:
             ) from None
 
     @property
+    def origins(self) -> dict[str, tuple[str, str]]:
+        """The folders that an evaluation's agents came from, each lender's with its `@` and seeds."""
+        if not (path := self.path / "eval.json").exists():
+            return {}
+        try:
+            trained = json.loads(path.read_bytes())
+            return {"eval": (trained["run"], "")} | {
+                f"borrow.{agent}": (loan["run"], "@" + ",".join(map(str, loan["seeds"])))
+                for agent, loan in trained["borrowed"].items()
+            }
+        except (KeyError, TypeError, ValueError) as error:
+            raise BadInput(f"{path} is damaged: {error}") from None
+
+    @property
     def metrics(self) -> pd.DataFrame:
         """A row for each epoch and seed."""
         return self.read_metrics()
@@ -107,6 +121,17 @@ def folder_names(runs: Sequence[Run]) -> list[str]:
     return [path.relative_to(root).as_posix() for path in paths]
 
 
+def settings_of(runs: Sequence[Run]) -> list[Flat]:
+    """Each run's config. An evaluation's also has `eval`, the trained run, and its `borrow.<agent>`."""
+    configs, origins = [run.config for run in runs], [run.origins for run in runs]
+    folders = [Path(folder).parent for own in origins for folder, _ in own.values()]
+    root = os.path.commonpath(folders) if folders else ""
+    return [
+        config | {key: os.path.relpath(folder, root) + seeds for key, (folder, seeds) in own.items()}
+        for config, own in zip(configs, origins, strict=True)
+    ]
+
+
 def load(path: Folder, /, *more: Folder) -> pd.DataFrame:
     """The metrics of a run, with a row for each epoch and seed.
 
@@ -116,7 +141,7 @@ def load(path: Folder, /, *more: Folder) -> pd.DataFrame:
     runs = find_runs([path, *more])
     if not more and runs[0].path == Path(path):
         return runs[0].metrics
-    configs, names = [run.config for run in runs], folder_names(runs)
+    configs, names = settings_of(runs), folder_names(runs)
     keys = dict.fromkeys(["protocol", *differing_keys(configs)])
     settings = pd.DataFrame(
         {"run": name, "label": label(config, marks)} | {key: config.get(key) for key in keys if key != "seed"}

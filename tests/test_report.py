@@ -1,5 +1,6 @@
 import base64
 import csv
+import json
 import re
 import shutil
 from html.parser import HTMLParser
@@ -212,3 +213,13 @@ def test_folders_with_nothing_to_report_are_refused(tmp_path):
     for path, message in ((run, "is not a folder"), (tmp_path, "holds no run")):
         with pytest.raises(BadInput, match=message):
             report(path)
+
+
+def test_cross_play_is_named_by_its_loans_and_never_pooled_with_self_play(tmp_path):
+    loan = {"1": {"run": "/runs/b", "seeds": [4]}}
+    for seed, (trained, borrowed) in enumerate([("a", {}), ("a", loan), ("b", {})]):
+        folder = fake_run(tmp_path / str(seed), f"protocol=mate seed={seed}", efficiency=FLAT)
+        (folder / "eval.json").write_text(json.dumps({"run": f"/runs/{trained}", "borrowed": borrowed}))
+    labels = ["mate eval=a", "mate borrow.1=b@4", "mate eval=b"]
+    assert list(load(tmp_path)["label"].unique()) == labels
+    assert [list(section) for section in sort_into_sections(find_runs([tmp_path])).values()] == [labels]

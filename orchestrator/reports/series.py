@@ -11,7 +11,7 @@ from orchestrator.folder.metrics_file import FINAL_EPOCHS
 from orchestrator.labels import is_of_game, label, tell_apart
 from orchestrator.ledger import is_count
 from orchestrator.reports.statistics import mean
-from orchestrator.results import Run, folder_names
+from orchestrator.results import Run, folder_names, settings_of
 from quidpro.arrays import Floats
 
 # The figures that get a curve wherever a run has them.
@@ -78,7 +78,7 @@ def read_series(name: str, runs: Sequence[Run], also: Collection[str] = ()) -> S
 
 def sort_into_sections(runs: Sequence[Run]) -> dict[str, dict[str, list[Run]]]:
     """The runs by the title of their section and the label of their series. `protocol=none` comes first."""
-    configs = [run.config for run in runs]
+    configs = settings_of(runs)
     marks = tell_apart(configs, folder_names(runs))
     of_game = [{key: value for key, value in own.items() if is_of_game(key)} for own in marks]
     # One method on several sizes of a game is compared across them.

@@ -12,7 +12,7 @@ from orchestrator.labels import differing_keys, is_experimental
 from orchestrator.reports import statistics
 from orchestrator.reports.page import Cell, Page, Table, number, span
 from orchestrator.reports.series import Series
-from orchestrator.results import Run, folder_names
+from orchestrator.results import Run, folder_names, settings_of
 from quidpro.frames import ENV_KINDS
 from quidpro.meter import COUNT_NAMES
 
@@ -137,7 +137,7 @@ def _traffic(label: str, run: Run) -> list[dict[str, Cell]]:
 
 
 def settings(page: Page, runs: Sequence[Run]) -> None:
-    configs = [run.config for run in runs]
+    configs = settings_of(runs)
     keys = differing_keys(configs)
     rows = [
         {
