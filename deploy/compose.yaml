@@ -48,11 +48,14 @@ services:
     command:
       - >-
         rm -rf /credentials/run;
-        exec quidpro $$COMMAND agents=${QUIDPRO_AGENTS:-2} ${QUIDPRO_TRANSPORT:-}
+        exec quidpro $$COMMAND $${AGENTS:+agents=$$AGENTS} ${QUIDPRO_TRANSPORT:-}
         launcher=manual control.host=orchestrator control.credentials=/credentials/run control.wait_s=300
         metrics.host=orchestrator metrics.port=9464 metrics.linger_s=30
     environment:
       COMMAND: ${QUIDPRO_COMMAND:-run demo}
+      AGENTS: ${QUIDPRO_AGENTS:-}
+      # A run that these containers cannot play is refused.
+      QUIDPRO_AGENT_CONTAINERS: ${QUIDPRO_AGENTS:-2}
     volumes:
       - ${QUIDPRO_FOLDER:-..}:/work
       - credentials:/credentials

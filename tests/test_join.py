@@ -11,6 +11,7 @@ import pytest
 
 from orchestrator.authority import issue
 from orchestrator.launchers import own_code
+from orchestrator.launchers.manual import ManualLauncher
 from orchestrator.launchers.nursery import warm_nursery
 from orchestrator.session import conduct
 from orchestrator.worker.credentials import (
@@ -176,3 +177,12 @@ def test_only_imported_code_is_packed_for_other_hosts(tmp_path, monkeypatch):
     monkeypatch.setattr(own_code, "MAX_BYTES", 10)
     with pytest.raises(BadInput, match="Move the data"):
         own_code.pack()
+
+
+def test_compose_up_refuses_a_run_that_its_containers_cannot_play(monkeypatch):
+    monkeypatch.setenv("QUIDPRO_AGENT_CONTAINERS", "2")
+    assert ManualLauncher.survey(plan_for("agents=2 transport=grpc"), 3).on_loopback
+    with pytest.raises(BadInput, match="Set QUIDPRO_AGENTS=4"):
+        ManualLauncher.survey(plan_for("agents=4 transport=grpc"), 5)
+    with pytest.raises(BadInput, match="several seeds"):
+        ManualLauncher.survey(plan_for("agents=2 transport=memory seeds=2"), 2)

@@ -1,6 +1,7 @@
 """Workers that the user starts, anywhere, each with a file of credentials."""
 
 import contextlib
+import os
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
@@ -21,6 +22,7 @@ class ManualLauncher(Launcher):
 
     @classmethod
     def survey(cls, plan: Plan, workers: int) -> Venue:
+        _check_containers(plan, workers)
         # Two runs would overwrite each other's files, and a folder of the user's would lose its own.
         if (folder := plan.run.control.credentials) and Path(folder).exists():
             raise BadInput(f"control.credentials: {folder} exists; remove it, or name a new folder")
@@ -49,3 +51,19 @@ class ManualLauncher(Launcher):
             file.unlink(missing_ok=True)
         with contextlib.suppress(OSError):
             self._folder.rmdir()
+
+
+def _check_containers(plan: Plan, workers: int) -> None:
+    """Under `docker compose up`, the containers are there before the settings are read."""
+    if not (containers := os.environ.get("QUIDPRO_AGENT_CONTAINERS")):
+        return
+    if plan.run.transport == "memory" and workers > 1:
+        raise BadInput(
+            "transport=memory: `docker compose up` has a container for each role, and none for shares of "
+            "several seeds. Use transport=grpc, or launcher=compose."
+        )
+    if plan.run.agents != int(containers):
+        raise BadInput(
+            f"this run has {plan.run.agents} agents, and `docker compose up` has started containers for "
+            f"{containers}. Set QUIDPRO_AGENTS={plan.run.agents}."
+        )
