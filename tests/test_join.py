@@ -160,23 +160,25 @@ def test_a_missing_ray_says_what_to_do(train, monkeypatch):
         train("launcher=ray")
 
 
-def test_only_imported_code_is_packed_for_other_hosts(tmp_path, monkeypatch):
+def test_only_what_a_plugin_imports_is_packed_for_other_hosts(tmp_path, monkeypatch):
     wanted = {
-        "my_game.py": b"import my_parts",
+        "my_game.py": b"import my_parts\nfrom env_server.games.coin import Coin",
         "my_parts/__init__.py": b"",
         "my_parts/late.py": b"",
         "my_parts/map.txt": b"#",
     }
     own_code.unpack(
-        wanted | {"unused.py": b"", "my_parts/.env": b"", "runs/a/credentials/0.json": b""}, tmp_path
+        wanted | {"my_keys.py": b"", "my_parts/.env": b"", "runs/a/credentials/0.json": b""}, tmp_path
     )
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
-    __import__("my_game")
-    assert own_code.pack() == wanted
+    __import__("my_keys")
+    plan = plan_for("game=my_game:Coin")
+    assert own_code.pack(plan_for("game=coin")) == {}
+    assert own_code.pack(plan) == wanted
     monkeypatch.setattr(own_code, "MAX_BYTES", 10)
     with pytest.raises(BadInput, match="Move the data"):
-        own_code.pack()
+        own_code.pack(plan)
 
 
 def test_compose_up_refuses_a_run_that_its_containers_cannot_play(monkeypatch):

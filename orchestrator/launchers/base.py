@@ -33,6 +33,8 @@ class Venue:
     known_as: str | None = None
     # Set where the launcher brings an MQTT broker.
     broker: Broker | None = field(default=None, repr=False)
+    # The user's own files, by name, for workers that do not share the working folder.
+    code: dict[str, bytes] = field(default_factory=dict, repr=False)
 
     @property
     def on_loopback(self) -> bool:

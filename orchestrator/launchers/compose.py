@@ -39,7 +39,7 @@ class ComposeLauncher(Launcher):
     @classmethod
     def survey(cls, plan: Plan, workers: int) -> Venue:
         docker.check_engine()
-        own_code.pack()
+        code = own_code.pack(plan)
         if (image := plan.run.compose.image) and not docker.has_image(image):
             raise BadInput(f"compose.image={image}: Docker has no such image; build or pull it first")
         if docker.is_desktop() and not plan.run.control.host:
@@ -49,7 +49,7 @@ class ComposeLauncher(Launcher):
         if venue.on_loopback:
             raise BadInput(f"control.host={plan.run.control.host}: containers cannot reach loopback")
         wants_broker = plan.run.transport == "mqtt" and not plan.run.mqtt.url
-        return dataclasses.replace(venue, broker=make_broker() if wants_broker else None)
+        return dataclasses.replace(venue, code=code, broker=make_broker() if wants_broker else None)
 
     async def start(self, tickets: Sequence[Ticket]) -> None:
         if not self._sweeper:
@@ -81,7 +81,7 @@ class ComposeLauncher(Launcher):
         )
         scratch = Path(tempfile.mkdtemp(prefix="quidpro-"))
         project = self._project = Project(f"quidpro-{secrets.token_hex(4)}", scratch)
-        project.add_workers(workers, image)
+        project.add_workers(workers, image, venue.code)
         if page := launch.stage.page:
             target = join_address(venue.known_as or venue.host, page.serve(venue.host))
             project.add_monitoring(target, launch.logs.parent / "prometheus")

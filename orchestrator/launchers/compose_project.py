@@ -26,9 +26,9 @@ class Project:
     def container(self, worker: str) -> str:
         return f"{self._name}-{worker}"
 
-    def add_workers(self, workers: Iterable[str], image: str) -> None:
+    def add_workers(self, workers: Iterable[str], image: str, files: dict[str, bytes]) -> None:
         (code := self._scratch / "code").mkdir()
-        own_code.unpack(own_code.pack(), code)
+        own_code.unpack(files, code)
         for worker in workers:
             self._services[f"role-{worker}"] = self._model["x-quidpro"] | {
                 "image": image,

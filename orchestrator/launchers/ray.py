@@ -1,6 +1,7 @@
 """Workers as actors, spread over a Ray cluster. Their frames still take quidpro's own links."""
 
 import asyncio
+import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,17 +21,17 @@ class RayLauncher(Launcher):
 
     def __init__(self, launch: Launch) -> None:
         super().__init__(launch)
-        self._settings, self._code = launch.plan.run.ray, own_code.pack()
+        self._settings, self._code = launch.plan.run.ray, launch.stage.venue.code
         self._actors: dict[str, Any] = {}
         self._plays: dict[str, asyncio.Task[None]] = {}
 
     @classmethod
     def survey(cls, plan: Plan, workers: int) -> Venue:
         cls.capacity(plan, workers)
-        own_code.pack()
         import ray
 
-        return choose_venue(plan, plan.run.control.host or ray.util.get_node_ip_address())
+        venue = choose_venue(plan, plan.run.control.host or ray.util.get_node_ip_address())
+        return dataclasses.replace(venue, code=own_code.pack(plan))
 
     @classmethod
     def capacity(cls, plan: Plan, workers: int) -> int:
