@@ -16,6 +16,7 @@ from orchestrator.capacity import check_capacity, free_memory, memory_needed
 from orchestrator.casting import cast, usable_cores
 from orchestrator.launchers import find_launcher
 from orchestrator.launchers.nursery import warm_nursery
+from orchestrator.own_sources import OwnSources
 from orchestrator.results import Run, is_run
 from orchestrator.session import conduct, wait_for
 from orchestrator.watchers.batch_progress import BatchDisplay
@@ -36,16 +37,24 @@ def finish(jobs: Sequence[Job], cores: int | None, quiet: bool) -> None:
     """Starts or resumes every job that is not done. Raises `RunFailed`, with each failure, at the end."""
     if cores is not None and cores < 1:
         raise BadInput(f"--cores {cores}: give at least 1")
-    pending = [job for job in jobs if not is_done(job)]
+    pending: list[Job] = []
+    finished: list[Job] = []
+    for job in jobs:
+        (finished if is_done(job) else pending).append(job)
     cores = cores or usable_cores()
+    sources = OwnSources()
+    for job in jobs:
+        sources.check(job.plan, job.path)
     for job in pending:
         _check(job)
+    for job in finished:
+        sources.record(job.plan, job.path)
     fits = [how_many_fit(job.plan, cores) for job in pending]
     with contextlib.ExitStack() as held:
-        display = held.enter_context(BatchDisplay(len(jobs), len(jobs) - len(pending), quiet))
+        display = held.enter_context(BatchDisplay(len(jobs), len(finished), quiet))
         if any(job.plan.run.launcher == "local" for job in pending):
             held.enter_context(warm_nursery())
-        failures = wait_for(_conduct_all(pending, fits, cores, display))
+        failures = wait_for(_conduct_all(pending, fits, cores, display, sources))
     if failures:
         listed = (f"{path}:\n{textwrap.indent(cause, '    ')}" for path, cause in sorted(failures.items()))
         raise RunFailed(
@@ -95,13 +104,14 @@ def _check(job: Job) -> None:
 
 
 async def _conduct_all(
-    jobs: Sequence[Job], fits: Sequence[int], cores: int, display: BatchDisplay
+    jobs: Sequence[Job], fits: Sequence[int], cores: int, display: BatchDisplay, sources: OwnSources
 ) -> dict[Path, str]:
     failures: dict[Path, str] = {}
 
     async def attend(job: Job, spread: int) -> None:
         try:
             with display.following(job.label, job.plan) as watcher:
+                sources.record(job.plan, job.path)
                 await conduct(job.plan, job.path, [watcher], resuming=is_run(job.path), cores=spread)
         except (BadInput, RunFailed) as error:
             failures[job.path] = str(error)

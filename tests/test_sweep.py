@@ -156,3 +156,16 @@ def test_the_example_analyses_a_sweep(tmp_path, monkeypatch, capsys):
     found = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "analysis.py"))
     assert list(found["efficiency"]) == ["mate token=0.5", "mate token=1.5", "none"]
     assert "gained over no protocol" in capsys.readouterr().out
+
+
+def test_results_of_code_that_has_been_edited_are_not_reused(tiny, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    Path("edited.py").write_text("from edited_parts import Coin")
+    Path("edited_parts.py").write_text("from env_server.games.coin import Coin")
+    done = tiny(game="edited:Coin")
+    before = snapshot(done)
+    Path("edited_parts.py").write_text("from env_server.games.coin import Coin\nBONUS = 2")
+    with pytest.raises(BadInput, match=r"^edited_parts\.py has changed .* new --out"):
+        tiny(game="edited:Coin", epochs=3)
+    assert snapshot(done) == before
