@@ -188,3 +188,10 @@ def test_compose_up_refuses_a_run_that_its_containers_cannot_play(monkeypatch):
         ManualLauncher.survey(plan_for("agents=4 transport=grpc"), 5)
     with pytest.raises(BadInput, match="several seeds"):
         ManualLauncher.survey(plan_for("agents=2 transport=memory seeds=2"), 2)
+
+
+def test_a_refused_join_leaves_the_credentials_in_their_folder(tmp_path):
+    file = write_credentials(ticket_for(), tmp_path)
+    with pytest.raises(BadInput, match="--port 70000"):
+        take_credentials(tmp_path, "*", 0, lambda ticket: settle(ticket, None, 70000))
+    assert file.exists()

@@ -1,6 +1,7 @@
 """Play one role in a run that was started with `launcher=manual`."""
 
 import argparse
+import functools
 import os
 import sys
 from pathlib import Path
@@ -35,12 +36,13 @@ def main(arguments: argparse.Namespace) -> int:
     from orchestrator.worker.guest import attend, settle
 
     source = arguments.credentials
+    here = functools.partial(settle, host=arguments.host, port=arguments.port)
     if source.is_dir():
-        ticket = credentials.take_credentials(source, arguments.roles, _SPARE_WAIT_S * arguments.spare)
+        ticket = credentials.take_credentials(source, arguments.roles, _SPARE_WAIT_S * arguments.spare, here)
     elif str(source) == "-":
-        ticket = credentials.decode(sys.stdin.buffer.readline(), "standard input")
+        ticket = here(credentials.decode(sys.stdin.buffer.readline(), "standard input"))
     else:
-        ticket = credentials.read_credentials(source)
+        ticket = here(credentials.read_credentials(source))
     # The user's own game, protocol or learner may be a file in the working folder.
     sys.path.append(str(Path.cwd()))
-    return attend(settle(ticket, arguments.host, arguments.port)) if ticket else 0
+    return attend(ticket) if ticket else 0

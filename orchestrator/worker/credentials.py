@@ -5,6 +5,7 @@ import fnmatch
 import json
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -52,14 +53,19 @@ def read_credentials(file: Path) -> Ticket:
         raise BadInput(f"cannot read {file}: {error.strerror}") from None
 
 
-def take_credentials(folder: Path, roles: str, unclaimed_s: float) -> Ticket | None:
-    """Waits for the file of a role that matches a pattern, and removes it. None once the run is over."""
+def take_credentials(
+    folder: Path, roles: str, unclaimed_s: float, settle: Callable[[Ticket], Ticket] = lambda ticket: ticket
+) -> Ticket | None:
+    """Waits for the file of a role that matches a pattern, and removes it. None once the run is over.
+
+    A file whose ticket `settle` refuses stays.
+    """
     while folder.is_dir():
         for file in sorted(folder.glob("*.json")):
             # Of all who read a file, only one can remove it.
             with contextlib.suppress(FileNotFoundError):
                 if fnmatch.fnmatch(file.stem, roles) and time.time() - file.stat().st_mtime >= unclaimed_s:
-                    ticket = decode(file.read_bytes(), file)
+                    ticket = settle(decode(file.read_bytes(), file))
                     file.unlink()
                     return ticket
         time.sleep(_POLL_S)
