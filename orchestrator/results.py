@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +18,8 @@ from quidpro.errors import BadInput
 from quidpro.meter import COUNT_NAMES
 
 Folder = str | os.PathLike[str]
+# Every run's config.yaml has these.
+_SIGNATURE = ("game", "protocol", "agents", "seed", "seeds")
 
 
 @dataclass(frozen=True)
@@ -92,13 +95,19 @@ class Run:
         path, names = self.path / "traffic.csv", dict.fromkeys(("sender", "receiver", "kind"), str)
         if not path.exists():
             return pd.DataFrame(columns=[*names, *COUNT_NAMES])
-        return pd.read_csv(path, dtype=names, keep_default_na=False, na_values=[""])
+        try:
+            return pd.read_csv(path, dtype=names, keep_default_na=False, na_values=[""])
+        except ValueError as error:
+            raise BadInput(f"{path} is damaged: {error}") from None
 
 
 def is_run(path: Path) -> bool:
-    # Other programs have a config.yaml too.
     written = ("metrics.csv", "summary.json", "checkpoints")
-    return (path / "config.yaml").is_file() and any((path / name).exists() for name in written)
+    if not ((path / "config.yaml").is_file() and any((path / name).exists() for name in written)):
+        return False
+    # Other programs write such files too. A run with damaged settings is still known by its totals.
+    keys = re.findall(r"(?m)^\w+", (path / "config.yaml").read_text("utf-8-sig", "replace"))
+    return set(keys).issuperset(_SIGNATURE) or (path / ".reached.json").exists()
 
 
 def find_runs(paths: Sequence[Folder]) -> list[Run]:
@@ -124,6 +133,9 @@ def folder_names(runs: Sequence[Run]) -> list[str]:
 def settings_of(runs: Sequence[Run]) -> list[Flat]:
     """Each run's config. An evaluation's also has `eval`, the trained run, and its `borrow.<agent>`."""
     configs, origins = [run.config for run in runs], [run.origins for run in runs]
+    for run, config in zip(runs, configs, strict=True):
+        if missing := [key for key in _SIGNATURE if key not in config]:
+            raise BadInput(f"{run.path / 'config.yaml'} is damaged: it has no {missing[0]}")
     folders = [Path(folder).parent for own in origins for folder, _ in own.values()]
     root = os.path.commonpath(folders) if folders else ""
     return [

@@ -223,3 +223,16 @@ def test_cross_play_is_named_by_its_loans_and_never_pooled_with_self_play(tmp_pa
     labels = ["mate eval=a", "mate borrow.1=b@4", "mate eval=b"]
     assert list(load(tmp_path)["label"].unique()) == labels
     assert [list(section) for section in sort_into_sections(find_runs([tmp_path])).values()] == [labels]
+
+
+def test_the_folder_of_another_program_is_passed_over(tmp_path):
+    fake_run(tmp_path / "ours", "protocol=mate", efficiency=FLAT)
+    (tmp_path / "theirs/checkpoints").mkdir(parents=True)
+    (tmp_path / "theirs/config.yaml").write_text("model: resnet")
+    assert set(load(tmp_path)["run"]) == {"ours"}
+
+
+def test_an_empty_traffic_file_is_named(tmp_path):
+    (fake_run(tmp_path / "run", "protocol=mate", efficiency=FLAT) / "traffic.csv").touch()
+    with pytest.raises(BadInput, match=r"traffic\.csv is damaged"):
+        _ = Run(tmp_path / "run").traffic
