@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -99,6 +100,29 @@ class Run:
             return pd.read_csv(path, dtype=names, keep_default_na=False, na_values=[""])
         except ValueError as error:
             raise BadInput(f"{path} is damaged: {error}") from None
+
+
+class Snapshot(Run):
+    """A run whose settings, summary and traffic are read once, so that all that is said of it agrees.
+
+    Its metrics are read after those, so they are whole if the summary says that the run is done.
+    """
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _ = self.traffic, self.config
+
+    @cached_property
+    def config(self) -> Flat:
+        return super().config
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        return super().summary
+
+    @cached_property
+    def traffic(self) -> pd.DataFrame:
+        return super().traffic
 
 
 def is_run(path: Path) -> bool:

@@ -236,3 +236,14 @@ def test_an_empty_traffic_file_is_named(tmp_path):
     (fake_run(tmp_path / "run", "protocol=mate", efficiency=FLAT) / "traffic.csv").touch()
     with pytest.raises(BadInput, match=r"traffic\.csv is damaged"):
         _ = Run(tmp_path / "run").traffic
+
+
+def test_a_run_that_ends_during_its_report_is_unfinished_throughout(tmp_path, monkeypatch):
+    folder = fake_run(tmp_path / "run", "protocol=mate", status="running", efficiency=FLAT)
+
+    def end_the_run(*_):
+        (folder / "summary.json").write_text(json.dumps({"status": "done", "epochs": 9}))
+
+    monkeypatch.setattr(figures, "learning_curves", end_the_run)
+    page = report(folder, quiet=True).read_text()
+    assert "Not finished" in page and ">running<" in page and ">done<" not in page

@@ -16,7 +16,7 @@ from orchestrator.policy_plot import draw_policy
 from orchestrator.reports.compare import add_comparisons
 from orchestrator.reports.page import Page, Table
 from orchestrator.reports.series import Series, read_series
-from orchestrator.results import Run, is_run
+from orchestrator.results import Snapshot, is_run
 from orchestrator.sweeps import hold_for_runs, place
 from orchestrator.tables import show
 from quidpro.catalogue import locate
@@ -115,8 +115,10 @@ def _caveat(quick: bool, overrides: Flat, paper: Paper) -> str | None:
 def _report(
     paper: Paper, readings: Sequence[Reading], jobs: Mapping[Trial, Job], caveat: str | None, out: Path
 ) -> None:
-    runs = {trial: Run(job.path) for trial, job in jobs.items() if is_run(job.path)}
-    done = [trial for trial, job in jobs.items() if is_done(job)]
+    runs = {trial: Snapshot(job.path) for trial, job in jobs.items() if is_run(job.path)}
+    done = [
+        trial for trial, run in runs.items() if run.summary.get("status") == "done" and is_done(jobs[trial])
+    ]
     series = {
         trial: one
         for trial, run in runs.items()

@@ -7,7 +7,7 @@ from pathlib import Path
 from orchestrator.reports import figures, tables
 from orchestrator.reports.page import Page, Table
 from orchestrator.reports.series import HEADLINES, Series, read_series, sort_into_sections
-from orchestrator.results import Folder, Run, find_runs, folder_names
+from orchestrator.results import Folder, Run, Snapshot, find_runs, folder_names
 from orchestrator.tables import show, table
 from quidpro.catalogue import nearest
 from quidpro.errors import BadInput
@@ -33,7 +33,7 @@ def report(
     """
     if threshold is not None and not math.isfinite(threshold):
         raise BadInput(f"--threshold {threshold}: give a finite number")
-    runs = find_runs([folder, *more])
+    runs = [Snapshot(run.path) for run in find_runs([folder, *more])]
     sections = _read_sections(runs, metric)
     if baseline is not None and baseline not in styles_of(sections):
         choices = ", ".join(map(repr, styles_of(sections)))
