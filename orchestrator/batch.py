@@ -52,6 +52,11 @@ def finish(jobs: Sequence[Job], cores: int | None, quiet: bool) -> None:
     fits = [how_many_fit(job.plan, cores) for job in pending]
     with contextlib.ExitStack() as held:
         display = held.enter_context(BatchDisplay(len(jobs), len(finished), quiet))
+        if others := [used for job in finished if (used := _other_transports(job))]:
+            display.tell(
+                f"Finished runs that used transport={','.join(sorted(set().union(*others)))} are kept "
+                f"({len(others)} of them). To train them over another transport, choose a new --out."
+            )
         if any(job.plan.run.launcher == "local" for job in pending):
             held.enter_context(warm_nursery())
         failures = wait_for(_conduct_all(pending, fits, cores, display, sources))
@@ -91,6 +96,10 @@ def is_done(job: Job) -> bool:
     if finished > epochs:
         raise BadInput(f"epochs={epochs}: {job.path} has already finished {finished}")
     return bool(finished == epochs and summary["status"] == "done")
+
+
+def _other_transports(job: Job) -> set[str]:
+    return set(Run(job.path).summary.get("transports", ())) - {job.plan.run.transport}
 
 
 def _check(job: Job) -> None:

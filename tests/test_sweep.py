@@ -169,3 +169,11 @@ def test_results_of_code_that_has_been_edited_are_not_reused(tiny, tmp_path, mon
     with pytest.raises(BadInput, match=r"^edited_parts\.py has changed .* new --out"):
         tiny(game="edited:Coin", epochs=3)
     assert snapshot(done) == before
+
+
+def test_a_sweep_says_when_its_finished_runs_used_another_transport(tiny, capsys):
+    done = tiny()
+    sweep(TINY, out=done)
+    assert "new --out" not in "".join(capsys.readouterr())
+    sweep(TINY, out=done, transport="grpc")
+    assert "used transport=memory" in "".join(capsys.readouterr())
