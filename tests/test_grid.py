@@ -81,3 +81,18 @@ def test_commas_within_brackets_or_quotes_belong_to_a_value():
 def test_python_gives_several_values_as_any_sequence():
     given = {"seed": range(2), "learner": {"lr": np.array([0.5, 1])}, "game": "coin", "agents": (2, 3)}
     assert as_axes(given) == {"seed": [0, 1], "learner.lr": [0.5, 1], "game": ["coin"], "agents": [2, 3]}
+
+
+def test_the_keys_of_one_agent_are_left_out_where_they_do_not_apply():
+    assert labels("protocol=mate,si-mate population.0.protocol.token=1,2") == [
+        "protocol=mate population.0.protocol.token=1",
+        "protocol=mate population.0.protocol.token=2",
+        "protocol=si-mate",
+    ]
+    assert labels("protocol=none,mate deviants.0=null,silent") == [
+        "protocol=none",
+        "protocol=mate",
+        "protocol=mate deviants.0=silent",
+    ]
+    with pytest.raises(BadInput, match="has no deviants"):
+        labels("protocol=none deviants.0=silent")

@@ -8,10 +8,11 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from agent_node.protocols import find_protocol
 from orchestrator.config.keys import fields
 from orchestrator.config.overrides import gather
 from orchestrator.config.resolve import CATALOGUE, name_of, resolve, with_defaults
-from orchestrator.config.sources import PARTS, Flat, Source, flatten, parse_assignments, parse_value
+from orchestrator.config.sources import PARTS, Flat, Source, flatten, parse_assignments, parse_value, spelling
 from quidpro.errors import BadInput
 from quidpro.plan import Plan
 
@@ -122,11 +123,15 @@ def _applicable(given: Flat) -> set[str]:
     idle = set() if chosen.get("network.topology") == "regular" else {"network.degree"}
     # `deviants.0=null,silent` sets an honest agent beside a deviant.
     idle |= {key for key, value in given.items() if key.startswith("deviants.") and value is None}
-    for part in PARTS:
-        model = CATALOGUE[part][1](chosen[part])
+    if not find_protocol(chosen["protocol"]).deviants:
+        idle |= {key for key in given if key.startswith("deviants.")}
+    members = {match[0] for key in given if (match := re.match(r"population\.\d+\.", key))}
+    for member, part in itertools.product(["", *members], PARTS):
+        group = f"{member}{part}"
+        model = CATALOGUE[part][1](spelling(str(chosen.get(group, chosen[part]))))
         if model.model_config["extra"] != "allow":
-            own = {key for key, _ in fields(model, f"{part}.")}
-            idle |= {key for key in given if key.startswith(f"{part}.") and not _is_under(key, own)}
+            own = {key for key, _ in fields(model, f"{group}.")}
+            idle |= {key for key in given if key.startswith(f"{group}.") and not _is_under(key, own)}
     return given.keys() - idle
 
 
