@@ -177,3 +177,8 @@ def test_a_sweep_says_when_its_finished_runs_used_another_transport(tiny, capsys
     assert "new --out" not in "".join(capsys.readouterr())
     sweep(TINY, out=done, transport="grpc")
     assert "used transport=memory" in "".join(capsys.readouterr())
+
+
+def test_resume_takes_no_typed_key_for_a_parameter_of_python(tiny, capsys):
+    assert main(["resume", str(tiny().runs[0].path), "quiet=1"]) == 2
+    assert "is not a setting" in capsys.readouterr().err

@@ -16,6 +16,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> None:
-    from orchestrator.config import parse_assignments
+    from orchestrator.config import parse_assignments, resolve
 
-    orchestrator.resume(arguments.folder, **parse_assignments(arguments.settings))
+    settings = parse_assignments(arguments.settings)
+    if "quiet" in settings:
+        # It is a parameter of Python's `resume`. Resolving refuses it as it does any unknown key.
+        resolve({"quiet": settings["quiet"]})
+    orchestrator.resume(arguments.folder, **settings)
