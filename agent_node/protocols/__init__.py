@@ -27,4 +27,7 @@ PROTOCOLS = {
 
 def find_protocol(name: str) -> type[Protocol]:
     protocol: type[Protocol] = locate("protocol", name, PROTOCOLS)
-    return protocol if name in PROTOCOLS else guarded(f"protocol={name}", protocol, Protocol, ProtocolGuard)
+    if name in PROTOCOLS:
+        return protocol
+    # mypy does not see that this class is hashable, as the cache of `guarded` needs.
+    return guarded(f"protocol={name}", protocol, Protocol, ProtocolGuard)  # type: ignore[arg-type]

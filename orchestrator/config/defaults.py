@@ -20,7 +20,7 @@ def defaults_for(chosen: Flat) -> Flat:
             shares |= rule.get("at_most_share_of_epochs", {})
     # A bad `epochs` is refused later, in its own words.
     with contextlib.suppress(TypeError, ValueError, OverflowError):
-        epochs = max(0, float(chosen.get("epochs", defaults["epochs"])))
+        epochs = max(0, float((defaults | chosen)["epochs"]))
         defaults |= {key: min(defaults[key], int(share * epochs)) for key, share in shares.items()}
     return defaults
 
