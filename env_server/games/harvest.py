@@ -94,7 +94,7 @@ class Harvest(Game):
         rows = sliding_window_view(self._board.ravel(), VIEW * 4)[::4].view(f"V{VIEW * 4}")[:, 0]
         self._views = sliding_window_view(rows, (VIEW - 1) * ROW + 1)[:, ::ROW]
 
-        self._running = np.ones(batch, bool)
+        self._running: Bools = np.ones(batch, bool)
         self._steps = np.zeros(batch, int)
         self._meals, self._turns, self._at_large = np.zeros((3, *self.positions.shape), int)
 
@@ -120,7 +120,7 @@ class Harvest(Game):
         self._meals += ate
         self._turns += acted & self._running
         self._at_large += (self.frozen == 0) & self._running
-        self._running = self.apples.view(bool).any(axis=-1)
+        self._running = np.asarray(self.apples.view(bool).any(axis=-1))
         return Outcome(ate - STEP_COST * acted, terminated=np.broadcast_to(~self._running, ate.shape))
 
     def take_turns(self, actions: Ints, turns: Ints) -> tuple[Bools, Bools]:

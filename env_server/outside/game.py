@@ -132,7 +132,7 @@ class OutsideGame(Game):
         for info in infos.values():
             for name, value in info.items() if isinstance(info, Mapping) else ():
                 if isinstance(value, numbers.Real | np.bool_):
-                    self._infos[str(name)][:, seed] += (value, 1)
+                    self._infos[str(name)][:, seed] += (float(value), 1)
 
     @contextlib.contextmanager
     def _named_in_errors(self) -> Iterator[None]:
