@@ -7,7 +7,7 @@ import orchestrator
 from agent_node.agent import Agent
 from env_server.games.base import Game, Outcome
 from env_server.server import EnvServer
-from quidpro.errors import BadInput
+from quidpro.errors import BadFrame, BadInput
 from quidpro.plan import GameSpec
 from tests.support import memory_meshes, metrics_bytes, plan_for, seeds_of, together
 
@@ -98,6 +98,25 @@ def test_the_centralized_variant_sends_weights_and_the_observations_that_are_pri
     public.play(), private.play()
     assert public.sent(0) == {"proposal": 24, "commitment": 24, "fallback": 24, "weights": 1}
     assert private.sent(0) == public.sent(0) | {"view": 24}
+
+
+@pytest.mark.parametrize("exception", ["", "population.1.protocol.incentive_compatible=true"])
+def test_returns_are_sent_only_if_someone_uses_them(exception):
+    table = Table(f"game=pd protocol.decentralized=true protocol.incentive_compatible=false {exception}")
+    table.play()
+    assert ("return" in table.sent(0)) == bool(exception)
+
+
+@pytest.mark.parametrize("kind", ["proposal", "fallback"])
+def test_a_plan_that_does_not_exist_is_refused_with_its_sender(kind):
+    table = Table("game=pd")
+    peers = table.agents[1].peers
+    send = peers.send
+    peers.send = lambda name, values, *rest, **options: send(
+        name, values + 2 if name == kind else values, *rest, **options
+    )
+    with pytest.raises(BadFrame, match=r"from role 1.*outside 0 to 1"):
+        table.play()
 
 
 def test_without_learning_there_are_only_proposals_and_commitments_and_nothing_changes():

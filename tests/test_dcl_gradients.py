@@ -10,7 +10,7 @@ import pytest
 import torch
 
 from agent_node.learners.dcl import gradients
-from agent_node.learners.dcl.gradients import softmax
+from agent_node.learners.softmax import softmax
 
 SHAPE = (3, 2, 2)
 AGENTS = range(3)

@@ -8,9 +8,9 @@ import numpy as np
 
 from agent_node.learners.dcl import gradients
 from agent_node.learners.dcl.decisions import Decisions
-from agent_node.learners.dcl.gradients import softmax
 from agent_node.learners.dcl.models import Party
 from agent_node.learners.dcl.situations import Reading
+from agent_node.learners.softmax import softmax
 from quidpro.arrays import Bools, Floats, Ints
 
 

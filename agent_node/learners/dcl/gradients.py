@@ -9,19 +9,8 @@ A policy, and anything else with an entry for each choice, has the choice as its
 
 import numpy as np
 
+from agent_node.learners.softmax import log_softmax, softmax
 from quidpro.arrays import Array, Bools, Floats, Ints
-
-
-def log_softmax(logits: Floats) -> Floats:
-    shifted = logits - logits.max(axis=0)
-    logs: Floats = shifted - np.log(np.exp(shifted).sum(axis=0))
-    return logs
-
-
-def softmax(logits: Floats) -> Floats:
-    odds = np.exp(logits - logits.max(axis=0))
-    policy: Floats = odds / odds.sum(axis=0)
-    return policy
 
 
 def expectation(policy: Floats, values: Floats) -> Floats:

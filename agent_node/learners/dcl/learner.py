@@ -4,11 +4,13 @@ import numpy as np
 
 from agent_node.learners.dcl.decisions import Decisions, as_rows
 from agent_node.learners.dcl.estimators import Estimate, Evidence, exact, lemma
-from agent_node.learners.dcl.gradients import entropy_term, log_softmax, softmax
-from agent_node.learners.dcl.models import Network, Party, shares_of
+from agent_node.learners.dcl.gradients import entropy_term
+from agent_node.learners.dcl.models import Network, Party
 from agent_node.learners.dcl.settings import DclSettings
+from agent_node.learners.gradients import mean_of, shares_of
 from agent_node.learners.negotiator import Negotiator, Talks
 from agent_node.learners.returns import linear_decay
+from agent_node.learners.softmax import log_softmax, softmax
 from agent_node.plans import UNKNOWN
 from agent_node.rollout import Rollout
 from agent_node.seat import Seat, Spaces
@@ -80,7 +82,7 @@ class DclLearner(Negotiator):
 
         logs = log_softmax(evidence.proposal.distinct)
         entropy = evidence.proposal.situations.spread(-(np.exp(logs) * logs).sum(axis=0))
-        return {"critic_loss": critic_loss, "entropy": (entropy * shares_of(batch.active)).sum(axis=1)}
+        return {"critic_loss": critic_loss, "entropy": mean_of(entropy, shares_of(batch.active))}
 
     def evidence(self, batch: Decisions) -> Evidence:
         states, view = batch.situations(), batch.views[batch.me]

@@ -4,10 +4,12 @@ import numpy as np
 
 from agent_node.learners.adam import Adam
 from agent_node.learners.dcl.decisions import Decisions
-from agent_node.learners.dcl.gradients import score, softmax
+from agent_node.learners.dcl.gradients import score
 from agent_node.learners.dcl.settings import DclSettings
 from agent_node.learners.dcl.situations import Reading, Situations
+from agent_node.learners.gradients import mean_of, shares_of
 from agent_node.learners.networks import Mlp
+from agent_node.learners.softmax import softmax
 from agent_node.plans import UNKNOWN
 from agent_node.seat import Seat
 from quidpro.arrays import Array, Bools, Floats, State, nest, unnest
@@ -67,8 +69,7 @@ class Party:
         known = ~np.isnan(batch.returns[self.agent])
         errors = np.where(known, batch.returns[self.agent] - reading.outputs, 0)
         self.critic.ascend(reading, 2 * errors, known, self._settings.critic_lr)
-        loss: Floats = (np.square(errors[0]) * shares_of(known)).sum(axis=1)
-        return loss
+        return mean_of(np.square(errors[0]), shares_of(known))
 
     def fit_commitment(self, batch: Decisions) -> None:
         """One step up the likelihood of the commitments heard. Real weights stay as they are."""
@@ -88,9 +89,3 @@ class Party:
         self.critic.adam.restore(unnest(state, "critic"))
         self.commitment.adam.restore(unnest(state, "commitment"))
         self.real[:] = state["real"]
-
-
-def shares_of(rows: Bools) -> Floats:
-    """Weights, [seed, row], that average over each seed's `rows`."""
-    shares: Floats = rows / np.maximum(rows.sum(axis=1, keepdims=True, dtype=np.float32), 1)
-    return shares

@@ -31,6 +31,11 @@ class Dcl(Protocol):
         super().__init__(settings, seat, peers)
         self._plans = Plans(seat.plan.game, settings.plan_steps, settings.conditional)
         self._me, self._others = seat.agent, np.array(peers.names, int)
+        self._plan_numbers = range(self._plans.plan_counts.max())
+        self._proposal_numbers = range(self._plans.proposal_counts.max())
+        # Only the incentive term asks what the others earn.
+        members = map(seat.plan.run.member, range(self._plans.agents))
+        self._returns_wanted = any(member.protocol.options["incentive_compatible"] for member in members)
 
     @classmethod
     def check(cls, settings: Rules, plan: Plan) -> None:
@@ -86,12 +91,12 @@ class Dcl(Protocol):
             return
         every = slice(None, None, self._plans.steps)
         talks.returns[self._me] = discounted_sums(rollout.shaped, plan.game.gamma)[every]
-        fallbacks = await self._report(FALLBACK, talks.fallbacks[self._me], rollout)
-        talks.fallbacks[self._others] = self._choices(fallbacks, self._plans.plan_counts)
-        if self.settings.decentralized:
+        fallbacks = await self._report(FALLBACK, talks.fallbacks[self._me], rollout, self._plan_numbers)
+        talks.fallbacks[self._others] = _or_unknown(fallbacks)
+        if self.settings.decentralized and self._returns_wanted:
             returns = await self._report(RETURN, talks.returns[self._me], rollout)
             talks.returns[self._others] = np.where(returns.arrived, returns.values, np.nan)
-        else:
+        if not self.settings.decentralized:
             # A history holds an agent's own actions, so it is private in any game.
             if not plan.game.public or plan.run.history > 1:
                 views = rollout.observations[:-1][every].astype(plan.game.observation_type)
@@ -112,36 +117,33 @@ class Dcl(Protocol):
         self.peers.cover(step, rollout.active[step])
 
         proposals[self._me] = self._voice.propose(rollout, step)
-        proposals[self._others] = self._choices(
-            await self._propose(proposals[self._me]), self._plans.proposal_counts
-        )
+        proposals[self._others] = _or_unknown(await self._propose(proposals[self._me]))
         heard = proposals.min(axis=0) != UNKNOWN
         terms = self._plans.terms(proposals)
 
         commits = self._voice.commit(rollout, step, terms)
         answers = await self.peers.exchange(COMMITMENT, commits, where=heard)
         commitments[self._me] = np.where(heard, commits, UNKNOWN)
-        commitments[self._others] = np.where(answers.arrived, answers.values, UNKNOWN)
+        commitments[self._others] = _or_unknown(answers)
         return np.where(commitments.min(axis=0) == 1, terms, UNKNOWN)
 
     async def _propose(self, proposal: Ints) -> Inbox:
         if self.seat.deviant != "two-faced":
-            return await self.peers.exchange(PROPOSAL, proposal)
+            return await self.peers.exchange(PROPOSAL, proposal, within=self._proposal_numbers)
         # Every second peer, from the first, hears another proposal than the one that the agent holds to.
         lie = (proposal + 1) % self._plans.proposal_counts[self._me]
         stories = [proposal if place % 2 else lie for place in range(len(self._others))]
-        return await self.peers.exchange(PROPOSAL, stories, each=True)
+        return await self.peers.exchange(PROPOSAL, stories, each=True, within=self._proposal_numbers)
 
-    async def _report(self, kind: str, values: Array, rollout: Rollout) -> Inbox:
+    async def _report(self, kind: str, values: Array, rollout: Rollout, within: range | None = None) -> Inbox:
         """Exchanges a message for each of the epoch's decisions, all in one round."""
         steps = self._plans.steps
         decided: Bools = np.zeros_like(rollout.active)
         decided[::steps] = rollout.active[::steps]
         self.peers.cover(0, decided)
-        inbox = await self.peers.exchange(kind, values.repeat(steps, axis=0)[: len(decided)])
+        inbox = await self.peers.exchange(kind, values.repeat(steps, axis=0)[: len(decided)], within=within)
         return Inbox(inbox.values[:, ::steps], inbox.arrived[:, ::steps])
 
-    def _choices(self, inbox: Inbox, counts: Ints) -> Ints:
-        """The peers' choices. One that a peer does not have is as good as unheard."""
-        limits = counts[self._others].reshape(-1, *[1] * (inbox.values.ndim - 1))
-        return np.where(inbox.arrived & (inbox.values >= 0) & (inbox.values < limits), inbox.values, UNKNOWN)
+
+def _or_unknown(inbox: Inbox) -> Ints:
+    return np.where(inbox.arrived, inbox.values, UNKNOWN)
