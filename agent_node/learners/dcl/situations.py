@@ -96,7 +96,7 @@ class Reading:
 
     def slopes(self, direction: tuple[float, ...]) -> Floats:
         """[feature, ..., seed, row]: how Σ direction · outputs changes with each feature of the terms."""
-        errors = np.tile(np.float32(direction), (*self.distinct.shape[1:], 1))
+        errors = np.tile(np.array(direction, np.float32), (*self.distinct.shape[1:], 1))
         of_inputs, _ = self._network.backpropagate(self._inputs, self._kept, errors, to_inputs=True)
         assert of_inputs is not None
         return self.situations.spread(of_inputs[..., self._view_size :].transpose(2, 0, 1))
