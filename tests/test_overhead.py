@@ -3,8 +3,9 @@ import pytest
 
 from orchestrator import cli
 from orchestrator.config.grid import parse_axes
-from orchestrator.overhead.table import growth_exponent
+from orchestrator.overhead.table import growth_exponent, tabulate
 from orchestrator.overhead.trials import fresh_trials
+from orchestrator.results import Run
 from quidpro.errors import BadInput
 from tests.mishaps import TINY, play
 
@@ -74,6 +75,32 @@ def test_a_finished_run_is_measured_as_it_was_recorded_or_by_playing_its_agents(
     )
     assert (row.trained_for, row.learn, row.seeds, row.episodes, row.steps) == (2, False, 1, 1, 40)
     assert "had been trained for 2 epochs" in capsys.readouterr().out
+
+
+def peer_rows(*folders):
+    return tabulate([Run(folder) for folder in folders]).query("kind == 'peers'")
+
+
+def test_a_run_that_spent_some_epochs_in_memory_has_no_bytes(tmp_path):
+    play(f"{TINY} epochs=1 transport=memory", tmp_path)
+    rows = peer_rows(play(f"{TINY} epochs=2 transport=grpc", tmp_path))
+    # Three rounds, whose frames two episodes share.
+    assert rows["frames_per_agent_step"].tolist() == [3 / 2]
+    assert rows.filter(like="bytes").isna().all(axis=None)
+
+
+def test_steps_are_those_of_the_agent_that_stays_longest(tmp_path):
+    folder = play("game=tests.own.games:Relay epochs=1 episodes=1 transport=memory", tmp_path)
+    actions = Run(folder).traffic.query("kind == 'action'")["messages"].tolist()
+    assert peer_rows(folder)["steps"].tolist() == [actions[2]] and actions[0] < actions[2]
+
+
+def test_runs_that_fill_their_frames_differently_are_not_compared(tmp_path):
+    cases = ["protocol=mate network.window=episode", "protocol=si-mate", "protocol=mate agents=3"]
+    rows = peer_rows(*(play(f"{TINY} epochs=1 transport=memory {case}", tmp_path / case) for case in cases))
+    assert rows["variant"].tolist() == ["network.window=1", "network.window=episode", "network.window=1"]
+    assert rows["frames_exponent"].isna().all()
+    assert rows.query("protocol == 'si-mate'")["frames_over_mate"].isna().tolist() == [True]
 
 
 def test_by_default_a_frame_holds_one_message_at_most():

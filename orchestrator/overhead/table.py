@@ -63,9 +63,10 @@ def _figures(run: Run, config: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
     totals = Checkpoints(run.path / "checkpoints").latest(print).totals
     if not totals.epoch:
         raise BadInput(f"{run.path} has no checkpoint, which is where its counts are kept")
-    agents, in_memory = config["agents"], config["transport"] == "memory"
-    # Every agent reports one action for each step of each seed's episodes.
-    steps = totals.traffic["0", ENV, ACTION].messages
+    # traffic.csv leaves the bytes empty unless every epoch crossed a wire.
+    agents, has_bytes = config["agents"], run.traffic["bytes"].notna().all()
+    # An agent reports one action for each step of each seed's episodes, until it leaves.
+    steps = max(counts.messages for (*_, kind), counts in totals.traffic.items() if kind == ACTION)
     frames = sum(counts.frames for counts in totals.traffic.values())
     peer_kinds = sorted({kind for *_, kind in totals.traffic} - set(ENV_KINDS))
     sums = [
@@ -77,8 +78,7 @@ def _figures(run: Run, config: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
         amounts = {
             "messages": sum(row.messages for row in rows),
             "frames": sum(row.frames for row in rows),
-            "bytes": np.nan if in_memory else sum(row.bytes for row in rows),
-            **on_sockets,
+            **({"bytes": sum(row.bytes for row in rows), **on_sockets} if has_bytes else {}),
         }
         figures: dict[str, Any] = {"kind": name, "steps": steps}
         for suffix, divisor in {"per_agent_step": agents * steps, "per_step": steps, "total": 1}.items():
@@ -109,10 +109,13 @@ def _socket_bytes(totals: Totals, with_env: bool) -> dict[str, int]:
 
 
 def _variants(configs: Sequence[Mapping[str, Any]], runs: Sequence[Run]) -> list[list[str]]:
-    """For each run, `key=value` for as few keys as leave no two runs of one size on one curve."""
+    """For each run, `key=value` for as few keys as keep unlike runs, and two of one size, off one curve."""
     configs = [{**config, "run": str(run.path)} for config, run in zip(configs, runs, strict=True)]
     chosen = [*_SERIES.values(), "agents"]
     fixed = len(chosen)
+    # These decide how many messages share a frame, so runs that differ in them are never compared.
+    sharing = ("seeds", "episodes", "network.window")
+    chosen += [key for key in sharing if len({config[key] for config in configs}) > 1]
 
     def distinct(keys: Sequence[str]) -> int:
         return len({tuple(as_typed(config.get(key)) for key in keys) for config in configs})
