@@ -34,6 +34,10 @@ _FLUSH_S = 0.1
 def work(ticket: Ticket) -> int:
     """Takes part in a run until it is over. Returns the exit code."""
     logging.basicConfig(level=logging.INFO, format=f"%(asctime)s {ticket.worker}: %(message)s")
+    # A woken thread then waits its turn, and finds several frames at once: a quarter less CPU for each.
+    with contextlib.suppress(AttributeError, OSError):
+        if os.sched_getscheduler(0) == os.SCHED_OTHER:
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     return uvloop.run(_attend(ticket))
 
 
