@@ -20,17 +20,17 @@ BASELINES = {
     "dcl-grid": "the same on grid",
     "dcl-conflict": "the same on conflict",
 }
-DCL = {"pd": "epochs=1000", "grid": "epochs=200", "conflict": "protocol.plan_steps=2 epochs=200"}
+DCL = {"pd": "epochs=500", "grid": "epochs=150", "conflict": "protocol.plan_steps=2 epochs=150"}
 # The settings of a run, and the baselines that it is set beside.
 CASES = {
-    f"{COIN} protocol=mate epochs=20": ["floor", "mate"],
-    f"{COIN} protocol=si-mate epochs=20": ["floor"],
-    f"{COIN} protocol=mate {BATCHED} seeds=10 epochs=40": ["mate-pair"],
-    f"{COIN} protocol=mate {BATCHED} seeds=20 epochs=30": ["mate-pair"],
-    f"{COIN} protocol=si-mate {BATCHED} transport=memory seeds=10 epochs=60": ["compiled"],
-    f"{COIN} protocol=si-mate {BATCHED} transport=memory seeds=20 epochs=40": ["compiled"],
-    f"{COIN} protocol=si-mate transport=memory seeds=20 epochs=20": ["compiled"],
-    f"game=harvest agents=6 protocol=mate {BATCHED} transport=memory seeds=10 epochs=10": ["harvest-pair"],
+    f"{COIN} protocol=mate epochs=12": ["floor", "mate"],
+    f"{COIN} protocol=si-mate epochs=12": ["floor"],
+    f"{COIN} protocol=mate {BATCHED} seeds=10 epochs=25": ["mate-pair"],
+    f"{COIN} protocol=mate {BATCHED} seeds=20 epochs=15": ["mate-pair"],
+    f"{COIN} protocol=si-mate {BATCHED} transport=memory seeds=10 epochs=40": ["compiled"],
+    f"{COIN} protocol=si-mate {BATCHED} transport=memory seeds=20 epochs=25": ["compiled"],
+    f"{COIN} protocol=si-mate transport=memory seeds=20 epochs=10": ["compiled"],
+    f"game=harvest agents=6 protocol=mate {BATCHED} transport=memory seeds=10 epochs=6": ["harvest-pair"],
     **{f"game={game} protocol=dcl {rest}": [f"dcl-{game}"] for game, rest in DCL.items()},
     **{f"game={game} protocol=dcl seeds=10 {rest}": [f"dcl-{game}"] for game, rest in DCL.items()},
 }
