@@ -7,6 +7,7 @@ import numpy as np
 
 from agent_node.learners.actor_critic import FORBIDDEN
 from agent_node.learners.networks import Batch, Hidden, Mlp
+from agent_node.learners.softmax import log_softmax
 from quidpro.arrays import Bools, Floats, Ints
 
 
@@ -43,8 +44,7 @@ class Choices(Pass):
         logits = self._outputs if allowed is None else np.where(allowed, self._outputs, FORBIDDEN)
         # With the action first, each reduction is a few operations on long arrays.
         logits = np.ascontiguousarray(logits.mT)
-        shifted = logits - logits.max(axis=1, keepdims=True)
-        self._log_policy = shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
+        self._log_policy = log_softmax(logits, axis=1)
         self._policy = np.exp(self._log_policy)
         self._taken = actions[:, None] == np.arange(logits.shape[1])[:, None]
         self.log_chosen: Floats = (self._log_policy * self._taken).sum(axis=1)
