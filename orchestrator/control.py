@@ -78,6 +78,7 @@ class ControlService:
 
     async def Join(self, _news: object, context: channels.Context) -> None:
         worker = await channels.admit(context, self._keys)
+        await context.send_initial_metadata([(channels.ROLE_HEADER, ORCHESTRATOR)])
         first = await context.read()
         if not isinstance(first, pb.News) or first.hello.version != WIRE_VERSION:
             theirs = first.hello.version if isinstance(first, pb.News) else 0

@@ -75,7 +75,10 @@ async def knock(channel, method, role, key, version=WIRE_VERSION):
     """The status and the words with which a call ends."""
     async with channel:
         hello = pb.News(hello=pb.Hello(version=version)).SerializeToString()
-        call = channel.stream_stream(method)(iter([hello]), metadata=channels.identify(role, key), timeout=60)
+        call = channel.stream_stream(method)(metadata=channels.identify(role, key), timeout=60)
+        # Only one that is let in speaks: a write that crossed the refusal would hide its status.
+        if (await call.initial_metadata()).get(channels.ROLE_HEADER):
+            await call.write(hello)
         return await call.code(), await call.details()
 
 

@@ -78,6 +78,11 @@ class Attempt:
             # The orchestrator listens before it issues a ticket. Waiting would only hide a failed handshake.
             orders = ControlServiceStub(channel).Join(self._outgoing(), metadata=identity)
             try:
+                # A Hello that crossed a refusal would turn its reason into an internal error.
+                if (await orders.initial_metadata()).get(channels.ROLE_HEADER):
+                    self._tell(
+                        hello=pb.Hello(version=WIRE_VERSION, pid=os.getpid(), host=socket.gethostname())
+                    )
                 async for order in orders:
                     self.admitted = True
                     if order.HasField("dismissal"):
@@ -120,7 +125,6 @@ class Attempt:
                 self._tell(saved=pb.Saved(epoch=order.save.epoch, state=state, socket_bytes=socket_bytes))
 
     async def _outgoing(self) -> AsyncIterator[pb.News]:
-        yield pb.News(hello=pb.Hello(version=WIRE_VERSION, pid=os.getpid(), host=socket.gethostname()))
         while news := await self._news.get():
             yield news
             self._news.task_done()
