@@ -19,8 +19,8 @@ from orchestrator.worker import ENVIRONMENT
 # Before numpy is imported, as in a worker.
 os.environ.update(ENVIRONMENT)
 
+from orchestrator.conducting.session import conduct, wait_for
 from orchestrator.config import parse_assignments, resolve
-from orchestrator.session import conduct, wait_for
 from orchestrator.watchers import Watcher
 from orchestrator.worker.troupe import Troupe
 from quidpro.ticket import Ticket

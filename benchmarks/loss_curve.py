@@ -7,7 +7,7 @@ import pandas as pd
 from measure import print_table
 
 from orchestrator.folder.metrics_file import FINAL_EPOCHS
-from orchestrator.plotting import drawing, point_style
+from orchestrator.plots.style import drawing, point_style
 from orchestrator.results import Run
 
 

@@ -11,13 +11,13 @@ from pathlib import Path
 
 import psutil
 
-from orchestrator.capacity import memory_needed
+from orchestrator.conducting.capacity import memory_needed
+from orchestrator.conducting.ledger import Epoch
+from orchestrator.conducting.session import conduct, wait_for
+from orchestrator.conducting.totals import Totals
 from orchestrator.config import parse_assignments, resolve
-from orchestrator.ledger import Epoch
 from orchestrator.results import Run
-from orchestrator.session import conduct, wait_for
 from orchestrator.tables import show, table
-from orchestrator.totals import Totals
 from orchestrator.watchers import Watcher
 
 SIZES = (

@@ -53,15 +53,15 @@ def _execute(plan: Plan, out: Path | None, quiet: bool, resuming: bool) -> "Run"
     # The heavy imports come late: those of the session overlap with the workers' import of torch,
     # and those for results do not delay the first step.
     with warm_nursery() if plan.run.launcher == "local" else contextlib.nullcontext():
-        from orchestrator.session import conduct, wait_for
+        from orchestrator.conducting.session import conduct, wait_for
         from orchestrator.watchers.progress import Notices, ProgressDisplay
 
         with contextlib.nullcontext(Notices()) if quiet else ProgressDisplay(plan) as display:
             path = wait_for(conduct(plan, out, [display], resuming=resuming))
 
-    from orchestrator.curves import draw_curves
     from orchestrator.folder.run_folder import cannot_write
-    from orchestrator.policy_plot import draw_policy
+    from orchestrator.plots.curves import draw_curves
+    from orchestrator.plots.policy import draw_policy
     from orchestrator.results import Run
     from orchestrator.tables import show_results
 

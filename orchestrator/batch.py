@@ -11,14 +11,14 @@ from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
 
-from orchestrator.broker import check_broker
-from orchestrator.capacity import check_capacity, free_memory, memory_needed
-from orchestrator.casting import cast, usable_cores
+from orchestrator.conducting.broker import check_broker
+from orchestrator.conducting.capacity import check_capacity, free_memory, memory_needed
+from orchestrator.conducting.casting import cast, usable_cores
+from orchestrator.conducting.session import conduct, wait_for
 from orchestrator.launchers import find_launcher
 from orchestrator.launchers.nursery import warm_nursery
 from orchestrator.own_sources import OwnSources
 from orchestrator.results import Run, is_run
-from orchestrator.session import conduct, wait_for
 from orchestrator.watchers.batch_progress import BatchDisplay
 from orchestrator.watchers.tensorboard import require_tensorboard
 from quidpro.errors import BadInput, RunFailed

@@ -4,8 +4,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from orchestrator.conducting.ledger import is_count
 from orchestrator.folder.metrics_file import FINAL_EPOCHS
-from orchestrator.ledger import is_count
 from orchestrator.results import Run
 from quidpro.frames import ENV_KINDS
 from quidpro.meter import COUNT_NAMES

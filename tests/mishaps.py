@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from agent_node.protocols.si_mate import SiMate
-from orchestrator.session import conduct, wait_for
+from orchestrator.conducting.session import conduct, wait_for
 from orchestrator.watchers import Watcher
 from tests.support import plan_for
 

@@ -3,8 +3,8 @@ import resource
 import pytest
 import safetensors.numpy
 
-from orchestrator import capacity
-from orchestrator.footprint import footprints
+from orchestrator.conducting import capacity
+from orchestrator.conducting.footprint import footprints
 from orchestrator.results import Run
 from quidpro.errors import BadInput
 from tests.mishaps import play

@@ -7,9 +7,9 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from orchestrator.commands import read_settings
+from orchestrator.conducting.session import conduct, wait_for
 from orchestrator.config import resolve
 from orchestrator.config.sources import MAX_FILE_BYTES, read_file, to_yaml
-from orchestrator.session import conduct, wait_for
 from quidpro.errors import BadInput
 from tests.mishaps import TINY, play, results_of
 from tests.support import plan_for

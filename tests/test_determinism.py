@@ -2,7 +2,7 @@ import pytest
 
 import orchestrator
 from agent_node.learners.actor_critic import ActorCritic
-from orchestrator.casting import cast
+from orchestrator.conducting.casting import cast
 from tests.support import metrics_bytes, plan_for
 
 SHORT = "agents=3 game.steps=12 network.window=5"

@@ -123,7 +123,7 @@ def test_a_malformed_answer_ends_the_run_with_its_sender_named(tmp_path, script,
 
 def test_a_worker_that_cannot_obey_an_order_reports_why(nursery, tmp_path, monkeypatch):
     # Asks for the state after an epoch that no worker has played.
-    monkeypatch.setattr("orchestrator.attempt.pb.Save", lambda epoch: {"epoch": 99})
+    monkeypatch.setattr("orchestrator.conducting.attempt.pb.Save", lambda epoch: {"epoch": 99})
     with pytest.raises(RunFailed, match="KeyError: 99"):
         play(f"{TINY} epochs=1 timeout_s=3600 transport=memory", tmp_path)
     assert summary_of(tmp_path)["status"] == "failed"

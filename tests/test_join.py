@@ -9,11 +9,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from orchestrator.authority import issue
+from orchestrator.conducting.authority import issue
+from orchestrator.conducting.session import conduct
 from orchestrator.launchers import own_code
 from orchestrator.launchers.manual import ManualLauncher
 from orchestrator.launchers.nursery import warm_nursery
-from orchestrator.session import conduct
 from orchestrator.worker.credentials import (
     decode,
     encode,

@@ -14,9 +14,9 @@ import psutil
 import pytest
 from grpc import StatusCode
 
+from orchestrator.conducting.session import conduct
 from orchestrator.launchers.nursery import warm_nursery
 from orchestrator.results import Run
-from orchestrator.session import conduct
 from orchestrator.worker.credentials import read_credentials
 from quidpro import channels
 from quidpro.ticket import ORCHESTRATOR, WIRE_VERSION, Ticket, certified_name

@@ -14,8 +14,8 @@ import pytest
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
+from orchestrator.conducting.session import conduct
 from orchestrator.results import Run
-from orchestrator.session import conduct
 from orchestrator.watchers.exporter import Exporter
 from tests.mishaps import TINY, Meddler, play, signalling
 from tests.prometheus import COUNTERS, fetch, prometheus, query, stored_totals, traffic_totals

@@ -13,7 +13,7 @@ import psutil
 import pytest
 from paho.mqtt import client as paho
 
-from orchestrator import authority, broker
+from orchestrator.conducting import authority, broker
 from quidpro.errors import BadInput, RunFailed
 from quidpro.settings.transport import PASSWORD_VARIABLE, BrokerAddress
 from tests.brokers import LOGIN, mosquitto, needs_mosquitto
@@ -170,7 +170,7 @@ async def test_the_runs_own_broker_is_on_loopback_and_admits_only_its_login(prog
 @needs_mosquitto
 def test_the_runs_own_broker_does_not_outlive_a_killed_orchestrator(tmp_path):
     script = (
-        "import asyncio, pathlib, sys, orchestrator.broker as broker\n"
+        "import asyncio, pathlib, sys, orchestrator.conducting.broker as broker\n"
         "async def main():\n"
         "    async with broker._own_broker(broker._mosquitto, pathlib.Path('log'), 60):\n"
         "        print(flush=True)\n"

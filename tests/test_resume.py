@@ -14,8 +14,8 @@ import psutil
 import pytest
 
 import orchestrator
+from orchestrator.conducting.session import conduct, wait_for
 from orchestrator.launchers.nursery import warm_nursery
-from orchestrator.session import conduct, wait_for
 from quidpro.errors import BadInput, RunFailed
 from tests.mishaps import TINY, Meddler, files_of, play, results_of, signalling, summary_of
 from tests.support import plan_for, start_quidpro, wait_until

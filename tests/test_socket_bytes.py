@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from orchestrator import attempt
+from orchestrator.conducting import attempt
 from orchestrator.results import Run
 from quidpro.addresses import split_address
 from quidpro.settings.transport import PASSWORD_VARIABLE

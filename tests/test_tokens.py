@@ -11,8 +11,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from agent_node.agent import Agent
 from env_server.server import EnvServer
+from orchestrator.conducting.session import conduct
 from orchestrator.results import Run
-from orchestrator.session import conduct
 from orchestrator.watchers import Watcher
 from quidpro.frames import ENV_KINDS
 from tests import scalar_tokens

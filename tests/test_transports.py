@@ -7,8 +7,8 @@ import itertools
 import pandas as pd
 import pytest
 
-from orchestrator.attempt import _introduce
-from orchestrator.broker import broker_access
+from orchestrator.conducting.attempt import _introduce
+from orchestrator.conducting.broker import broker_access
 from orchestrator.results import Run
 from quidpro.catalogue import locate
 from quidpro.ticket import Ticket

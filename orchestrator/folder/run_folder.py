@@ -15,14 +15,14 @@ from typing import Any
 
 import filelock
 
+from orchestrator.conducting.ledger import Epoch
+from orchestrator.conducting.totals import Totals
 from orchestrator.config import resolve
 from orchestrator.config.experiment import experiment_of, refuse_other_experiment
 from orchestrator.config.sources import to_yaml
 from orchestrator.folder.checkpoints import Checkpoint, Checkpoints
 from orchestrator.folder.files import FORMAT, as_text, draft_of, natural_order, to_csv, write_atomically
 from orchestrator.folder.metrics_file import MetricsFile
-from orchestrator.ledger import Epoch
-from orchestrator.totals import Totals
 from quidpro.errors import BadInput, RunFailed
 from quidpro.meter import COUNT_NAMES, Traffic
 from quidpro.settings import RunSettings

@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from orchestrator.authority import issue
+from orchestrator.conducting.authority import issue
 from orchestrator.launchers.base import Broker
 from quidpro.ticket import certified_name
 

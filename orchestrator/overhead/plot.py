@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.ticker import EngFormatter, LogLocator, NullLocator
 
-from orchestrator.plotting import drawing, line_style
+from orchestrator.plots.style import drawing, line_style
 
 _PANELS = {
     "messages_per_agent_step": "messages",

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 from rich.table import Table
 
-from orchestrator.casting import usable_cores
+from orchestrator.conducting.casting import usable_cores
 from orchestrator.folder.files import as_text, write_atomically
 from orchestrator.overhead.plot import draw_growth
 from orchestrator.overhead.table import FITTED_SIZES, PEERS, QUANTITIES, tabulate

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from orchestrator.conducting.totals import Totals
 from orchestrator.config.grid import as_typed
 from orchestrator.folder.checkpoints import Checkpoints
 from orchestrator.results import Run
-from orchestrator.totals import Totals
 from quidpro.errors import BadInput
 from quidpro.frames import ACTION, ENV_KINDS
 from quidpro.plan import ENV

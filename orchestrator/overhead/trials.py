@@ -9,13 +9,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from orchestrator.broker import check_broker
-from orchestrator.capacity import check_capacity
+from orchestrator.conducting.broker import check_broker
+from orchestrator.conducting.capacity import check_capacity
+from orchestrator.conducting.session import conduct, wait_for
 from orchestrator.config.grid import Axes, describe, expand
 from orchestrator.config.overrides import gather
 from orchestrator.config.sources import Flat, Source
 from orchestrator.launchers.nursery import warm_nursery
-from orchestrator.session import conduct, wait_for
 from orchestrator.watchers.progress import Notices
 from quidpro.errors import BadInput, RunFailed
 from quidpro.plan import Plan

@@ -12,7 +12,7 @@ from orchestrator.folder.metrics_file import FINAL_EPOCHS
 from orchestrator.labels import is_experimental
 from orchestrator.papers import PAPERS
 from orchestrator.papers.base import Claim, Experiment, Paper
-from orchestrator.policy_plot import draw_policy
+from orchestrator.plots.policy import draw_policy
 from orchestrator.reports.compare import add_comparisons
 from orchestrator.reports.page import Page, Table
 from orchestrator.reports.series import Series, read_series

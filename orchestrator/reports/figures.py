@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, MaxNLocator, NullFormatter
 
-from orchestrator.plotting import COLOURS, PANEL, line_style, point_style
+from orchestrator.plots.style import COLOURS, PANEL, line_style, point_style
 from orchestrator.reports.page import Page
 from orchestrator.reports.series import Series
 from orchestrator.reports.statistics import binned, interval, mean

@@ -13,7 +13,7 @@ import jinja2
 from matplotlib.figure import Figure
 
 from orchestrator.folder.files import as_text, to_csv, write_atomically
-from orchestrator.plotting import drawing
+from orchestrator.plots.style import drawing
 from quidpro.errors import BadInput
 
 Cell = str | int | float

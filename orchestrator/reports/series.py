@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from orchestrator.conducting.ledger import is_count
 from orchestrator.config.grid import describe
 from orchestrator.folder.metrics_file import FINAL_EPOCHS
 from orchestrator.labels import is_of_game, label, tell_apart
-from orchestrator.ledger import is_count
 from orchestrator.reports.statistics import mean
 from orchestrator.results import Run, folder_names, settings_of
 from quidpro.arrays import Floats

@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image, ImageColor, ImageDraw, ImageFont
 
 from env_server.games.board import Board
-from orchestrator.plotting import COLOURS
+from orchestrator.plots.style import COLOURS
 
 # As a complex number, x + yj, in pixels from the top left.
 Point = complex

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from orchestrator.ledger import Epoch
-from orchestrator.totals import Totals
+from orchestrator.conducting.ledger import Epoch
+from orchestrator.conducting.totals import Totals
 
 
 class Watcher:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
-from orchestrator.ledger import Epoch
-from orchestrator.totals import Totals
+from orchestrator.conducting.ledger import Epoch
+from orchestrator.conducting.totals import Totals
 from orchestrator.watchers import Watcher
 from orchestrator.watchers.progress import Notices
 from quidpro.plan import Plan

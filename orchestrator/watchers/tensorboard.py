@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from orchestrator.ledger import Epoch
-from orchestrator.totals import Totals
+from orchestrator.conducting.ledger import Epoch
+from orchestrator.conducting.totals import Totals
 from orchestrator.watchers import Watcher
 from quidpro.errors import BadInput
 from quidpro.plan import Plan

@@ -34,7 +34,7 @@ def settle(ticket: Ticket, host: str | None, port: int) -> Ticket:
     if host and ipaddress.ip_address(address).is_unspecified:
         raise BadInput(f"--host {host}: give the one address at which peers reach this machine")
     if ticket.tls:
-        from orchestrator.authority import is_whole
+        from orchestrator.conducting.authority import is_whole
 
         if not is_whole(ticket.tls, ticket.worker):
             raise BadInput(f"the certificate of role {ticket.worker} is damaged or not its own")

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import psutil
 
-from orchestrator.casting import cast
+from orchestrator.conducting.casting import cast
+from orchestrator.conducting.footprint import footprints
 from orchestrator.folder.metrics_file import FINAL_EPOCHS
-from orchestrator.footprint import footprints
 from quidpro.channels import MAX_CONTROL_BYTES
 from quidpro.codec import MAX_FRAME_BYTES
 from quidpro.errors import BadInput

@@ -47,7 +47,7 @@ class ControlService:
         certificates = {}
         if venue.tls or not venue.on_loopback:
             # Late, since a run on loopback can do without the import.
-            from orchestrator.authority import issue
+            from orchestrator.conducting.authority import issue
 
             certificates = issue([ORCHESTRATOR, *self._keys])
         own = Ticket(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from orchestrator.casting import Part
+from orchestrator.conducting.casting import Part
 from quidpro.arrays import Figures, Floats, ratio
 from quidpro.meter import Traffic, no_traffic
 from quidpro.trace import in_order

@@ -10,8 +10,8 @@ from enum import IntEnum
 from pathlib import Path
 from typing import Any
 
-from orchestrator.casting import Part
-from orchestrator.control import ControlService, Member
+from orchestrator.conducting.casting import Part
+from orchestrator.conducting.control import ControlService, Member
 from orchestrator.launchers import find_launcher
 from orchestrator.launchers.base import Launch, Launcher, Stage
 from quidpro.plan import Plan

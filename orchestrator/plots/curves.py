@@ -1,6 +1,6 @@
 """The plot that `run` and `resume` leave in a run's folder."""
 
-from orchestrator.plotting import drawing
+from orchestrator.plots.style import drawing
 from orchestrator.reports.figures import draw_panel
 from orchestrator.reports.series import HEADLINES, read_series
 from orchestrator.results import Run

@@ -10,12 +10,12 @@ from typing import Any, TypeVar
 import numpy as np
 import safetensors.numpy
 
-from orchestrator.answers import BadAnswer, check_report, read_state
-from orchestrator.casting import Part
-from orchestrator.crew import Crew
+from orchestrator.conducting.answers import BadAnswer, check_report, read_state
+from orchestrator.conducting.casting import Part
+from orchestrator.conducting.crew import Crew
+from orchestrator.conducting.ledger import Epoch, join_reports
 from orchestrator.folder.checkpoints import Checkpoint
 from orchestrator.folder.run_folder import RunFolder
-from orchestrator.ledger import Epoch, join_reports
 from quidpro.plan import Plan
 from quidpro.v1 import control_pb2 as pb
 

@@ -12,10 +12,10 @@ from typing import TypeVar
 
 import uvloop
 
-from orchestrator.broker import broker_access, check_broker
-from orchestrator.capacity import check_capacity
-from orchestrator.casting import cast
-from orchestrator.conductor import Conductor
+from orchestrator.conducting.broker import broker_access, check_broker
+from orchestrator.conducting.capacity import check_capacity
+from orchestrator.conducting.casting import cast
+from orchestrator.conducting.conductor import Conductor
 from orchestrator.folder.run_folder import RunFolder, cannot_write, fresh_path, hold, refuse_if_used
 from orchestrator.launchers import find_launcher
 from orchestrator.launchers.base import Stage

@@ -6,9 +6,9 @@ import itertools
 import time
 from collections.abc import Mapping, Sequence
 
-from orchestrator.attempt import Attempt
-from orchestrator.casting import Part
-from orchestrator.crew import Crew, Evidence, Trouble
+from orchestrator.conducting.attempt import Attempt
+from orchestrator.conducting.casting import Part
+from orchestrator.conducting.crew import Crew, Evidence, Trouble
 from orchestrator.folder.checkpoints import Checkpoint
 from orchestrator.folder.run_folder import RunFolder
 from orchestrator.launchers.base import Stage

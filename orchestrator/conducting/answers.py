@@ -4,7 +4,7 @@ import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError
 
-from orchestrator.casting import Part
+from orchestrator.conducting.casting import Part
 from quidpro.arrays import State
 from quidpro.v1 import control_pb2 as pb
 

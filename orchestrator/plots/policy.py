@@ -6,7 +6,7 @@ from pathlib import Path
 from matplotlib.lines import Line2D
 
 from agent_node.protocols.dcl.figures import OFFERS
-from orchestrator.plotting import drawing, line_style
+from orchestrator.plots.style import drawing, line_style
 from orchestrator.reports.figures import draw_panel
 from orchestrator.reports.series import read_series
 from orchestrator.results import Run
