@@ -10,7 +10,7 @@ from orchestrator.config import parse_assignments
 from orchestrator.evaluation.preparation import prepare
 from orchestrator.folder.checkpoints import Checkpoints
 from orchestrator.results import Run
-from quidpro.errors import BadInput
+from quidpro.errors import BadInput, RunFailed
 
 SMALL = "transport=memory game.steps=4 episodes=8"
 
@@ -51,6 +51,14 @@ def test_an_evaluation_plays_what_was_learnt_and_leaves_the_trained_run_alone(ru
     assert files_of(runs / "greedy") == before
     with pytest.raises(BadInput, match="only `quidpro eval` has its agents"):
         orchestrator.run(played.path / "config.yaml")
+
+
+def test_an_evaluation_that_lost_its_agents_does_not_play_untrained_ones(runs, tmp_path):
+    orchestrator.evaluate(runs / "greedy", out=tmp_path, quiet=True, epochs=1)
+    for checkpoint in (tmp_path / "checkpoints").iterdir():
+        checkpoint.write_bytes(b"damaged")
+    with pytest.raises(RunFailed, match="lost its trained agents"):
+        orchestrator.resume(tmp_path, quiet=True, epochs=2)
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)

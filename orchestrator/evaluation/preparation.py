@@ -41,7 +41,7 @@ class Evaluation:
                 refuse_if_used(path)
                 folder = RunFolder(path, self.plan.run)
                 folder.lay_out()
-                folder.checkpoints.save(Checkpoint(state=self.state))
+                folder.save(Checkpoint(state=self.state))
                 write_atomically(path / "eval.json", f"{origins}\n".encode())
         except OSError as error:
             raise BadInput(f"--out: cannot write {error.filename or path}: {error.strerror}") from None

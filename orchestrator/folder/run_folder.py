@@ -147,6 +147,8 @@ class RunFolder:
         write_atomically(self.path / "summary.json", json.dumps(summary, indent=2).encode() + b"\n")
 
     def _go_back(self, checkpoint: Checkpoint, reached: Totals) -> Checkpoint:
+        if self._run.trained_for and not checkpoint.experiment:
+            raise RunFailed(f"{self.path} has lost its trained agents; run `quidpro eval` again")
         self.metrics.rewind(checkpoint.totals.epoch)
         if reached.epoch >= checkpoint.totals.epoch:
             checkpoint.totals.write_off(reached)
