@@ -1,6 +1,11 @@
 # The published hyperparameters are the defaults of the DCL learner, but for these.
 - when: {profile: paper, learner: dcl, game: pd}
-  set: {learner.entropy: 1, learner.entropy_epochs: 900, learner.temperature: 10}
+  set:
+    learner.entropy: 1
+    learner.entropy_epochs: 900
+    learner.temperature: 10
+    # A baseline, which changes no expected gradient. Without it so small a critic can end up constant.
+    learner.centre_returns: true
 
 - when: {profile: tuned, learner: dcl}
   set:
