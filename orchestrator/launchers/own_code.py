@@ -20,7 +20,7 @@ PACKAGES = ("quidpro", "env_server", "agent_node", "orchestrator")
 def plugins_of(plan: Plan) -> frozenset[str]:
     """The `module:name` of each game, protocol and learner that is not built in."""
     run = plan.run
-    members = (run, *run.population.values())
+    members = map(run.member, range(run.agents))
     choices = (run.game, *(choice for one in members for choice in (one.protocol, one.learner)))
     return frozenset(choice.name for choice in choices if ":" in choice.name)
 
