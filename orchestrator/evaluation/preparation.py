@@ -41,6 +41,7 @@ class Evaluation:
                 refuse_if_used(path)
                 folder = RunFolder(path, self.plan.run)
                 folder.lay_out()
+                folder.metrics.rewind(0)
                 folder.save(Checkpoint(state=self.state))
                 write_atomically(path / "eval.json", f"{origins}\n".encode())
         except OSError as error:
