@@ -2,38 +2,53 @@
 
 import itertools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import torch
 
-from agent_node.learners.activations import ACTIVATIONS, ActivationName
-from agent_node.learners.sparse_rows import SparseRows
-from quidpro.arrays import Array, Floats
+from agent_node.learners import kernels
+from quidpro.arrays import Array, Floats, Ints
 from quidpro.dice import Dice
 
 # Rows that go through all layers together, so that their activations stay in the core's cache.
 _CACHED_ROWS = 2048
-# From this size on, bytes are taken to be the planes of a board, and so mostly zeros.
-_SPARSE_ROWS, _SPARSE_FEATURES = 512, 32
+# From this many features on, bytes are taken to be the planes of a board, and so mostly zeros.
+_SPARSE_FEATURES = 32
 
-# Some seeds, with their inputs: one seed's sparse rows, or [seed, row, feature].
-Group = tuple[slice, SparseRows | Floats]
 # The outputs of a group's hidden layers.
 Hidden = list[Floats]
 
 
+class Sparse(NamedTuple):
+    """Bytes [seed, row, feature], with the places of those that are not zero. Products skip the rest."""
+
+    dense: Array
+    bounds: Ints
+    features: Ints
+
+
 class Batch:
-    """Inputs [seed, row, feature], laid out once for any number of passes."""
+    """Inputs [seed, row, feature], laid out in groups of seeds once for any number of passes."""
 
     def __init__(self, inputs: Array) -> None:
-        seeds, rows, features = inputs.shape
-        self.groups: list[Group]
-        if inputs.dtype == np.uint8 and rows >= _SPARSE_ROWS and features >= _SPARSE_FEATURES:
-            self.groups = [(slice(seed, seed + 1), SparseRows(inputs[seed])) for seed in range(seeds)]
-        else:
-            dense, size = np.ascontiguousarray(inputs, np.float32), max(1, _CACHED_ROWS // rows)
-            self.groups = [(slice(at, at + size), dense[at : at + size]) for at in range(0, seeds, size)]
+        size = max(1, _CACHED_ROWS // inputs.shape[1])
+        self.groups = [
+            (slice(at, at + size), _laid_out(inputs[at : at + size])) for at in range(0, len(inputs), size)
+        ]
+
+
+def _laid_out(inputs: Array) -> Sparse | Floats:
+    seeds, rows, size = inputs.shape
+    if size < _SPARSE_FEATURES or inputs.dtype != np.uint8:
+        return np.ascontiguousarray(inputs, np.float32)
+    bounds, features = (
+        np.empty((seeds, rows + 1), np.uint32),
+        np.empty(np.count_nonzero(inputs) + 1, np.uint32),
+    )
+    sparse = Sparse(np.ascontiguousarray(inputs), bounds, features)
+    kernels.find_entries(*sparse)
+    return sparse
 
 
 class Mlp(torch.nn.Module):
@@ -44,9 +59,9 @@ class Mlp(torch.nn.Module):
     seed's result is the same to the bit in any stack, which `torch.baddbmm` does not promise.
     """
 
-    def __init__(self, sizes: Sequence[int], dice: Dice, activation: ActivationName = "elu") -> None:
+    def __init__(self, sizes: Sequence[int], dice: Dice, activation: Literal["elu", "relu"] = "elu") -> None:
         super().__init__()
-        self._activation = ACTIVATIONS[activation]
+        self._activation = {"elu": kernels.ELU, "relu": kernels.RELU}[activation]
         self._shapes = list(itertools.pairwise(sizes))
         bounds = np.concatenate([np.full((i + 1) * o, i**-0.5, np.float32) for i, o in self._shapes])
         self.weights = torch.nn.Parameter(torch.from_numpy((2 * dice.uniform(len(bounds)) - 1) * bounds))
@@ -59,16 +74,18 @@ class Mlp(torch.nn.Module):
 
     def infer(self, inputs: Array | Batch, kept: list[Hidden] | None = None) -> Floats:
         """The outputs, without autograd. Appends to `kept` what `backpropagate` needs."""
-        outputs, groups = [], (inputs if isinstance(inputs, Batch) else Batch(inputs)).groups
-        for seeds, x in groups:
-            layers = self._layers if len(groups) == 1 else [(w[seeds], b[seeds]) for w, b in self._layers]
-            hidden: Hidden = []
-            for weight, bias in layers:
-                if hidden:
-                    self._activation.apply(hidden[-1])
-                x = x.times(weight[0])[None] if isinstance(x, SparseRows) else x @ weight
-                x += bias
-                hidden.append(x)
+        outputs, last = [], self._layers[-1]
+        for seeds, x in (inputs if isinstance(inputs, Batch) else Batch(inputs)).groups:
+            weights, hidden = self.array[seeds], []
+            for layer in self._layers:
+                if isinstance(x, Sparse):
+                    product = np.zeros((*x.dense.shape[:2], layer.matrix.shape[2]), np.float32)
+                    kernels.sparse_product(*x, weights, product, False)
+                else:
+                    product = x @ layer.matrix[seeds]
+                activation = kernels.LINEAR if layer is last else self._activation
+                kernels.activate(product, weights, layer.bias_at, activation)
+                hidden.append(x := product)
             outputs.append(hidden.pop())
             if kept is not None:
                 kept.append(hidden)
@@ -78,39 +95,47 @@ class Mlp(torch.nn.Module):
         self, batch: Batch, kept: list[Hidden], errors: Floats, to_inputs: bool
     ) -> tuple[Floats | None, Floats]:
         """The gradients of the inputs, if wanted, and of the weights, given that of the outputs."""
-        gradient, of_inputs = np.empty_like(self.array), []
+        gradient, of_inputs = np.zeros_like(self.array), []
         of_layers = self._split(gradient)
         # A product with ones sums the rows several times faster than `sum` does.
         ones = np.ones((1, errors.shape[1]), np.float32)
         for (seeds, inputs), hidden in zip(batch.groups, kept, strict=True):
             error = errors[seeds]
             for depth in reversed(range(len(self._layers))):
-                x, (of_weight, of_bias) = hidden[depth - 1] if depth else inputs, of_layers[depth]
-                np.matmul(ones, error, out=of_bias[seeds])
-                of_weight[seeds] = x.transposed_times(error[0]) if isinstance(x, SparseRows) else x.mT @ error
+                x = hidden[depth - 1] if depth else inputs
+                np.matmul(ones, error, out=of_layers[depth].bias[seeds])
+                if isinstance(x, Sparse):
+                    kernels.sparse_product(*x, gradient[seeds], error, True)
+                else:
+                    np.matmul(x.mT, error, out=of_layers[depth].matrix[seeds])
                 if depth or to_inputs:
-                    error = _times_transpose(error, self._layers[depth][0][seeds])
+                    error = _times_transpose(error, self._layers[depth].matrix[seeds])
                 if depth:
-                    self._activation.backpropagate(error, hidden[depth - 1])
-            of_inputs.append(error)
+                    kernels.through_activation(error, hidden[depth - 1], self._activation)
+            if to_inputs:
+                of_inputs.append(error)
         return np.concatenate(of_inputs) if to_inputs else None, gradient
 
-    def _split(self, flat: Floats) -> list[tuple[Floats, Floats]]:
-        """Views of [seed, weight] as each layer's matrix and bias."""
-        layers, start = [], 0
+    def _split(self, flat: Floats) -> list["_Layer"]:
+        layers, end = [], 0
         for inputs, outputs in self._shapes:
-            matrix = flat[:, start : (start := start + (inputs + 1) * outputs)].reshape(
-                -1, inputs + 1, outputs
-            )
-            layers.append((matrix[:, :-1], matrix[:, -1:]))
+            start, end = end, end + (inputs + 1) * outputs
+            both = flat[:, start:end].reshape(-1, inputs + 1, outputs)
+            layers.append(_Layer(both[:, :-1], both[:, -1:], end - outputs))
         return layers
 
 
-def _times_transpose(error: Floats, weight: Floats) -> Floats:
-    if weight.shape[-1] == 1:
-        # For a single output, `matmul` would take a slow path around BLAS.
-        return (torch.from_numpy(error) * torch.from_numpy(weight.mT)).numpy()
-    return error @ weight.mT
+class _Layer(NamedTuple):
+    """Views of [seed, weight], and where in it the bias begins."""
+
+    matrix: Floats
+    bias: Floats
+    bias_at: int
+
+
+def _times_transpose(error: Floats, matrix: Floats) -> Floats:
+    # For a single output, `matmul` would take a slow path around BLAS.
+    return error * matrix.mT if matrix.shape[-1] == 1 else error @ matrix.mT
 
 
 class _Differentiable(torch.autograd.Function):

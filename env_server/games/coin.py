@@ -38,7 +38,6 @@ class Coin(Game):
         )
         places = np.stack(np.divmod(np.arange(self.cells), size), axis=-1)
         self._destinations = np.clip(places[:, None] + MOVES, 0, size - 1) @ (size, 1)
-        self._one_hot = np.eye(self.cells, dtype=np.uint8)
         self._agents = np.arange(agents).reshape(-1, 1, 1)
 
     def reset(self, dice: Dice, episodes: int) -> None:
@@ -49,15 +48,19 @@ class Coin(Game):
         # Where the coin would go and whose it would be, if it were taken at each step.
         jumps = 1 + dice.integers(self.cells - 1, steps, episodes).swapaxes(0, 1)
         self._respawns = zip(jumps, dice.integers(agents, steps, episodes).swapaxes(0, 1), strict=True)
-        self._pickups = np.zeros(self.coin.shape, int)
-        self._own_pickups = np.zeros(self.coin.shape, int)
+        self._pickups, self._own_pickups = np.zeros((2, *self.coin.shape), int)
+        # Where planes begin in the flat observations: [observer, agent, seed, episode] for the agents',
+        # and [observer, seed, episode] for that of the observer's own coin.
+        first = 4 * self.cells * np.arange(self.positions.size).reshape(self.positions.shape)
+        self._agent_planes = first[:, None] + self.cells * (self._agents[:, None] != self._agents)
+        self._coin_planes = first + 2 * self.cells
 
     def observe(self) -> Array:
         """Four planes: me, the number of others, my coin, another's coin."""
-        me, coin = self._one_hot.take(self.positions, axis=0), self._one_hot.take(self.coin, axis=0)
-        my_coin = coin * (self.owner == self._agents)[..., None].view(np.uint8)
-        others = np.add.reduce(me, dtype=np.uint8) - me
-        return np.concatenate([me, others, my_coin, coin - my_coin], axis=-1)
+        planes = np.zeros(self.positions.size * 4 * self.cells, np.uint8)
+        np.add.at(planes, (self._agent_planes + self.positions).ravel(), np.uint8(1))
+        planes[self._coin_planes + self.coin + self.cells * (self.owner != self._agents)] = 1
+        return planes.reshape(*self.positions.shape, -1)
 
     def step(self, actions: Ints) -> Outcome:
         self.positions = self._destinations[self.positions, actions]

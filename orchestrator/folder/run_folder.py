@@ -38,8 +38,8 @@ _OWN_FILES = (
     "logs",
     "trace",
 )
-_PACKAGES = ("quidpro", "torch", "numpy", "grpcio", "protobuf")
-_ARITHMETIC = ("torch", "numpy")
+_PACKAGES = ("quidpro", "torch", "numpy", "numba", "grpcio", "protobuf")
+_ARITHMETIC = ("torch", "numpy", "numba")
 # The totals behind summary.json. They may be ahead of the checkpoint, and a resume books the rest as lost.
 _REACHED = ".reached.json"
 

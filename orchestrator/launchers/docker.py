@@ -68,7 +68,7 @@ def ask(*words: str) -> str | None:
 
 def pins() -> str:
     """The releases that decide the rounding, as they are installed here."""
-    return " ".join(f"{name}=={version(name).partition('+')[0]}" for name in ("torch", "numpy"))
+    return " ".join(f"{name}=={version(name).partition('+')[0]}" for name in ("torch", "numpy", "numba"))
 
 
 async def own_image(log: Path, notify: Callable[[str], None]) -> str:
