@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import math
 from collections.abc import Sequence
 from time import perf_counter
 from typing import NamedTuple
@@ -42,14 +43,14 @@ class Faults:
         self._drawn: dict[str, Damage] = {}
         self._any = bool(senders and (network.loss or network.delay_ms or any(self._cut)))
 
-    def damage(self, round_name: str, step: int, slots: tuple[int, int, int]) -> Damage:
-        """For a round's slots [step, seed, episode], from `step` on."""
+    def damage(self, kind: str, repeat: int, step: int, slots: tuple[int, ...]) -> Damage:
+        """For the `repeat`th round of a kind at `step`. Its slots are some of [step, seed, episode]."""
         if not self._any:
             return UNDAMAGED
-        if round_name not in self._drawn:
+        if (round_name := f"{kind}/{repeat}") not in self._drawn:
             self._drawn[round_name] = self._draw(round_name)
         dropped, delays = self._drawn[round_name]
-        part = np.s_[:, step : step + slots[0], :, : slots[2]]
+        part = np.s_[:, step : step + math.prod(slots[:-2]), :, : slots[-1] if len(slots) > 1 else 1]
         return Damage(None if dropped is None else dropped[part], None if delays is None else delays[part])
 
     async def sit_out(self, delays_ms: Floats) -> float:

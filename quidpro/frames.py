@@ -19,23 +19,32 @@ ENV_KINDS = (OBSERVATION, ACTION)
 BOOL, UINT8, INT32, FLOAT32 = map(np.dtype, ("?", "u1", "<i4", "<f4"))
 
 
+class Messages(NamedTuple):
+    """The body of a frame between peers, as in `play.proto`."""
+
+    type: int = 0
+    present: bytes = b""
+    values: bytes = b""
+
+
+NO_MESSAGES = Messages()
+
+
 @dataclass(slots=True)
 class Frame:
-    """The arrays are named as the fields in `play.proto`, and are not written to once sent.
-
-    A frame between peers has `values`, a row for each message, unless it holds no message,
-    and `present`, which says whose they are, unless every slot has one.
-    """
+    """One to or from the environment server has `arrays`, and one between peers has `messages`."""
 
     kind: str
     epoch: int
     step: int
+    # Named as the fields in `play.proto`, and not written to once sent.
     arrays: dict[str, Array]
     last: bool = False
+    messages: Messages = NO_MESSAGES
 
 
 class Field(NamedTuple):
-    """What a receiver expects of an array. A first dimension of -1 stands for any number of rows."""
+    """What a receiver expects of an array, or of one message."""
 
     dtype: np.dtype[Any]
     shape: tuple[int, ...]
@@ -69,11 +78,8 @@ def action_layout(plan: Plan, seeds: int, agent: int) -> Layout:
     return layout
 
 
-def messages_layout(slots: tuple[int, ...], message: Field) -> Layout:
-    return {
-        "present": Field(BOOL, slots, optional=True),
-        "values": Field(message.dtype, (-1, *message.shape), optional=True, within=message.within),
-    }
+def refusal(sender: str, reason: object) -> BadFrame:
+    return BadFrame(f"refused a frame from role {sender}: {reason}")
 
 
 def check_turn(found: tuple[str, int, int], due: tuple[str, int, int]) -> None:
@@ -84,19 +90,26 @@ def check_turn(found: tuple[str, int, int], due: tuple[str, int, int]) -> None:
 
 
 def check_arrays(arrays: Mapping[str, Array], layout: Layout) -> None:
-    for name, (dtype, shape, optional, within) in layout.items():
-        array = arrays.get(name)
-        if array is None:
-            if not optional:
+    for name, field in layout.items():
+        if (array := arrays.get(name)) is None:
+            if not field.optional:
                 raise BadFrame(f"its {name} is missing")
-            continue
-        if shape[0] == -1:
-            present = arrays.get("present")
-            rows = math.prod(layout["present"].shape) if present is None else np.count_nonzero(present)
-            shape = (int(rows), *shape[1:])
-        if array.dtype != dtype or array.shape != shape:
-            raise BadFrame(f"{name} is {array.dtype}{list(array.shape)}, not {dtype}{list(shape)}")
-        if dtype == FLOAT32 and np.count_nonzero(np.isfinite(array)) < array.size:
+        elif array.dtype != field.dtype or array.shape != field.shape:
+            due = f"{field.dtype}{list(field.shape)}"
+            raise BadFrame(f"{name} is {array.dtype}{list(array.shape)}, not {due}")
+        else:
+            check_numbers(name, array, field)
+
+
+def check_numbers(name: str, array: Array, field: Field) -> None:
+    kind, within = field.dtype.kind, field.within
+    if kind == "b":
+        if array.tobytes().translate(None, b"\0\1"):
+            raise BadFrame(f"{name} holds a byte that is neither 0 nor 1")
+    elif (kind == "f" or within) and array.size:
+        # Several times faster than `min` and `max` on a small array. Both stop at a NaN.
+        lowest, highest = array.item(array.argmin()), array.item(array.argmax())
+        if not math.isfinite(highest - lowest):
             raise BadFrame(f"{name} holds a number that is not finite")
-        if within and array.size and not within.start <= array.min() <= array.max() < within.stop:
+        if within and not within.start <= lowest <= highest < within.stop:
             raise BadFrame(f"{name} holds a number outside {within.start} to {within.stop - 1}")

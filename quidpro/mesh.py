@@ -1,11 +1,12 @@
 """A role's links: frames go out counted, and come in checked."""
 
 from collections.abc import Sequence
+from itertools import repeat
 from time import perf_counter
 
 from quidpro import codec
 from quidpro.errors import BadFrame, LinkLost
-from quidpro.frames import Frame, Layout, check_arrays, check_turn
+from quidpro.frames import Frame, Layout, check_arrays, check_turn, refusal
 from quidpro.meter import Meter
 from quidpro.transports.base import Transport
 
@@ -32,9 +33,9 @@ class Mesh:
             traffic[role, receiver, kind].messages += messages
 
     async def receive(
-        self, senders: Sequence[str], kind: str, epoch: int, step: int, layouts: Sequence[Layout]
+        self, senders: Sequence[str], kind: str, epoch: int, step: int, layouts: Sequence[Layout] = ()
     ) -> list[Frame]:
-        """One round: the next frame of each sender, checked against that sender's layout."""
+        """One round: the next frame of each sender, with its arrays checked against that sender's layout."""
         due = self._round = (kind, epoch, step)
         began = self._waiting_since = perf_counter()
         payloads = await self.transport.mailbox.collect(senders)
@@ -42,7 +43,7 @@ class Mesh:
             await self._pulse.let_pass()
         self.meter.waits[kind].append(ended - began)
         frames = []
-        for sender, payload, layout in zip(senders, payloads, layouts, strict=True):
+        for sender, payload, layout in zip(senders, payloads, layouts or repeat({}), strict=False):
             try:
                 if isinstance(payload, bytes):
                     frame = codec.decode(payload, due, layout)
@@ -55,7 +56,7 @@ class Mesh:
                     check_turn((frame.kind, frame.epoch, frame.step), due)
                 check_arrays(frame.arrays, layout)
             except BadFrame as error:
-                raise BadFrame(f"refused a frame from role {sender}: {error}") from None
+                raise refusal(sender, error) from None
             frames.append(frame)
         return frames
 

@@ -1,6 +1,6 @@
 """The exchange primitive. Neighbourhoods, counting, faults and the transport all live under it."""
 
-import math
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,9 +8,10 @@ from numpy.typing import ArrayLike
 
 from quidpro.arrays import Array, Bools, Figures, Ints
 from quidpro.faults import Faults
-from quidpro.frames import BOOL, ENV_KINDS, FLOAT32, INT32, UINT8, Field, Frame, messages_layout
+from quidpro.frames import ENV_KINDS, FLOAT32, INT32, Field, Frame
 from quidpro.inbox import Inbox
 from quidpro.mesh import Mesh
+from quidpro.messages import VALUE_TYPES, pack, unpack
 from quidpro.plan import Plan
 from quidpro.trace import Tracer
 
@@ -32,7 +33,8 @@ class Peers:
         self._epoch = epoch
         self._faults = Faults(self._plan, self._seeds, self._mesh.role, self.names, epoch)
         self._tracer = Tracer.if_wanted(self._plan, self._seeds, self._mesh, epoch)
-        self._sent: dict[str, Ints] = {}
+        # By kind, the number of receivers and the shape: the slots that sent. They are summed only once.
+        self._sent: defaultdict[tuple[str, int, tuple[int, ...]], list[Bools]] = defaultdict(list)
         self.cover_epoch()
 
     def line_to(self, names: Sequence[str]) -> "Peers":
@@ -49,8 +51,6 @@ class Peers:
         nor heeds a peer that is out of its reach.
         """
         self._step, self._active, self._neighbours = step, active, neighbours
-        slots = active.shape
-        self._grid = (math.prod(slots[:-2]), len(self._seeds), slots[-1] if len(slots) > 1 else 1)
         self._rounds: dict[str, int] = {}
         if self._tracer:
             self._tracer.cover(step, active.ndim)
@@ -99,47 +99,41 @@ class Peers:
 
         `last` tells a third party, which does not hear the server, that every episode is over.
         """
-        slots = self._active.shape
-        messages = _as_messages(kind, values, (len(self.names), *slots) if each else slots)
-        sending = self._active if where is None else self._active & where
+        if kind in ENV_KINDS:
+            raise ValueError(f"the kind {kind!r} belongs to the environment server; choose another")
+        slots, links = self._active.shape, (len(self.names), *self._active.shape)
+        messages = _as_messages(kind, values, links if each else slots)
+        message = Field(messages.dtype, messages.shape[len(slots) + each :])
+        sending = self._active.copy() if where is None else self._active & where
         if self._neighbours is not None:
             sending = sending & self._neighbours
-        if kind not in self._sent:
-            if kind in ENV_KINDS:
-                raise ValueError(f"the kind {kind!r} belongs to the environment server; choose another")
-            self._sent[kind] = np.zeros(len(self._seeds), int)
         if each or sending.ndim > len(slots):
-            for index, name in enumerate(self.names):
-                mask = sending[index] if sending.ndim > len(slots) else sending
-                self._post((name,), kind, messages[index] if each else messages, mask, last)
+            receivers = [(name,) for name in self.names]
+            messages, sending = _widened(messages, links + message.shape), _widened(sending, links)
         else:
-            self._post(self.names, kind, messages, sending, last)
+            receivers, messages, sending = [self.names], messages[None], sending[None]
+        for names, (body, count) in zip(receivers, pack(messages, sending), strict=True):
+            self._mesh.send(names, Frame(kind, self._epoch, self._step, {}, last, body), count)
+        self._sent[kind, len(receivers[0]) if receivers else 0, sending.shape].append(sending)
         if self._tracer:
             self._tracer.sent(kind)
-        return Field(messages.dtype, messages.shape[len(slots) + each :])
+        return message
 
     async def receive(self, kind: str, message: Field, heed_all: bool = False) -> Inbox:
         """The second half of `exchange`, for messages of the given type and shape."""
         slots, senders = self._active.shape, self.names
-        layouts = [messages_layout(slots, message)] * len(senders)
-        frames = await self._mesh.receive(senders, kind, self._epoch, self._step, layouts)
-        values = np.zeros((len(senders), *slots, *message.shape), message.dtype)
-        arrived = np.zeros((len(senders), *slots), bool)
+        frames = await self._mesh.receive(senders, kind, self._epoch, self._step)
+        values, arrived, counts = unpack(senders, [frame.messages for frame in frames], slots, message)
         repeat = self._rounds[kind] = self._rounds.get(kind, 0) + 1
-        lost, delays_ms = damage = self._faults.damage(f"{kind}/{repeat}", self._step, self._grid)
+        lost, delays_ms = damage = self._faults.damage(kind, repeat, self._step, slots)
         if delays_ms is not None:
             self._mesh.meter.waits[kind][-1] += await self._faults.sit_out(delays_ms)
-        for index, frame in enumerate(frames):
-            if (rows := frame.arrays.get("values")) is None:
-                continue
-            if (present := frame.arrays.get("present")) is None:
-                arrived[index], values[index] = True, rows.reshape(values.shape[1:])
-            else:
-                arrived[index], values[index][present] = present, rows
-            dropped = (
-                0 if lost is None else int(np.count_nonzero(arrived[index] & lost[index].reshape(slots)))
-            )
-            self._mesh.count_arrivals(senders[index], kind, len(rows) - dropped, dropped)
+        for index, count in enumerate(counts):
+            if count:
+                dropped = (
+                    0 if lost is None else int(np.count_nonzero(arrived[index].ravel() & lost[index].ravel()))
+                )
+                self._mesh.count_arrivals(senders[index], kind, count - dropped, dropped)
         heeded = None if heed_all else self._neighbours
         if self._tracer:
             self._tracer.received(kind, senders, values, arrived, heeded, self._faults, damage)
@@ -153,23 +147,23 @@ class Peers:
 
     def figures(self) -> Figures:
         """The messages that each seed has sent in this epoch."""
-        by_kind = {f"messages_{kind}": counts for kind, counts in self._sent.items()}
-        return {"messages": sum(by_kind.values(), np.zeros(len(self._seeds), int)), **by_kind}
+        figures: Figures = {"messages": np.zeros(len(self._seeds), int)}
+        for (kind, receivers, shape), masks in self._sent.items():
+            # The slots end with [seed, episode], or are only [seed].
+            by_seed = np.array(masks).reshape(-1, len(self._seeds), shape[-1] if len(shape) > 2 else 1)
+            counts = receivers * by_seed.sum(axis=(0, 2))
+            for name in ("messages", f"messages_{kind}"):
+                figures[name] = figures.get(name, 0) + counts
+        return figures
 
-    def _post(self, receivers: Sequence[str], kind: str, messages: Array, sending: Bools, last: bool) -> None:
-        count = int(np.count_nonzero(sending))
-        arrays = {}
-        if count:
-            arrays["values"] = messages[sending]
-            if count < sending.size:
-                arrays["present"] = sending.copy()
-            self._sent[kind] += len(receivers) * np.add.reduce(sending.reshape(self._grid), axis=(0, 2))
-        self._mesh.send(receivers, Frame(kind, self._epoch, self._step, arrays, last), count)
+
+def _widened(array: Array, shape: tuple[int, ...]) -> Array:
+    return array if array.shape == shape else np.broadcast_to(array, shape)
 
 
 def _as_messages(kind: str, values: ArrayLike, slots: tuple[int, ...]) -> Array:
     array = np.asarray(values)
-    if array.dtype not in (FLOAT32, INT32, UINT8, BOOL):
+    if array.dtype not in VALUE_TYPES:
         array = array.astype(FLOAT32 if array.dtype.kind == "f" else INT32, casting="same_kind")
     if array.ndim == 0:
         return np.full(slots, array)

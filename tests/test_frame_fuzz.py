@@ -7,16 +7,8 @@ from hypothesis import strategies as st
 
 from quidpro import codec
 from quidpro.errors import BadFrame
-from quidpro.frames import (
-    BOOL,
-    FLOAT32,
-    INT32,
-    Field,
-    Frame,
-    action_layout,
-    messages_layout,
-    observation_layout,
-)
+from quidpro.frames import BOOL, FLOAT32, INT32, Field, Frame, action_layout, observation_layout
+from quidpro.messages import pack
 from quidpro.peers import Peers
 from quidpro.v1 import play_pb2 as pb
 from tests.support import memory_meshes, plan_for
@@ -28,27 +20,23 @@ SPATIAL, DEALING = (
 SOME = np.arange(10).reshape(SLOTS) % 3 == 0
 
 
-def filled(layout):
-    return {name: np.ones(field.shape, field.dtype) for name, field in layout.items()}
+def server_case(kind, layout):
+    arrays = {name: np.ones(field.shape, field.dtype) for name, field in layout.items()}
+    return kind, layout, codec.encode(Frame(kind, EPOCH, STEP, arrays))
 
 
-def case(kind, layout, arrays=None):
-    return kind, layout, codec.encode(Frame(kind, EPOCH, STEP, filled(layout) if arrays is None else arrays))
+def peer_case(kind, message, sending):
+    ((body, _),) = pack(np.ones((1, *SLOTS, *message.shape), message.dtype), sending[None])
+    return kind, message, codec.encode(Frame(kind, EPOCH, STEP, {}, messages=body))
 
 
-NUMBERS, CHOICES, FLAGS = Field(FLOAT32, ()), Field(INT32, (2,), within=range(3)), Field(BOOL, ())
-MESSAGES = {"request": NUMBERS, "proposal": CHOICES, "commitment": FLAGS}
 CASES = {
-    "observation": case("observation", observation_layout(DEALING, 2, 0)),
-    "neighbours": case("observation", observation_layout(SPATIAL, 2, 0)),
-    "action": case("action", action_layout(DEALING, 2, 0)),
-    "request": case(
-        "request", messages_layout(SLOTS, NUMBERS), {"values": np.ones(4, FLOAT32), "present": SOME}
-    ),
-    "proposal": case("proposal", messages_layout(SLOTS, CHOICES), {"values": np.ones((10, 2), INT32)}),
-    "commitment": case(
-        "commitment", messages_layout(SLOTS, FLAGS), {"values": np.ones(4, BOOL), "present": SOME}
-    ),
+    "observation": server_case("observation", observation_layout(DEALING, 2, 0)),
+    "neighbours": server_case("observation", observation_layout(SPATIAL, 2, 0)),
+    "action": server_case("action", action_layout(DEALING, 2, 0)),
+    "request": peer_case("request", Field(FLOAT32, ()), SOME),
+    "proposal": peer_case("proposal", Field(INT32, (2,), within=range(3)), np.ones(SLOTS, bool)),
+    "commitment": peer_case("commitment", Field(BOOL, ()), SOME),
 }
 cases = st.sampled_from(list(CASES))
 
@@ -67,38 +55,47 @@ def mesh_holding(payload):
 
 
 def receive(name, payload):
-    kind, layout, _ = CASES[name]
-    return at_once(mesh_holding(payload).receive(["1"], kind, EPOCH, STEP, [layout]))[0]
+    """What a role gets from a frame, and what each array of it should be."""
+    (kind, expected, _), mesh = CASES[name], mesh_holding(payload)
+    if not isinstance(expected, Field):
+        return at_once(mesh.receive(["1"], kind, EPOCH, STEP, [expected]))[0].arrays, expected
+    peers = Peers(DEALING, range(2), mesh, ["1"])
+    peers.begin(EPOCH)
+    peers.cover(STEP, np.ones(SLOTS, bool))
+    inbox = at_once(peers.receive(kind, expected))
+    assert mesh.meter.traffic["1", "0", kind].delivered == np.count_nonzero(inbox.arrived)
+    assert not inbox.values[~inbox.arrived].any()
+    layout = {"values": expected._replace(shape=SLOTS + expected.shape), "present": Field(BOOL, SLOTS)}
+    return {"values": inbox.values[0], "present": inbox.arrived[0]}, layout
 
 
 def assert_sound_or_refused(name, payload):
     try:
-        frame = receive(name, payload)
+        arrays, layout = receive(name, payload)
     except BadFrame as refusal:
         assert str(refusal).startswith("refused a frame from role 1: ") and len(str(refusal)) < 250
         return
-    kind, layout, _ = CASES[name]
     wire = pb.Frame.FromString(payload)
     assert (wire.epoch, wire.step) == (EPOCH, STEP)
-    assert frame.arrays.keys() >= {part for part, field in layout.items() if not field.optional}
-    for part, array in frame.arrays.items():
+    assert arrays.keys() >= {part for part, field in layout.items() if not field.optional}
+    for part, array in arrays.items():
         field = layout[part]
-        assert array.dtype == field.dtype and array.shape[1:] == field.shape[1:]
-        assert field.shape[0] in (-1, len(array)) and np.isfinite(array).all()
+        assert (array.dtype, array.shape) == (field.dtype, field.shape) and np.isfinite(array).all()
         assert field.within is None or set(array.flat) <= set(field.within)
         assert field.dtype != BOOL or array.view(np.uint8).max(initial=0) <= 1
-    if kind in MESSAGES:
-        peers = Peers(DEALING, range(2), mesh_holding(payload), ["1"])
-        peers.begin(EPOCH)
-        peers.cover(STEP, np.ones(SLOTS, bool))
-        inbox = at_once(peers.receive(kind, MESSAGES[kind]))
-        assert np.count_nonzero(inbox.arrived) == len(frame.arrays.get("values", ()))
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_a_frame_that_is_due_is_accepted_whole(name):
-    payload = CASES[name][2]
-    assert codec.encode(receive(name, payload)) == payload
+    arrays, layout = receive(name, CASES[name][2])
+    ones = SOME if name in ("request", "commitment") else True
+    assert arrays.keys() == layout.keys() and all((array == ones).all() for array in arrays.values())
+
+
+def test_a_request_has_the_bytes_that_the_docs_show():
+    ((body, count),) = pack(np.ones((1, 3), FLOAT32), np.array([[True, False, True]]))
+    expected = "0801 1002 3216 0a07" + b"request".hex() + "1201a0 1a08 0000803f 0000803f"
+    assert (codec.encode(Frame("request", 1, 2, {}, messages=body)), count) == (bytes.fromhex(expected), 2)
 
 
 @settings(max_examples=150)
@@ -143,7 +140,8 @@ def test_well_formed_frames_with_any_content_are_sound_or_refused(name, data):
         ("observation", {"observation": {"truncated": b"\2" * 10}}, "neither 0 nor 1"),
         ("request", {"messages": {"kind": "response"}}, "it is the 'response'"),
         ("request", {"messages": {"type": pb.VALUE_TYPE_INT32}}, "not float32"),
-        ("request", {"messages": {"present": b"\x80\0"}}, r"float32\[4\], not float32\[1\]"),
+        ("request", {"messages": {"present": b"\x80\0"}}, r"16 bytes of its values are no float32\[1\]"),
+        ("request", {"messages": {"present": b"\x80"}}, "1 bytes to mark 10 slots"),
         ("request", {"messages": {"values": np.full(4, np.nan, FLOAT32).tobytes()}}, "not finite"),
     ],
 )

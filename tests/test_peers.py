@@ -77,7 +77,11 @@ def test_a_wrong_shape_is_refused_by_its_sender(trio):
 
 @pytest.mark.parametrize(
     ("kind", "value", "reason"),
-    [("word", np.nan, "not finite"), ("word", 1, "int32"), ("other", 1.0, "'other' of epoch 1, step 0")],
+    [
+        ("word", np.nan, "not finite"),
+        ("word", 1, "not float32"),
+        ("other", 1.0, "'other' of epoch 1, step 0"),
+    ],
 )
 def test_a_message_that_is_not_the_one_due_is_refused_with_its_sender(trio, kind, value, reason):
     trio[1].send("word", 1.0)

@@ -58,9 +58,9 @@ def attend(ticket: Ticket) -> int:
 
 
 def preload(worker: str) -> None:
-    """Imports torch before joining: later, the seconds that it takes would count as silence."""
+    """Imports torch and numba before joining: later, the seconds that they take would count as silence."""
     if worker != ENV:
-        importlib.import_module("torch")
+        importlib.import_module("agent_node.learners.networks")
     # Otherwise every full collection, and the exit, would walk through all that was imported.
     gc.freeze()
 
