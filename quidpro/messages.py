@@ -24,17 +24,17 @@ VALUE_TYPES = {
 
 def pack(values: Array, sending: Bools) -> list[tuple[Messages, int]]:
     """Each link's body, and the number of messages in it. Both arrays begin with [link, *slots]."""
-    links, slots = len(sending), math.prod(sending.shape[1:])
-    masks = [mask.tobytes() for mask in np.packbits(sending.reshape(links, slots), axis=1)]
-    counts = [int.from_bytes(mask).bit_count() for mask in masks]
-    data = (values if sum(counts) == sending.size else values[sending]).tobytes()
+    links, slot_count = len(sending), math.prod(sending.shape[1:])
     value_type, size = VALUE_TYPES[values.dtype], values.itemsize * math.prod(values.shape[sending.ndim :])
-    bodies, start = [], 0
-    for mask, count in zip(masks, counts, strict=True):
-        own = data[start : (start := start + count * size)]
-        bodies.append(
-            (Messages(value_type, mask if count < slots else b"", own) if count else NO_MESSAGES, count)
-        )
+    bits, width = np.packbits(sending.reshape(links, slot_count), axis=1).tobytes(), (slot_count + 7) // 8
+    data = (values if int.from_bytes(bits).bit_count() == sending.size else values[sending]).tobytes()
+    bodies, end = [], 0
+    for link in range(links):
+        mask = bits[link * width : (link + 1) * width]
+        count = int.from_bytes(mask).bit_count()
+        start, end = end, end + count * size
+        body = Messages(value_type, mask if count < slot_count else b"", data[start:end])
+        bodies.append((body if count else NO_MESSAGES, count))
     return bodies
 
 

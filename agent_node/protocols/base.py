@@ -28,7 +28,9 @@ class Window:
         """The monotonic improvement r + γV(o′) − V(o) that `rewards` would be, with V 0 after the end."""
         if self._value_gain is None:
             values = self._learner.values(self.rollout, self.steps)
-            following = np.where(self.rollout.terminated[self.steps], 0, values[1:])
+            following, terminated = values[1:], self.rollout.terminated[self.steps]
+            if np.count_nonzero(terminated):
+                following = np.where(terminated, 0, following)
             self._value_gain = self._learner.seat.plan.game.gamma * following - values[:-1]
         return rewards + self._value_gain
 

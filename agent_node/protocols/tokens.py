@@ -15,6 +15,8 @@ IMPROVEMENT = "improvement"
 REQUEST = "request"
 RESPONSE = "response"
 
+_VERDICTS: Floats = np.array([-1, 1], np.float32)
+
 
 class Conduct(NamedTuple):
     """How an agent departs from its protocol: the kinds of message that it treats in each way."""
@@ -71,4 +73,4 @@ class TokenProtocol(Protocol):
 
 def verdict(improvement: Callable[[Floats], Floats], rewards: Floats) -> Floats:
     """+1 where the rewards are an improvement, and −1 elsewhere."""
-    return np.where(improvement(rewards) >= 0, np.float32(1), np.float32(-1))
+    return _VERDICTS.take(improvement(rewards) >= 0)
