@@ -27,7 +27,7 @@ def load(folder):
     run, state = plan.run, Checkpoints(folder / "checkpoints").latest(print).state
     learners = []
     for agent in range(run.agents):
-        seat = Seat(plan, range(run.seed, run.seed + run.seeds), str(agent))
+        seat = Seat(plan, run.all_seeds, str(agent))
         learners.append(DclLearner(DclSettings(**run.member(agent).learner.options), seat, Spaces(1, 2)))
         learners[-1].restore(unnest(state, f"{agent}/learner"))
     game = find_game(run.game.name)

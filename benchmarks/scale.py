@@ -12,10 +12,10 @@ from pathlib import Path
 import psutil
 
 from orchestrator.conducting.capacity import memory_needed
-from orchestrator.conducting.ledger import Epoch
 from orchestrator.conducting.session import conduct, wait_for
-from orchestrator.conducting.totals import Totals
 from orchestrator.config import parse_assignments, resolve
+from orchestrator.folder.epoch import Epoch
+from orchestrator.folder.totals import Totals
 from orchestrator.results import Run
 from orchestrator.tables import show, table
 from orchestrator.watchers import Watcher

@@ -1,22 +1,20 @@
 """`run` and `resume`, as Python and the command line both call them."""
 
 import contextlib
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from orchestrator.config import gather, resolve
 from orchestrator.config.experiment import experiment_of, refuse_other_experiment
 from orchestrator.config.overrides import refuse_idle
-from orchestrator.config.sources import Source, flatten
+from orchestrator.config.sources import Folder, Source, flatten
 from orchestrator.launchers.nursery import warm_nursery
 from quidpro.errors import BadInput
 from quidpro.plan import Plan
 
 if TYPE_CHECKING:
+    from orchestrator.conducting.session import Fill
     from orchestrator.results import Run
-
-Folder = str | os.PathLike[str]
 
 
 def run(
@@ -34,7 +32,7 @@ def run(
         raise BadInput(
             "trained_for: these are an evaluation's settings, and only `quidpro eval` has its agents"
         )
-    return _execute(plan, Path(out) if out else None, quiet, resuming=False)
+    return execute(plan, Path(out) if out else None, quiet)
 
 
 def resume(folder: Folder, /, *, quiet: bool = False, **settings: Any) -> "Run":
@@ -46,10 +44,12 @@ def resume(folder: Folder, /, *, quiet: bool = False, **settings: Any) -> "Run":
     refuse_other_experiment(experiment_of(before.run), experiment_of(after.run))
     if after.run.epochs < (finished := stored.summary.get("epochs", 0)):
         raise BadInput(f"epochs={after.run.epochs}: the run has already finished {finished}")
-    return _execute(after, stored.path, quiet, resuming=True)
+    return execute(after, stored.path, quiet, resuming=True)
 
 
-def _execute(plan: Plan, out: Path | None, quiet: bool, resuming: bool) -> "Run":
+def execute(
+    plan: Plan, out: Path | None, quiet: bool, *, resuming: bool = False, fill: "Fill | None" = None
+) -> "Run":
     # The heavy imports come late: those of the session overlap with the workers' import of torch,
     # and those for results do not delay the first step.
     with warm_nursery() if plan.run.launcher == "local" else contextlib.nullcontext():
@@ -57,9 +57,9 @@ def _execute(plan: Plan, out: Path | None, quiet: bool, resuming: bool) -> "Run"
         from orchestrator.watchers.progress import Notices, ProgressDisplay
 
         with contextlib.nullcontext(Notices()) if quiet else ProgressDisplay(plan) as display:
-            path = wait_for(conduct(plan, out, [display], resuming=resuming))
+            path = wait_for(conduct(plan, out, [display], resuming=resuming, fill=fill))
 
-    from orchestrator.folder.run_folder import cannot_write
+    from orchestrator.folder.claiming import cannot_write
     from orchestrator.plots.curves import draw_curves
     from orchestrator.plots.policy import draw_policy
     from orchestrator.results import Run

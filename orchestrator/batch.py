@@ -11,16 +11,15 @@ from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
 
-from orchestrator.conducting.broker import check_broker
-from orchestrator.conducting.capacity import check_capacity, free_memory, memory_needed
+from orchestrator.conducting.capacity import free_memory, memory_needed
 from orchestrator.conducting.casting import cast, usable_cores
+from orchestrator.conducting.preflight import check_ahead
 from orchestrator.conducting.session import conduct, wait_for
 from orchestrator.launchers import find_launcher
 from orchestrator.launchers.nursery import warm_nursery
 from orchestrator.own_sources import OwnSources
 from orchestrator.results import Run, is_run
 from orchestrator.watchers.batch_progress import BatchDisplay
-from orchestrator.watchers.tensorboard import require_tensorboard
 from quidpro.errors import BadInput, RunFailed
 from quidpro.plan import Plan
 
@@ -45,8 +44,7 @@ def finish(jobs: Sequence[Job], cores: int | None, quiet: bool) -> None:
     sources = OwnSources()
     for job in jobs:
         sources.check(job.plan, job.path)
-    for job in pending:
-        _check(job)
+    check_ahead(((job.label, job.plan) for job in pending), cores=1)
     for job in finished:
         sources.record(job.plan, job.path)
     fits = [how_many_fit(job.plan, cores) for job in pending]
@@ -100,16 +98,6 @@ def is_done(job: Job) -> bool:
 
 def _other_transports(job: Job) -> set[str]:
     return set(Run(job.path).summary.get("transports", ())) - {job.plan.run.transport}
-
-
-def _check(job: Job) -> None:
-    """Refuses now what the run itself would refuse, perhaps hours later."""
-    try:
-        require_tensorboard(job.plan)
-        check_capacity(job.plan, 1)
-        check_broker(job.plan.run)
-    except BadInput as error:
-        raise BadInput(f"with {job.label}: {error}") from None
 
 
 async def _conduct_all(

@@ -3,8 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from orchestrator.config.grid import as_typed, describe
-from orchestrator.config.sources import Flat
+from orchestrator.config.sources import Flat, as_typed, describe
 from quidpro.settings.run import ExperimentSettings
 
 # A key comes after those that decide its default, so `profile=tuned` stands for all that it changes.

@@ -12,13 +12,12 @@ from typing import Any
 
 import pandas as pd
 
-from orchestrator.config.sources import Flat, read_file
+from orchestrator.config.sources import Flat, Folder, read_file
 from orchestrator.folder.files import FORMAT, natural_order
 from orchestrator.labels import differing_keys, label, tell_apart
 from quidpro.errors import BadInput
 from quidpro.meter import COUNT_NAMES
 
-Folder = str | os.PathLike[str]
 # Every run's config.yaml has these.
 _SIGNATURE = ("game", "protocol", "agents", "seed", "seeds")
 

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.batch import Job, finish
-from orchestrator.config.grid import Axes, Point, as_axes, as_typed, expand
+from orchestrator.config.grid import Axes, Point, as_axes, expand
 from orchestrator.config.resolve import resolve
-from orchestrator.config.sources import Flat, Source, flatten
-from orchestrator.folder.run_folder import hold
+from orchestrator.config.sources import Flat, Folder, Source, as_typed, flatten
+from orchestrator.folder.claiming import hold
 from orchestrator.labels import is_experimental
-from orchestrator.results import Folder, Run, is_run
+from orchestrator.results import Run, is_run
 from quidpro.errors import BadInput
 from quidpro.plan import Plan
 
@@ -61,10 +61,6 @@ def hold_for_runs(out: Path) -> Iterator[None]:
     """Makes a folder for several runs, and keeps other commands out of it."""
     if is_run(out):
         raise BadInput(f"--out: {out} is the folder of a single run; choose another")
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise BadInput(f"--out: cannot make the folder {error.filename}: {error.strerror}") from None
     with hold(out):
         yield
 

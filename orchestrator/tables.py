@@ -4,7 +4,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from orchestrator.conducting.ledger import is_count
+from orchestrator.folder.epoch import is_count
 from orchestrator.folder.metrics_file import FINAL_EPOCHS
 from orchestrator.results import Run
 from quidpro.frames import ENV_KINDS

@@ -10,7 +10,7 @@ import threading
 import psutil
 import pytest
 
-from orchestrator.conducting.broker import find_mosquitto, mosquitto_login
+from orchestrator.conducting.own_broker import find_mosquitto, mosquitto_login
 from tests.support import wait_until
 
 needs_mosquitto = pytest.mark.skipif(

@@ -18,10 +18,6 @@ def plan_for(words=""):
     return resolve(parse_assignments(words.split()))
 
 
-def seeds_of(plan):
-    return range(plan.run.seed, plan.run.seed + plan.run.seeds)
-
-
 def memory_meshes(plan):
     """Every role's links, within this process."""
     site = Site(plan, Ticket(worker="test", control="", key=""), "test")

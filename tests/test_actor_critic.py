@@ -7,7 +7,7 @@ from agent_node.learners.actor_critic import ActorCritic
 from agent_node.learners.returns import discounted_sums, lambda_returns, linear_decay
 from agent_node.rollout import Rollout, with_history
 from agent_node.seat import Seat, Spaces
-from tests.support import plan_for, seeds_of
+from tests.support import plan_for
 
 SPACES = Spaces(observation_size=5, action_count=3)
 
@@ -18,7 +18,7 @@ def column(*values, dtype=np.float32):
 
 def learner_and_rollout(words="", spaces=SPACES):
     plan = plan_for(f"seeds=3 episodes=4 game.steps=6 {words}")
-    seat = Seat(plan, seeds_of(plan), "0")
+    seat = Seat(plan, plan.run.all_seeds, "0")
     learner = ActorCritic(ActorCritic.Settings(**plan.run.learner.options), seat, spaces)
     rollout = Rollout(seat, spaces, 1, "float32")
     rng = np.random.default_rng(0)

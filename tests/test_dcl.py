@@ -9,7 +9,7 @@ from env_server.games.base import Game, Outcome
 from env_server.server import EnvServer
 from quidpro.errors import BadFrame, BadInput
 from quidpro.plan import GameSpec
-from tests.support import memory_meshes, metrics_bytes, plan_for, seeds_of, together
+from tests.support import memory_meshes, metrics_bytes, plan_for, together
 
 DCL = "protocol=dcl episodes=8"
 # The tuned recipe, with its exploration cut short.
@@ -42,8 +42,8 @@ class Table:
     def __init__(self, words):
         plan = plan_for(f"protocol=dcl {words}" if "episodes=" in words else f"{DCL} {words}")
         self.meshes, self.epoch = memory_meshes(plan), 0
-        self.server = EnvServer(plan, seeds_of(plan), self.meshes["env"])
-        self.agents = [Agent(plan, seeds_of(plan), self.meshes[name]) for name in plan.agents]
+        self.server = EnvServer(plan, plan.run.all_seeds, self.meshes["env"])
+        self.agents = [Agent(plan, plan.run.all_seeds, self.meshes[name]) for name in plan.agents]
 
     def play(self, epochs=1):
         """The figures of the last epoch."""

@@ -11,7 +11,7 @@ from agent_node.learners.dcl.decisions import Decisions
 from agent_node.learners.dcl.estimators import exact, lemma
 from agent_node.learners.dcl.situations import Situations
 from env_server.server import EnvServer
-from tests.support import memory_meshes, plan_for, seeds_of, together
+from tests.support import memory_meshes, plan_for, together
 
 ME, WEIGHT, TEMPERATURE = 1, 1.7, 2.0
 
@@ -22,7 +22,7 @@ class Case:
     def __init__(self, words):
         plan = plan_for(f"protocol=dcl seeds=2 episodes=6 learner.incentive_weight={WEIGHT} {words}")
         roles = {
-            name: (EnvServer if name == "env" else Agent)(plan, seeds_of(plan), mesh)
+            name: (EnvServer if name == "env" else Agent)(plan, plan.run.all_seeds, mesh)
             for name, mesh in memory_meshes(plan).items()
         }
         self.learner = learner = roles[str(ME)].learner

@@ -6,7 +6,7 @@ import pytest
 from quidpro.errors import BadInput
 from quidpro.peers import Peers
 from quidpro.settings.selection import selects, tidy
-from tests.support import memory_meshes, metrics_bytes, plan_for, seeds_of, together
+from tests.support import memory_meshes, metrics_bytes, plan_for, together
 
 EVERYTHING = (
     "network.loss=0.2 network.burst=3 network.delay_ms=0.2 network.jitter_ms=0.2 network.deadline_ms=0.35 "
@@ -18,7 +18,7 @@ def arrivals(words, epoch=1, window=None, kind="word"):
     """[receiver, sender, step, seed, episode] when all tell all at every step. An agent hears itself."""
     plan = plan_for(words)
     steps, meshes, heard = plan.game.steps, memory_meshes(plan), []
-    agents = [Peers(plan, seeds_of(plan), meshes[name], plan.peers(name)) for name in plan.agents]
+    agents = [Peers(plan, plan.run.all_seeds, meshes[name], plan.peers(name)) for name in plan.agents]
     for peers in agents:
         peers.begin(epoch)
     for step in range(0, steps, window or steps):

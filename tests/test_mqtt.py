@@ -13,7 +13,7 @@ import psutil
 import pytest
 from paho.mqtt import client as paho
 
-from orchestrator.conducting import authority, broker
+from orchestrator.conducting import authority, broker, own_broker
 from quidpro.errors import BadInput, RunFailed
 from quidpro.settings.transport import PASSWORD_VARIABLE, BrokerAddress
 from tests.brokers import LOGIN, mosquitto, needs_mosquitto
@@ -170,9 +170,9 @@ async def test_the_runs_own_broker_is_on_loopback_and_admits_only_its_login(prog
 @needs_mosquitto
 def test_the_runs_own_broker_does_not_outlive_a_killed_orchestrator(tmp_path):
     script = (
-        "import asyncio, pathlib, sys, orchestrator.conducting.broker as broker\n"
+        "import asyncio, pathlib, sys, orchestrator.conducting.own_broker as broker\n"
         "async def main():\n"
-        "    async with broker._own_broker(broker._mosquitto, pathlib.Path('log'), 60):\n"
+        "    async with broker.own_broker(broker._mosquitto, pathlib.Path('log'), 60):\n"
         "        print(flush=True)\n"
         "        sys.stdin.read()\n"
         "asyncio.run(main())"
@@ -229,7 +229,7 @@ def test_a_name_that_looks_like_a_number_stays_as_it_was_typed():
 
 
 def test_a_machine_without_the_broker_is_told_what_to_install(monkeypatch):
-    monkeypatch.setattr(broker, "find_mosquitto", lambda: None)
+    monkeypatch.setattr(own_broker, "find_mosquitto", lambda: None)
     broker.check_broker(plan_for("transport=mqtt").run)
     with pytest.raises(BadInput, match=r"install mosquitto, or name a running one with mqtt\.url"):
         broker.check_broker(plan_for("transport=mqtt mqtt.broker=mosquitto").run)

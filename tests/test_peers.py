@@ -5,7 +5,7 @@ import pytest
 
 from quidpro.errors import BadFrame
 from quidpro.peers import Peers
-from tests.support import memory_meshes, plan_for, seeds_of, together
+from tests.support import memory_meshes, plan_for, together
 
 ALL = np.ones((1, 2), bool)
 
@@ -15,7 +15,7 @@ def trio():
     """Three agents, in a round of one seed and two episodes."""
     plan = plan_for("agents=3 episodes=2")
     meshes = memory_meshes(plan)
-    agents = [Peers(plan, seeds_of(plan), meshes[name], plan.peers(name)) for name in plan.agents]
+    agents = [Peers(plan, plan.run.all_seeds, meshes[name], plan.peers(name)) for name in plan.agents]
     for peers in agents:
         peers.begin(1)
         peers.cover(0, ALL)

@@ -8,7 +8,7 @@ from agent_node.protocols import find_protocol
 from agent_node.seat import Seat
 from orchestrator.checking.rehearsal import rehearse
 from quidpro.peers import Peers
-from tests.support import memory_meshes, plan_for, seeds_of, together
+from tests.support import memory_meshes, plan_for, together
 
 GIVE = 4
 
@@ -35,7 +35,7 @@ class Table:
         plan = plan_for(f"{words} agents={agents} game.steps={steps} episodes={episodes} transport=memory")
         meshes, self.protocols, self.rollouts = memory_meshes(plan), [], []
         for agent, role in enumerate(plan.agents):
-            seat, choice = Seat(plan, seeds_of(plan), role), plan.run.member(agent).protocol
+            seat, choice = Seat(plan, plan.run.all_seeds, role), plan.run.member(agent).protocol
             peers = Peers(plan, seat.seeds, meshes[role], plan.peers(role))
             kind = find_protocol(choice.name)
             protocol = kind(kind.Settings(**choice.options), seat, peers)

@@ -17,7 +17,7 @@ from orchestrator.watchers import Watcher
 from quidpro.frames import ENV_KINDS
 from tests import scalar_tokens
 from tests.scripted import script
-from tests.support import memory_meshes, plan_for, seeds_of, together
+from tests.support import memory_meshes, plan_for, together
 
 # With γ = 1/2 the improvements are, by agent: step 0 (2, −1, 0), step 1 (−2, 1, −3), step 2 (0, 1, −2).
 WORKED = script(
@@ -29,8 +29,8 @@ def play(words):
     """Each agent's shaped rewards in its first episode, and the messages of each kind."""
     plan = plan_for(f"episodes=1 {words}")
     meshes = memory_meshes(plan)
-    agents = [Agent(plan, seeds_of(plan), meshes[name]) for name in plan.agents]
-    together(*(role.play(1) for role in [EnvServer(plan, seeds_of(plan), meshes["env"]), *agents]))
+    agents = [Agent(plan, plan.run.all_seeds, meshes[name]) for name in plan.agents]
+    together(*(role.play(1) for role in [EnvServer(plan, plan.run.all_seeds, meshes["env"]), *agents]))
     sent, received = Counter(), Counter()
     for mesh in meshes.values():
         for (_, _, kind), counts in mesh.meter.traffic.items():

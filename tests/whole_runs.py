@@ -8,7 +8,7 @@ from agent_node.mediator import Mediator
 from env_server.games.base import Outcome
 from env_server.games.stateless import PublicGoods
 from env_server.server import EnvServer
-from tests.support import memory_meshes, plan_for, seeds_of, together
+from tests.support import memory_meshes, plan_for, together
 
 
 class Stage:
@@ -16,7 +16,7 @@ class Stage:
         self.plan = plan = plan_for(f"transport=memory {words}")
         kinds = {"env": EnvServer, "mediator": Mediator}
         self.roles = {
-            name: kinds.get(name, Agent)(plan, seeds_of(plan), mesh)
+            name: kinds.get(name, Agent)(plan, plan.run.all_seeds, mesh)
             for name, mesh in memory_meshes(plan).items()
         }
         self.epoch = 0

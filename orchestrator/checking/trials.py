@@ -11,10 +11,10 @@ from agent_node.learners import LEARNERS, Learner, is_separable
 from agent_node.protocols import PROTOCOLS, Protocol, find_protocol
 from env_server.games import GAMES
 from orchestrator.checking.rehearsal import Record, rehearse
-from orchestrator.conducting.ledger import is_count
 from orchestrator.conducting.session import conduct, wait_for
 from orchestrator.config import resolve
 from orchestrator.config.sources import Flat
+from orchestrator.folder.epoch import is_count
 from orchestrator.results import Run
 from orchestrator.worker.deadlines import RoleFailed
 from quidpro.catalogue import locate

@@ -18,7 +18,7 @@ class BadAnswer(ValueError):
 def check_report(report: pb.Report, epoch: int, part: Part) -> pb.Report:
     if report.epoch != epoch:
         raise BadAnswer(f"a Report of epoch {report.epoch}, where that of epoch {epoch} was due")
-    seeds = part.seeds.stop - part.seeds.start
+    seeds = part.size
     for figure in report.figures:
         if figure.name in _RESERVED_COLUMNS:
             raise BadAnswer(f"a figure called {figure.name!r}, which cannot be a column of metrics.csv")
@@ -46,7 +46,7 @@ def read_state(saved: pb.Saved, epoch: int, part: Part) -> State:
         role, slash, _ = name.partition("/")
         if not slash or role not in part.roles:
             raise BadAnswer(f"the state {name!r}, whose name does not begin with its role and a slash")
-        if array.shape[:1] != (part.seeds.stop - part.seeds.start,):
+        if array.shape[:1] != (part.size,):
             raise BadAnswer(
                 f"the state {name!r} of shape {list(array.shape)}, whose first axis is not the seed"
             )

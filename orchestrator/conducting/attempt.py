@@ -13,8 +13,9 @@ import safetensors.numpy
 from orchestrator.conducting.answers import BadAnswer, check_report, read_state
 from orchestrator.conducting.casting import Part
 from orchestrator.conducting.crew import Crew
-from orchestrator.conducting.ledger import Epoch, join_reports
+from orchestrator.conducting.ledger import join_reports
 from orchestrator.folder.checkpoints import Checkpoint
+from orchestrator.folder.epoch import Epoch
 from orchestrator.folder.run_folder import RunFolder
 from quidpro.plan import Plan
 from quidpro.v1 import control_pb2 as pb
@@ -46,7 +47,7 @@ class Attempt:
                 plan=plan,
                 roles=part.roles,
                 first_seed=self._plan.run.seed + part.seeds.start,
-                seeds=part.seeds.stop - part.seeds.start,
+                seeds=part.size,
                 epoch=self.totals.epoch,
                 state=safetensors.numpy.save(state) if state else b"",
                 attempt=attempt,

@@ -79,7 +79,7 @@ def _check_frames(plan: Plan) -> None:
 def _check_checkpoints(plan: Plan, cores: int | None) -> None:
     states = {str(number): agent.state for number, agent in enumerate(footprints(plan))}
     for part in cast(plan, cores).values():
-        size = (part.seeds.stop - part.seeds.start) * sum(states.get(role, 0) for role in part.roles)
+        size = part.size * sum(states.get(role, 0) for role in part.roles)
         if size > MAX_CONTROL_BYTES - _MB:
             raise BadInput(
                 f"a checkpoint would hold {_size(size)}, and the limit is {_size(MAX_CONTROL_BYTES)}. "

@@ -16,6 +16,10 @@ class Part:
     # Its place among the run's seeds.
     seeds: slice
 
+    @property
+    def size(self) -> int:
+        return int(self.seeds.stop - self.seeds.start)
+
 
 def cast(plan: Plan, cores: int | None = None) -> dict[str, Part]:
     """A worker for each role; or, in memory, one for each core, with every role and a share of the seeds."""

@@ -28,11 +28,11 @@ class Conductor:
         folder: RunFolder,
         watchers: Sequence[Watcher],
         access: Mapping[str, str],
-        stage: Stage | None = None,
+        stage: Stage,
     ) -> None:
         """`access` is what the transport needs in order to connect, such as a broker's login."""
         self._plan, self._folder, self._watchers, self._access = plan, folder, watchers, access
-        self._crew = Crew(plan, parts, folder.logs, self._notify, stage or Stage())
+        self._crew = Crew(plan, parts, folder.logs, self._notify, stage)
         self._startup_seconds: float | None = None
 
     async def conduct(self, began: float) -> None:

@@ -2,25 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import numpy as np
 
 from orchestrator.conducting.casting import Part
+from orchestrator.folder.epoch import Epoch, is_count
 from quidpro.arrays import Figures, Floats, ratio
 from quidpro.meter import Traffic, no_traffic
 from quidpro.trace import in_order
 from quidpro.v1 import control_pb2 as pb
-
-
-@dataclass(frozen=True)
-class Epoch:
-    number: int
-    figures: Figures
-    traffic: Traffic
-    # The seconds of every round, by role and kind.
-    waits: dict[tuple[str, str], Floats]
-    trace: list[str]
 
 
 def join_reports(reports: Mapping[str, pb.Report], parts: Mapping[str, Part], seeds: int) -> Epoch:
@@ -42,10 +32,6 @@ def _figures(reports: Mapping[str, pb.Report], parts: Mapping[str, Part], seeds:
             np.add.at(counts[:, share], places, ~np.isnan(values))
     means = ratio(sums, counts)
     return {name: sums[row] if is_count(name) else means[row] for name, row in rows.items()}
-
-
-def is_count(figure: str) -> bool:
-    return figure == "messages" or figure.startswith("messages_")
 
 
 def _waits(reports: Mapping[str, pb.Report]) -> dict[tuple[str, str], Floats]:

@@ -6,26 +6,28 @@ import functools
 import sys
 import threading
 import time
-from collections.abc import Coroutine, Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from pathlib import Path
 from typing import TypeVar
 
 import uvloop
 
-from orchestrator.conducting.broker import broker_access, check_broker
-from orchestrator.conducting.capacity import check_capacity
+from orchestrator.conducting.broker import broker_access
 from orchestrator.conducting.casting import cast
 from orchestrator.conducting.conductor import Conductor
-from orchestrator.folder.run_folder import RunFolder, cannot_write, fresh_path, hold, refuse_if_used
+from orchestrator.conducting.preflight import check_machine
+from orchestrator.folder.claiming import cannot_write, fresh_path, hold, refuse_if_used
+from orchestrator.folder.run_folder import RunFolder
 from orchestrator.launchers import find_launcher
 from orchestrator.launchers.base import Stage
 from orchestrator.watchers import Watcher
 from orchestrator.watchers.exporter import Exporter
 from orchestrator.watchers.tensorboard import TensorBoardLog
-from quidpro.errors import BadInput
 from quidpro.plan import Plan
 
 T = TypeVar("T")
+# Puts trained agents into a new run folder.
+Fill = Callable[[RunFolder], None]
 
 
 async def conduct(
@@ -34,19 +36,19 @@ async def conduct(
     watchers: Sequence[Watcher] = (),
     *,
     resuming: bool = False,
+    fill: Fill | None = None,
     cores: int | None = None,
 ) -> Path:
     """Runs a plan into a folder, by default a new one under `runs/`. `cores` bounds `transport=memory`."""
     began = time.monotonic()
-    check_capacity(plan, cores)
-    check_broker(plan.run)
+    check_machine(plan, cores)
     async with contextlib.AsyncExitStack() as held:
         parts = cast(plan, cores)
         venue = await asyncio.to_thread(find_launcher(plan.run.launcher).survey, plan, len(parts))
         watchers = [*watchers, held.enter_context(TensorBoardLog(plan))]
         exporter = Exporter(plan)
         page = held.enter_context(exporter.page)
-        path = _make_folder(plan, out)
+        path = out or fresh_path(plan.run)
         held.enter_context(hold(path))
         if not resuming:
             refuse_if_used(path)
@@ -55,6 +57,8 @@ async def conduct(
             watcher.opened(path, page.url)
         try:
             folder.lay_out()
+            if fill:
+                fill(folder)
             if venue.broker:
                 access = venue.broker.access
             else:
@@ -72,15 +76,6 @@ async def conduct(
 def _tell(watchers: Sequence[Watcher], text: str) -> None:
     for watcher in watchers:
         watcher.notice(text)
-
-
-def _make_folder(plan: Plan, out: Path | None) -> Path:
-    try:
-        path = out or fresh_path(plan.run)
-        path.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise BadInput(f"--out: cannot make the folder {error.filename}: {error.strerror}") from None
-    return path
 
 
 def wait_for(job: Coroutine[None, None, T]) -> T:

@@ -30,7 +30,7 @@ def check_trace(plan: Plan) -> None:
     run, trace = plan.run, plan.run.trace
     if not trace.epochs:
         return
-    seeds = range(run.seed, run.seed + run.seeds)
+    seeds = run.all_seeds
     if not any(span.start <= run.epochs and span.stop > 1 for span in spans(trace.epochs)):
         raise BadInput(f"trace.epochs={trace.epochs}: the run's epochs are 1 to {run.epochs}")
     _check_within("trace.seeds", trace.seeds, seeds)

@@ -1,7 +1,6 @@
 """Turns several values for some keys into a checked plan for each combination."""
 
 import itertools
-import json
 import math
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -12,7 +11,16 @@ from agent_node.protocols import find_protocol
 from orchestrator.config.keys import fields
 from orchestrator.config.overrides import gather
 from orchestrator.config.resolve import CATALOGUE, name_of, resolve, with_defaults
-from orchestrator.config.sources import PARTS, Flat, Source, flatten, parse_assignments, parse_value, spelling
+from orchestrator.config.sources import (
+    PARTS,
+    Flat,
+    Source,
+    describe,
+    flatten,
+    parse_assignments,
+    parse_value,
+    spelling,
+)
 from quidpro.errors import BadInput
 from quidpro.plan import Plan
 
@@ -104,17 +112,6 @@ def combine(
         resolved = flatten(plan.run.model_dump(mode="json"))
         points.append(Point({key: resolved.get(key, value) for key, value in varied.items()}, plan))
     return points
-
-
-def describe(settings: Flat) -> str:
-    """Settings as a user would type them."""
-    return " ".join(f"{key}={as_typed(value)}" for key, value in settings.items())
-
-
-def as_typed(value: Any) -> str:
-    if isinstance(value, str):
-        return value
-    return json.dumps(value, separators=(",", ":"), default=str).removesuffix(".0")
 
 
 def _applicable(given: Flat) -> set[str]:

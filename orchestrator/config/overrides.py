@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from orchestrator.config.defaults import defaults_for
-from orchestrator.config.resolve import name_of, resolve, with_defaults
+from orchestrator.config.resolve import named, resolve, with_defaults
 from orchestrator.config.sources import PARTS, Flat, Source, flatten, read_source, spelling
 from quidpro.errors import BadInput
 from quidpro.settings import RunSettings
@@ -25,7 +25,7 @@ _CONDITIONAL = {
 
 def gather(source: Source, overrides: Mapping[str, Any]) -> Flat:
     """A preset's or file's settings under the overrides."""
-    base, overrides = _named(read_source(source)), _named(flatten(overrides))
+    base, overrides = named(read_source(source)), named(flatten(overrides))
     resolved, before = base.keys() >= _RESOLVED, _parts(base)
     if resolved and any(spelling(overrides.get(key, base[key])) != spelling(base[key]) for key in _CHOICES):
         derived = _derived(base)
@@ -46,10 +46,6 @@ def refuse_idle(given: Flat, run: RunSettings) -> None:
     for key, switch, needed in _idle(chosen):
         if key in given and chosen[key] != defaults[key]:
             raise BadInput(f"{key} does not apply to {switch}={chosen[switch]}, only to {switch}={needed}")
-
-
-def _named(flat: Flat) -> Flat:
-    return {key: name_of(key, value) if callable(value) else value for key, value in flat.items()}
 
 
 def _parts(flat: Flat) -> dict[str, str]:

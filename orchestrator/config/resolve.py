@@ -26,8 +26,7 @@ CATALOGUE: dict[str, tuple[Mapping[str, Entry], Callable[[str], type[Settings]]]
 
 
 def resolve(given: Flat) -> Plan:
-    given = {key: name_of(key, value) if callable(value) else value for key, value in given.items()}
-    flat = with_defaults(given)
+    flat = with_defaults(given := named(given))
     _check_keys(flat)
     general = {key: value for key, value in flat.items() if key.split(".")[0] not in (*PARTS, "population")}
     chosen = {part: _choice(flat[part], _settings(part, flat)) for part in PARTS}
@@ -50,6 +49,10 @@ def resolve(given: Flat) -> Plan:
     check_faults(plan)
     check_trace(plan)
     return plan
+
+
+def named(flat: Flat) -> Flat:
+    return {key: name_of(key, value) if callable(value) else value for key, value in flat.items()}
 
 
 def name_of(key: str, part: object) -> str:

@@ -13,6 +13,7 @@ from quidpro.catalogue import nearest
 from quidpro.errors import BadInput
 
 Flat = dict[str, Any]
+Folder = str | os.PathLike[str]
 Source = str | os.PathLike[str] | Mapping[str, Any] | None
 
 PARTS = ("game", "protocol", "learner")
@@ -47,6 +48,17 @@ def parse_value(text: str) -> Any:
         return json.loads(text.lower() if text.lower() in ("true", "false", "null") else text)
     except ValueError:
         return text
+
+
+def describe(settings: Flat) -> str:
+    """Settings as a user would type them."""
+    return " ".join(f"{key}={as_typed(value)}" for key, value in settings.items())
+
+
+def as_typed(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    return json.dumps(value, separators=(",", ":"), default=str).removesuffix(".0")
 
 
 def spelling(name: Any) -> Any:

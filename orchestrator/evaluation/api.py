@@ -5,13 +5,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from orchestrator.api import Folder, resume
-from orchestrator.config.sources import Flat, flatten
+from orchestrator.api import execute
+from orchestrator.config.sources import Flat, Folder, flatten
 from orchestrator.evaluation.borrowing import decides_actions
 from orchestrator.evaluation.preparation import Evaluation, prepare
 from orchestrator.results import Run
 from orchestrator.tables import show
-from orchestrator.traces.animation import write_gif
 from orchestrator.traces.episode import read_episode
 
 
@@ -36,9 +35,11 @@ def evaluate(
         given["trace.epochs"] = 1
     evaluation = prepare(Path(folder), given)
     path = Path(out) if out else _fresh_path(Path(folder))
-    evaluation.lay_out(path)
-    played = resume(path, quiet=quiet)
+    played = execute(evaluation.plan, path, quiet, fill=evaluation.fill)
     if gif:
+        # Only a GIF waits for the drawing libraries.
+        from orchestrator.traces.animation import write_gif
+
         write_gif(read_episode(played), path / "episode.gif")
     if not quiet:
         show(*_remarks(evaluation, given), *[f"Drew {path / 'episode.gif'}"] * gif)

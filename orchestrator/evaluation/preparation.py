@@ -10,7 +10,7 @@ from orchestrator.evaluation.borrowing import Loan, check_terms, read_loans
 from orchestrator.evaluation.trained import Trained
 from orchestrator.folder.checkpoints import Checkpoint
 from orchestrator.folder.files import write_atomically
-from orchestrator.folder.run_folder import RunFolder, hold, refuse_if_used
+from orchestrator.folder.run_folder import RunFolder
 from quidpro.arrays import State
 from quidpro.errors import BadInput
 from quidpro.plan import Plan
@@ -31,21 +31,13 @@ class Evaluation:
     trained: Trained
     loans: list[Loan]
 
-    def lay_out(self, path: Path) -> None:
-        """Makes a run folder that starts with the trained agents in its checkpoint, to be resumed."""
+    def fill(self, folder: RunFolder) -> None:
+        """Gives a new run folder the trained agents, as its first checkpoint."""
         borrowed = {loan.agent: _origin(loan.lender) | {"seeds": loan.seeds} for loan in self.loans}
         origins = json.dumps(_origin(self.trained) | {"borrowed": borrowed}, indent=2)
-        try:
-            path.mkdir(parents=True, exist_ok=True)
-            with hold(path):
-                refuse_if_used(path)
-                folder = RunFolder(path, self.plan.run)
-                folder.lay_out()
-                folder.metrics.rewind(0)
-                folder.save(Checkpoint(state=self.state))
-                write_atomically(path / "eval.json", f"{origins}\n".encode())
-        except OSError as error:
-            raise BadInput(f"--out: cannot write {error.filename or path}: {error.strerror}") from None
+        folder.metrics.rewind(0)
+        folder.save(Checkpoint(state=self.state))
+        write_atomically(folder.path / "eval.json", f"{origins}\n".encode())
 
 
 def prepare(folder: Path, given: Flat) -> Evaluation:
@@ -69,7 +61,7 @@ def prepare(folder: Path, given: Flat) -> Evaluation:
     plan = resolve(flat)
     check_terms(trained.plan, plan)
 
-    seeds = list(range(plan.run.seed, plan.run.seed + plan.run.seeds))
+    seeds = list(plan.run.all_seeds)
     state, loans = trained.state("", seeds), read_loans(below(given, "borrow"), trained, seeds)
     for loan in loans:
         state = loan.state(trained, state)

@@ -21,7 +21,7 @@ class Trained:
         self.epoch, self._state = checkpoint.totals.epoch, checkpoint.state
         if not self.epoch:
             raise BadInput(f"{path} has no checkpoint to play from")
-        self.seeds = range(self.plan.run.seed, self.plan.run.seed + self.plan.run.seeds)
+        self.seeds = self.plan.run.all_seeds
 
     def state(self, prefix: str, seeds: list[int]) -> State:
         """The arrays whose names begin with the prefix, with a row for each of the seeds."""

@@ -11,8 +11,8 @@ import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError
 
-from orchestrator.conducting.totals import Totals
 from orchestrator.folder.files import draft_of, sync, write_atomically
+from orchestrator.folder.totals import Totals
 from quidpro.arrays import State
 
 # The one before the newest stands in if that is damaged.

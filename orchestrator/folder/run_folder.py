@@ -1,43 +1,26 @@
-"""Writes a run folder, which one command at a time may hold."""
+"""Writes a run folder."""
 
-import contextlib
 import dataclasses
-import errno
 import importlib.metadata
-import itertools
 import json
 import platform
-import re
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import filelock
-
-from orchestrator.conducting.ledger import Epoch
-from orchestrator.conducting.totals import Totals
 from orchestrator.config import resolve
 from orchestrator.config.experiment import experiment_of, refuse_other_experiment
 from orchestrator.config.sources import to_yaml
 from orchestrator.folder.checkpoints import Checkpoint, Checkpoints
+from orchestrator.folder.claiming import OWN_FILES
+from orchestrator.folder.epoch import Epoch
 from orchestrator.folder.files import FORMAT, as_text, draft_of, natural_order, to_csv, write_atomically
 from orchestrator.folder.metrics_file import MetricsFile
+from orchestrator.folder.totals import Totals
 from quidpro.errors import BadInput, RunFailed
 from quidpro.meter import COUNT_NAMES, Traffic
 from quidpro.settings import RunSettings
 
-_OWN_FILES = (
-    "config.yaml",
-    "metrics.csv",
-    "traffic.csv",
-    "traffic_lost.csv",
-    "summary.json",
-    "curves.png",
-    "checkpoints",
-    "logs",
-    "trace",
-)
 _PACKAGES = ("quidpro", "torch", "numpy", "numba", "grpcio", "protobuf")
 _ARITHMETIC = ("torch", "numpy", "numba")
 # The totals behind summary.json. They may be ahead of the checkpoint, and a resume books the rest as lost.
@@ -48,7 +31,7 @@ class RunFolder:
     def __init__(self, path: Path, run: RunSettings) -> None:
         self.path, self._run = path, run
         self.logs = path / "logs"
-        self.metrics = MetricsFile(path / "metrics.csv", range(run.seed, run.seed + run.seeds))
+        self.metrics = MetricsFile(path / "metrics.csv", run.all_seeds)
         self.checkpoints = Checkpoints(path / "checkpoints")
         self._experiment = experiment_of(run)
         self._versions = {"python": platform.python_version()} | {
@@ -62,7 +45,7 @@ class RunFolder:
             self.write_settings()
         for name in ("logs", "checkpoints"):
             (self.path / name).mkdir(exist_ok=True)
-        for name in _OWN_FILES:
+        for name in OWN_FILES:
             draft_of(self.path / name).unlink(missing_ok=True)
 
     def write_settings(self) -> None:
@@ -169,46 +152,3 @@ class RunFolder:
         links = sorted(traffic, key=lambda link: [natural_order(piece) for piece in link])
         rows = [[*map(as_text, link), *(traffic[link].fields() | unmeasured).values()] for link in links]
         write_atomically(self.path / name, to_csv([["sender", "receiver", "kind", *COUNT_NAMES], *rows]))
-
-
-@contextlib.contextmanager
-def hold(path: Path) -> Iterator[None]:
-    """Keeps other commands out of a folder. The system frees the lock if this process dies."""
-    lock = filelock.FileLock(path / ".lock", timeout=0)
-    try:
-        lock.acquire()
-    except filelock.Timeout:
-        raise BadInput(f"{path} is in use by another command") from None
-    except OSError as error:
-        raise BadInput(f"cannot write in {path}: {error.strerror}") from None
-    try:
-        yield
-    finally:
-        lock.release()
-
-
-def cannot_write(path: Path, error: OSError) -> RunFailed:
-    cause = f"{error.strerror or error} ({error.filename or path})"
-    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-        again = f"go on with `quidpro resume {path}`" if (path / "config.yaml").exists() else "start again"
-        cause += f". Make room, then {again}."
-    return RunFailed(cause)
-
-
-def refuse_if_used(path: Path) -> None:
-    if taken := [name for name in _OWN_FILES if (path / name).exists()]:
-        raise BadInput(
-            f"--out: {path} already holds {taken[0]}, and a run is never overwritten. "
-            "Choose another folder, or continue that run with `quidpro resume`."
-        )
-
-
-def fresh_path(run: RunSettings) -> Path:
-    """A new, empty folder under `runs/`."""
-    stem = re.sub(r"[^\w-]", "-", f"{run.game.name}-{run.protocol.name}-{time.strftime('%Y%m%d-%H%M%S')}")
-    for count in itertools.count(1):
-        path = Path("runs", stem if count == 1 else f"{stem}-{count}")
-        with contextlib.suppress(FileExistsError):
-            path.mkdir(parents=True)
-            break
-    return path

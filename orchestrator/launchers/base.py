@@ -45,8 +45,8 @@ class Venue:
 class Stage:
     """What a command holds open for a run before any worker starts."""
 
-    venue: Venue = field(default_factory=Venue)
-    page: MetricsPage | None = None
+    venue: Venue
+    page: MetricsPage
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Launch:
     on_exit: Callable[[str, int], None]
     # Shows the user a line.
     notify: Callable[[str], None]
-    stage: Stage = field(default_factory=Stage)
+    stage: Stage
 
 
 class Launcher(ABC):

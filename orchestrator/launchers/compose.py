@@ -66,8 +66,7 @@ class ComposeLauncher(Launcher):
         try:
             if grace_s and self._attached:
                 await asyncio.wait(self._attached.values(), timeout=grace_s + _START_S)
-                if page := self.launch.stage.page:
-                    await page.await_last_scrape(self.launch.notify, _LAST_SCRAPE_S)
+                await self.launch.stage.page.await_last_scrape(self.launch.notify, _LAST_SCRAPE_S)
         finally:
             attached, self._attached = self._attached, {}
             for task in attached.values():
@@ -82,9 +81,8 @@ class ComposeLauncher(Launcher):
         scratch = Path(tempfile.mkdtemp(prefix="quidpro-"))
         project = self._project = Project(f"quidpro-{secrets.token_hex(4)}", scratch)
         project.add_workers(workers, image, venue.code)
-        if page := launch.stage.page:
-            target = join_address(venue.known_as or venue.host, page.serve(venue.host))
-            project.add_monitoring(target, launch.logs.parent / "prometheus")
+        target = join_address(venue.known_as or venue.host, launch.stage.page.serve(venue.host))
+        project.add_monitoring(target, launch.logs.parent / "prometheus")
         if venue.broker:
             project.add_broker(venue.broker.keys)
         compose = project.write()

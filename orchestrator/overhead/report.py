@@ -8,31 +8,28 @@ import pandas as pd
 from rich.table import Table
 
 from orchestrator.conducting.casting import usable_cores
+from orchestrator.folder.claiming import writing_to
 from orchestrator.folder.files import as_text, write_atomically
 from orchestrator.overhead.plot import draw_growth
 from orchestrator.overhead.table import FITTED_SIZES, PEERS, QUANTITIES, tabulate
-from orchestrator.results import Run, find_runs
+from orchestrator.results import Run, Snapshot, find_runs
 from orchestrator.tables import show, table
-from quidpro.errors import BadInput
 
 _HEADS = ("messages", "frames", "bytes", "socket\nbytes", "uplink\nbytes")
 
 
 def report(folders: Sequence[str | Path], out: Path) -> None:
-    rows = tabulate(_begun(find_runs(folders)))
+    rows = tabulate(_begun([Snapshot(run.path) for run in find_runs(folders)]))
     peers = rows[rows["kind"] == PEERS].copy()
     games = " on " + peers["game"] if peers["game"].nunique() > 1 else ""
     peers["name"] = (peers["protocol"] + games + " " + peers["variant"]).str.strip()
     shared = " ".join(f"{key}={_values(peers[key])}" for key in ("game", "seeds", "episodes", "window"))
     title = f"Peer traffic per agent and step ({shared})"
     texts = rows.map(lambda cell: as_text(cell) if isinstance(cell, str) else cell)
-    try:
-        out.mkdir(parents=True, exist_ok=True)
+    with writing_to(out):
         content = texts.to_csv(index=False, float_format="%.12g", lineterminator="\n")
         write_atomically(out / "overhead.csv", content.encode())
         draw_growth(peers, title, out / "overhead.png", out / "overhead.pdf")
-    except OSError as error:
-        raise BadInput(f"--out: cannot write {error.filename or out}: {error.strerror}") from None
     show(
         "",
         *_tables(peers, title),

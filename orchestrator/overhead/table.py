@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from orchestrator.conducting.totals import Totals
-from orchestrator.config.grid import as_typed
+from orchestrator.config.sources import as_typed
 from orchestrator.folder.checkpoints import Checkpoints
+from orchestrator.folder.totals import Totals
 from orchestrator.results import Run
 from quidpro.errors import BadInput
 from quidpro.frames import ACTION, ENV_KINDS

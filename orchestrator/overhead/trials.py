@@ -5,16 +5,15 @@ import itertools
 import math
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from orchestrator.conducting.broker import check_broker
-from orchestrator.conducting.capacity import check_capacity
-from orchestrator.conducting.session import conduct, wait_for
-from orchestrator.config.grid import Axes, describe, expand
+from orchestrator.conducting.preflight import check_ahead
+from orchestrator.conducting.session import Fill, conduct, wait_for
+from orchestrator.config.grid import Axes, expand
 from orchestrator.config.overrides import gather
-from orchestrator.config.sources import Flat, Source
+from orchestrator.config.sources import Flat, Source, describe
 from orchestrator.launchers.nursery import warm_nursery
 from orchestrator.watchers.progress import Notices
 from quidpro.errors import BadInput, RunFailed
@@ -35,8 +34,7 @@ STEPS = 40
 class Trial:
     label: str
     plan: Plan
-    # Fills a folder with the trained agents to start from.
-    lay_out: Callable[[Path], None] | None = None
+    fill: Fill | None = None
 
 
 def fresh_trials(source: Source, axes: Axes) -> list[Trial]:
@@ -76,7 +74,7 @@ def trained_trials(folders: Sequence[str], axes: Axes) -> list[Trial]:
             evaluation = prepare(run.path, epochs | choice)
             varied = {key: value for key, value in choice.items() if len(grid[key]) > 1}
             label = f"{run.path.resolve().name} {describe(varied)}".strip()
-            trials.append(Trial(label, evaluation.plan, evaluation.lay_out))
+            trials.append(Trial(label, evaluation.plan, evaluation.fill))
     return trials
 
 
@@ -87,12 +85,7 @@ def conduct_trials(trials: Sequence[Trial], out: Path) -> list[Path]:
             f"--out: {out} already holds {taken[0]}, and a measurement is never overwritten. "
             "Choose another folder."
         )
-    for trial in trials:
-        try:
-            check_capacity(trial.plan)
-            check_broker(trial.plan.run)
-        except BadInput as error:
-            raise BadInput(f"with {trial.label}: {error}" if trial.label else str(error)) from None
+    check_ahead((trial.label, trial.plan) for trial in trials)
     paths = []
     local = any(trial.plan.run.launcher == "local" for trial in trials)
     with warm_nursery() if local else contextlib.nullcontext():
@@ -100,10 +93,8 @@ def conduct_trials(trials: Sequence[Trial], out: Path) -> list[Path]:
             _say(f"{number}/{len(trials)}  {trial.label}")
             name = re.sub(r"[^\w=]+", "-", f"{number} {trial.label}".strip())[:120]
             paths.append(path := out / "runs" / name)
-            if trial.lay_out:
-                trial.lay_out(path)
             try:
-                wait_for(conduct(trial.plan, path, [Notices()], resuming=bool(trial.lay_out)))
+                wait_for(conduct(trial.plan, path, [Notices()], fill=trial.fill))
             except RunFailed as error:
                 raise RunFailed(f"{path}: {error}") from None
     return paths

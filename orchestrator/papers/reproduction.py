@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.batch import Job, finish, is_done
-from orchestrator.config.grid import combine, describe
-from orchestrator.config.sources import Flat, spelling
+from orchestrator.config.grid import combine
+from orchestrator.config.sources import Flat, describe, spelling
 from orchestrator.folder.metrics_file import FINAL_EPOCHS
 from orchestrator.labels import is_experimental
 from orchestrator.papers import PAPERS

@@ -4,10 +4,11 @@ import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from orchestrator.config.sources import Folder
 from orchestrator.reports import figures, tables
 from orchestrator.reports.page import Page, Table
 from orchestrator.reports.series import HEADLINES, Series, read_series, sort_into_sections
-from orchestrator.results import Folder, Run, Snapshot, find_runs, folder_names
+from orchestrator.results import Run, Snapshot, find_runs, folder_names
 from orchestrator.tables import show, table
 from quidpro.catalogue import nearest
 from quidpro.errors import BadInput

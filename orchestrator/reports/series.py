@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from orchestrator.conducting.ledger import is_count
-from orchestrator.config.grid import describe
+from orchestrator.config.sources import describe
+from orchestrator.folder.epoch import is_count
 from orchestrator.folder.metrics_file import FINAL_EPOCHS
 from orchestrator.labels import is_of_game, label, tell_apart
 from orchestrator.reports.statistics import mean

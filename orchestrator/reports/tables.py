@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from orchestrator.config.grid import describe
+from orchestrator.config.sources import describe
 from orchestrator.folder.metrics_file import FINAL_EPOCHS
 from orchestrator.labels import differing_keys, is_experimental
 from orchestrator.reports import statistics

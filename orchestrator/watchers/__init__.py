@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from orchestrator.conducting.ledger import Epoch
-from orchestrator.conducting.totals import Totals
+from orchestrator.folder.epoch import Epoch
+from orchestrator.folder.totals import Totals
 
 
 class Watcher:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
-from orchestrator.conducting.ledger import Epoch
-from orchestrator.conducting.totals import Totals
+from orchestrator.folder.epoch import Epoch
+from orchestrator.folder.totals import Totals
 from orchestrator.watchers import Watcher
 from orchestrator.watchers.progress import Notices
 from quidpro.plan import Plan

@@ -9,8 +9,8 @@ from prometheus_client import CollectorRegistry
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from orchestrator.conducting.ledger import Epoch
-from orchestrator.conducting.totals import Totals
+from orchestrator.folder.epoch import Epoch
+from orchestrator.folder.totals import Totals
 from orchestrator.watchers import Watcher
 from orchestrator.watchers.page import MetricsPage
 from quidpro.arrays import Figures, Ints

@@ -7,8 +7,8 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
-from orchestrator.conducting.ledger import Epoch
-from orchestrator.conducting.totals import Totals
+from orchestrator.folder.epoch import Epoch
+from orchestrator.folder.totals import Totals
 from orchestrator.watchers import Watcher
 from quidpro.frames import ENV_KINDS
 from quidpro.plan import Plan

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from orchestrator.conducting.ledger import Epoch
-from orchestrator.conducting.totals import Totals
+from orchestrator.folder.epoch import Epoch
+from orchestrator.folder.totals import Totals
 from orchestrator.watchers import Watcher
 from quidpro.errors import BadInput
 from quidpro.plan import Plan
@@ -27,7 +27,6 @@ class TensorBoardLog(Watcher):
     """Does nothing unless the run asks for it."""
 
     def __init__(self, plan: Plan) -> None:
-        require_tensorboard(plan)
         self._wanted = plan.run.tensorboard
         self._writer: Any = None
 

@@ -65,6 +65,10 @@ class ExperimentSettings(Settings):
     population: dict[NonNegativeInt, Member] = Field(default_factory=dict)
     """Settings of one agent alone, such as `population.0.learner.lr=0.01`."""
 
+    @property
+    def all_seeds(self) -> range:
+        return range(self.seed, self.seed + self.seeds)
+
     def member(self, agent: int) -> Member:
         return self.population.get(agent) or Member(protocol=self.protocol, learner=self.learner)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from orchestrator.conducting.ledger import Epoch
+from orchestrator.folder.epoch import Epoch
 from quidpro.arrays import Ints
 from quidpro.meter import Counts, Traffic, no_traffic
 

@@ -1,0 +1,79 @@
+"""Gets a command a folder of its own to write in, or says why it cannot have one."""
+
+import contextlib
+import errno
+import itertools
+import re
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import filelock
+
+from quidpro.errors import BadInput, RunFailed
+from quidpro.settings import RunSettings
+
+OWN_FILES = (
+    "config.yaml",
+    "metrics.csv",
+    "traffic.csv",
+    "traffic_lost.csv",
+    "summary.json",
+    "curves.png",
+    "checkpoints",
+    "logs",
+    "trace",
+)
+
+
+@contextlib.contextmanager
+def writing_to(path: Path) -> Iterator[None]:
+    """Makes the folder. Within the block, a failure to write is taken for a bad choice of it."""
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+        yield
+    except OSError as error:
+        raise BadInput(f"cannot write {error.filename or path}: {error.strerror}") from None
+
+
+@contextlib.contextmanager
+def hold(path: Path) -> Iterator[None]:
+    """Makes a folder, and keeps other commands out of it. The system frees the lock if this process dies."""
+    lock = filelock.FileLock(path / ".lock", timeout=0)
+    with writing_to(path):
+        try:
+            lock.acquire()
+        except filelock.Timeout:
+            raise BadInput(f"{path} is in use by another command") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def cannot_write(path: Path, error: OSError) -> RunFailed:
+    cause = f"{error.strerror or error} ({error.filename or path})"
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        again = f"go on with `quidpro resume {path}`" if (path / "config.yaml").exists() else "start again"
+        cause += f". Make room, then {again}."
+    return RunFailed(cause)
+
+
+def refuse_if_used(path: Path) -> None:
+    if taken := [name for name in OWN_FILES if (path / name).exists()]:
+        raise BadInput(
+            f"--out: {path} already holds {taken[0]}, and a run is never overwritten. "
+            "Choose another folder, or continue that run with `quidpro resume`."
+        )
+
+
+def fresh_path(run: RunSettings) -> Path:
+    """A new, empty folder under `runs/`."""
+    stem = re.sub(r"[^\w-]", "-", f"{run.game.name}-{run.protocol.name}-{time.strftime('%Y%m%d-%H%M%S')}")
+    with writing_to(Path("runs")):
+        for count in itertools.count(1):
+            path = Path("runs", stem if count == 1 else f"{stem}-{count}")
+            with contextlib.suppress(FileExistsError):
+                path.mkdir()
+                break
+    return path
