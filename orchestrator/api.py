@@ -1,13 +1,15 @@
 """`run` and `resume`, as Python and the command line both call them."""
 
 import contextlib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from orchestrator.config import gather, resolve
 from orchestrator.config.experiment import experiment_of, refuse_other_experiment
-from orchestrator.config.overrides import refuse_idle
-from orchestrator.config.sources import Folder, Source, flatten
+from orchestrator.config.overrides import is_resolved, refuse_idle
+from orchestrator.config.resolve import named
+from orchestrator.config.sources import PARTS, Folder, Source, flatten, spelling
 from orchestrator.launchers.nursery import warm_nursery
 from quidpro.errors import BadInput
 from quidpro.plan import Plan
@@ -35,13 +37,24 @@ def run(
     return execute(plan, Path(out) if out else None, quiet)
 
 
-def resume(folder: Folder, /, *, quiet: bool = False, **settings: Any) -> "Run":
-    """Continues a run from its last checkpoint. `settings` may extend `epochs`, or move the run elsewhere."""
+def resume(
+    folder: Folder, changes: Mapping[str, Any] | None = None, /, *, quiet: bool = False, **settings: Any
+) -> "Run":
+    """Continues a run from its last checkpoint. `settings` may extend `epochs`, or move the run elsewhere.
+
+    They may also come as a mapping of dotted keys, `changes`.
+    """
     from orchestrator.results import Run
 
-    stored = Run(Path(folder))
-    before, after = resolve(stored.config), resolve(stored.config | flatten(settings))
+    stored, given = Run(Path(folder)), named(flatten(changes or {}) | flatten(settings))
+    if not is_resolved(config := stored.config):
+        raise BadInput(f"{stored.path} is not a run folder: no run wrote its config.yaml. Try `quidpro run`.")
+    # First the parts: another would be blamed for the stored settings that it does not have.
+    parts = {part: spelling(given[part]) for part in PARTS if part in given}
+    refuse_other_experiment({part: config[part] for part in parts}, parts)
+    before, after = resolve(config), resolve(config | given)
     refuse_other_experiment(experiment_of(before.run), experiment_of(after.run))
+    refuse_idle(given, after.run)
     if after.run.epochs < (finished := stored.summary.get("epochs", 0)):
         raise BadInput(f"epochs={after.run.epochs}: the run has already finished {finished}")
     return execute(after, stored.path, quiet, resuming=True)

@@ -58,10 +58,10 @@ def label(config: Flat, marks: Flat) -> str:
 
 
 def _keys(configs: Sequence[Flat]) -> list[str]:
-    def rank(key: str) -> tuple[bool, bool, bool, int]:
+    def rank(key: str) -> tuple[bool, bool, bool, bool, int]:
         group = "".join(key.partition(".")[:2])
         place = _ORDER.index(group) if group in _ORDER else len(_ORDER)
-        return key == "folder", not is_experimental(key), key in _EXTENT, place
+        return key == "folder", key in ("seed", "seeds"), not is_experimental(key), key in _EXTENT, place
 
     return sorted(dict.fromkeys(key for config in configs for key in config), key=rank)
 

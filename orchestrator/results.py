@@ -8,15 +8,17 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
-
-import pandas as pd
+from typing import TYPE_CHECKING, Any
 
 from orchestrator.config.sources import Flat, Folder, read_file
 from orchestrator.folder.files import FORMAT, natural_order
 from orchestrator.labels import differing_keys, label, tell_apart
 from quidpro.errors import BadInput
 from quidpro.meter import COUNT_NAMES
+
+# Imported where it is used, since `resume` and `sweep` would otherwise wait for it before they start.
+if TYPE_CHECKING:
+    import pandas as pd
 
 # Every run's config.yaml has these.
 _SIGNATURE = ("game", "protocol", "agents", "seed", "seeds")
@@ -71,12 +73,14 @@ class Run:
             raise BadInput(f"{path} is damaged: {error}") from None
 
     @property
-    def metrics(self) -> pd.DataFrame:
+    def metrics(self) -> "pd.DataFrame":
         """A row for each epoch and seed."""
         return self.read_metrics()
 
-    def read_metrics(self, wanted: Callable[[str], bool] = lambda _: True) -> pd.DataFrame:
+    def read_metrics(self, wanted: Callable[[str], bool] = lambda _: True) -> "pd.DataFrame":
         """The wanted figures of every whole epoch. The last one may be still being written."""
+        import pandas as pd
+
         path, index = self.path / "metrics.csv", {"seed": "int64", "epoch": "int64"}
         content = path.read_bytes() if path.exists() else b""
         lines = io.BytesIO(content[: content.rfind(b"\n") + 1] or b"seed,epoch,efficiency")
@@ -90,8 +94,10 @@ class Run:
         return metrics if last.sum() >= self.config["seeds"] else metrics[~last]
 
     @property
-    def traffic(self) -> pd.DataFrame:
+    def traffic(self) -> "pd.DataFrame":
         """A row for each sender, receiver and kind, as of the last checkpoint."""
+        import pandas as pd
+
         path, names = self.path / "traffic.csv", dict.fromkeys(("sender", "receiver", "kind"), str)
         if not path.exists():
             return pd.DataFrame(columns=[*names, *COUNT_NAMES])
@@ -120,7 +126,7 @@ class Snapshot(Run):
         return super().summary
 
     @cached_property
-    def traffic(self) -> pd.DataFrame:
+    def traffic(self) -> "pd.DataFrame":
         return super().traffic
 
 
@@ -167,12 +173,14 @@ def settings_of(runs: Sequence[Run]) -> list[Flat]:
     ]
 
 
-def load(path: Folder, /, *more: Folder) -> pd.DataFrame:
+def load(path: Folder, /, *more: Folder) -> "pd.DataFrame":
     """The metrics of a run, with a row for each epoch and seed.
 
     For a sweep, or several folders, columns in front say whose each row is: `run` (its folder), `label`
     (as in a report), `protocol`, and every other setting in which the runs differ.
     """
+    import pandas as pd
+
     runs = find_runs([path, *more])
     if not more and runs[0].path == Path(path):
         return runs[0].metrics

@@ -90,3 +90,8 @@ def test_a_failed_check_is_bad_input(monkeypatch, capsys):
     monkeypatch.setattr("signal.signal", lambda *_: None)
     assert main(["check", "tests.own.agents:Flat"]) == 2
     assert "the protocol tests.own.agents:Flat failed the check" in capsys.readouterr().err
+
+
+def test_a_check_over_sockets_is_refused_and_not_blamed_on_the_plugin(capsys):
+    assert main(["check", "none", "transport=grpc"]) == 2
+    assert "a check runs in memory" in capsys.readouterr().err

@@ -158,3 +158,10 @@ def test_an_outside_game_may_be_played_for_longer_or_shorter(train):
         prepare(trained.path, given).plan for given in ({"game.max_cycles": 9}, {"game.steps": 2})
     )
     assert (longer.game.steps, shorter.game.steps, shorter.run.game.options["truncate"]) == (9, 2, True)
+
+
+def test_an_evaluation_that_the_machine_cannot_serve_leaves_no_folder(runs, tmp_path):
+    with pytest.raises(BadInput, match=r"mqtt\.ca_file"):
+        broker = {"url": "mqtts://localhost", "ca_file": str(tmp_path / "missing.pem")}
+        orchestrator.evaluate(runs / "greedy", out=tmp_path / "out", transport="mqtt", mqtt=broker)
+    assert not (tmp_path / "out").exists()

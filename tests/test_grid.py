@@ -58,7 +58,8 @@ def test_a_preset_lies_under_every_combination():
         ("protocol=none,mate protocol.tokn=1,2", "protocol.tokn is not a setting"),
         ("protocol=mate,simate", "Did you mean 'si-mate'"),
         ("protocol=mate,none agents=2,1", "with protocol=mate agents=1: agents=1"),
-        ("network.topology=full,ring network.degree=2,3", "needs network.topology=regular"),
+        ("network.topology=full,ring network.degree=2,3", "network.degree does not apply"),
+        ("protocol=mate,none mqtt.url=mqtt://localhost", "mqtt.url does not apply to transport=grpc"),
         ("agents=2,", "empty value"),
         ("agents=2 agents=3", "given twice"),
         ("agents", "not of the form key=value"),
@@ -67,6 +68,14 @@ def test_a_preset_lies_under_every_combination():
 def test_one_bad_combination_refuses_them_all(words, message):
     with pytest.raises(BadInput, match=message):
         labels(words)
+
+
+def test_a_transports_own_keys_do_not_multiply_the_runs_of_another():
+    assert labels("transport=grpc,mqtt mqtt.broker=mosquitto,amqtt") == [
+        "transport=grpc",
+        "transport=mqtt mqtt.broker=mosquitto",
+        "transport=mqtt mqtt.broker=amqtt",
+    ]
 
 
 def test_too_many_combinations_are_refused_before_any_is_checked():

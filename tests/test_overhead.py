@@ -70,6 +70,9 @@ def test_a_finished_run_is_measured_as_it_was_recorded_or_by_playing_its_agents(
     assert recorded["steps"].tolist() == [4 * 2 * 3 * 2] * 2
     assert recorded["messages_total"].iloc[0] == pd.read_csv(tmp_path / "1/metrics.csv")["messages"].sum()
 
+    assert cli.main(["overhead", "--recorded", f"{tmp_path}/1", "--out", f"{tmp_path}/recorded"]) == 2
+    assert "never overwritten" in capsys.readouterr().err
+
     (row,) = (
         overhead(f"{tmp_path}/1 transport=grpc", tmp_path / "played").query("kind == 'peers'").itertuples()
     )

@@ -247,3 +247,32 @@ def test_a_run_that_ends_during_its_report_is_unfinished_throughout(tmp_path, mo
     monkeypatch.setattr(figures, "learning_curves", end_the_run)
     page = report(folder, quiet=True).read_text()
     assert "Not finished" in page and ">running<" in page and ">done<" not in page
+
+
+def test_seeds_are_pooled_within_each_transport(tmp_path):
+    settings = [f"transport={transport} seed={seed}" for transport in ("grpc", "mqtt") for seed in (0, 1)]
+    for index, words in enumerate(settings):
+        fake_run(tmp_path / f"run-{index}", words, efficiency=FLAT)
+    seeds = load(tmp_path).groupby("label")["seed"].nunique()
+    assert seeds.to_dict() == {"si-mate transport=grpc": 2, "si-mate transport=mqtt": 2}
+
+
+def test_a_new_report_removes_the_files_of_the_one_before_and_no_others(tmp_path):
+    (tmp_path / "mine.csv").touch()
+    for name in ("first", "second"):
+        page = Page(tmp_path, "")
+        page.table(name, "", Table([{"a": "1"}]))
+        page.write()
+    assert {path.name for path in tmp_path.iterdir()} == {
+        "mine.csv",
+        "report.html",
+        "second.csv",
+        "second.tex",
+    }
+
+
+def test_a_report_that_cannot_be_written_says_why(tmp_path):
+    fake_run(tmp_path / "run", "", efficiency=FLAT)
+    (tmp_path / "out" / "report.html").mkdir(parents=True)
+    with pytest.raises(BadInput, match=r"cannot write .*report\.html: Is a directory"):
+        report(tmp_path / "run", out=tmp_path / "out")

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from orchestrator.config import resolve
-from orchestrator.papers import dcl, reproduction, si_mate
+from orchestrator.papers import dcl, si_mate
 from orchestrator.papers.reproduction import reproduce
 from orchestrator.reports.series import Series
 from quidpro.errors import BadInput
@@ -122,7 +122,7 @@ def test_a_quick_reproduction_judges_what_has_finished_and_says_that_it_is_quick
         if "printed" in summary.parent.name or "1.5" in summary.parent.name:
             summary.unlink()
     # The figures were drawn above, and take most of the time.
-    monkeypatch.setattr(reproduction, "add_comparisons", lambda *_, **__: None)
+    monkeypatch.setattr("orchestrator.papers.report.add_comparisons", lambda *_, **__: None)
     part = claims(report_only=True)
     assert list(part["Verdict"] == "not run") == [True, False, True, True, False]
     assert set(part["Line 18 as printed"]) == {"not run"}

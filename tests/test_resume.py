@@ -127,6 +127,43 @@ def test_a_resume_with_another_torch_says_so(half):
     assert [notice.split(",")[0] for notice in meddler.notices] == ["The run was made with torch 1.0"]
 
 
+def test_a_folder_that_no_run_wrote_is_left_as_it_is(tmp_path):
+    (tmp_path / "config.yaml").write_text("protocol: mate  # mine\n")
+    (tmp_path / "metrics.csv").write_text("my,own\n")
+    before = files_of(tmp_path)
+    with pytest.raises(BadInput, match="not a run folder"):
+        orchestrator.resume(tmp_path)
+    assert files_of(tmp_path) == before
+
+
+def test_archived_rows_are_kept_when_their_run_starts_again(half):
+    shutil.rmtree(half / "checkpoints")
+    (half / "summary.json").unlink()
+    rows = (half / "metrics.csv").read_bytes()
+    orchestrator.resume(half, quiet=True, epochs=1, transport="memory")
+    assert (half / "metrics-earlier-1.csv").read_bytes() == rows
+
+
+def test_a_run_in_an_emptied_folder_inherits_no_traffic(half):
+    for path in half.glob("[!.]*"):
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+    orchestrator.run("demo", out=half, quiet=True, epochs=1, transport="memory")
+    assert not (half / "traffic_lost.csv").exists()
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        ({"protocol": "none"}, "protocol: the run has mediate"),
+        ({"mqtt.url": "mqtt://localhost"}, "mqtt.url does not apply"),
+        ({"quiet": True}, "quiet is not a setting"),
+    ],
+)
+def test_a_refused_change_is_named_as_it_was_given(first_half, change, reason):
+    with pytest.raises(BadInput, match=reason):
+        orchestrator.resume(first_half, change)
+
+
 def drop_a_row(folder):
     lines = (folder / "metrics.csv").read_bytes().splitlines(keepends=True)
     (folder / "metrics.csv").write_bytes(b"".join(lines[:3] + lines[4:] + lines[-1:]))

@@ -6,6 +6,7 @@ with untrained agents. Folders of finished runs, before the settings, measure th
 
 import argparse
 import itertools
+import os
 from pathlib import Path
 
 from orchestrator.commands import add_settings, split_source
@@ -23,16 +24,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> None:
     from orchestrator.config.grid import parse_axes
     from orchestrator.config.sources import PRESETS
-    from orchestrator.overhead.trials import conduct_trials, fresh_trials, trained_trials
+    from orchestrator.overhead.trials import conduct_trials, fresh_trials, refuse_if_measured, trained_trials
 
     words, out = arguments.settings, Path(arguments.out)
-    folders = list(itertools.takewhile(lambda word: word not in PRESETS and Path(word).is_dir(), words))
+    # `Path.is_dir` would raise on an assignment that is too long for a file name.
+    folders = list(itertools.takewhile(lambda word: word not in PRESETS and os.path.isdir(word), words))  # noqa: PTH112
     rest = words[len(folders) :]
     if arguments.recorded:
         if rest or not folders:
             raise BadInput(
                 f"--recorded takes only folders of runs{f', and {rest[0]} is none' if rest else ''}"
             )
+        if not all(Path(folder).resolve().is_relative_to(out.resolve()) for folder in folders):
+            refuse_if_measured(out)
     elif folders:
         folders = conduct_trials(trained_trials(folders, parse_axes(rest)), out)
     else:

@@ -16,10 +16,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> None:
-    from orchestrator.config import parse_assignments, resolve
+    from orchestrator.config import parse_assignments
 
-    settings = parse_assignments(arguments.settings)
-    if "quiet" in settings:
-        # It is a parameter of Python's `resume`. Resolving refuses it as it does any unknown key.
-        resolve({"quiet": settings["quiet"]})
-    orchestrator.resume(arguments.folder, **settings)
+    orchestrator.resume(arguments.folder, parse_assignments(arguments.settings))

@@ -17,7 +17,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> None:
     from orchestrator.results import Run
-    from orchestrator.traces.animation import write_gif
     from orchestrator.traces.episode import read_episode
     from orchestrator.traces.sequence import sequence_diagram
 
@@ -25,6 +24,8 @@ def main(arguments: argparse.Namespace) -> None:
         raise BadInput(f"--gif: the name {arguments.gif} must end in .gif")
     episode = read_episode(Run(Path(arguments.folder)), arguments.epoch, arguments.seed, arguments.episode)
     if arguments.gif:
+        from orchestrator.traces.animation import write_gif
+
         write_gif(episode, arguments.gif, arguments.steps or "all")
     else:
         print(sequence_diagram(episode, arguments.steps or "0-2", arguments.env))

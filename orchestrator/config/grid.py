@@ -9,7 +9,7 @@ from typing import Any
 
 from agent_node.protocols import find_protocol
 from orchestrator.config.keys import fields
-from orchestrator.config.overrides import gather
+from orchestrator.config.overrides import gather, idle_keys, refuse_idle
 from orchestrator.config.resolve import CATALOGUE, name_of, resolve, with_defaults
 from orchestrator.config.sources import (
     PARTS,
@@ -94,15 +94,14 @@ def combine(
     wholes = [gather(source, choice) for choice in choices]
     fitted = [_applicable(whole) for whole in wholes]
     used = set().union(*fitted)
-    if "network.degree" in several and "network.degree" not in used:
-        raise BadInput("network.degree needs network.topology=regular")
     points = []
     for choice, whole, fit in zip(choices, wholes, fitted, strict=True):
-        # A key that applies nowhere stays in, for `resolve` to explain.
+        # A key that applies nowhere stays in, to be refused with its reason.
         given = {key: value for key, value in whole.items() if key in fit or key not in used}
         varied = {key: value for key, value in choice.items() if key in given and key in several}
         try:
             plan = resolve(given)
+            refuse_idle(given, plan.run)
         except BadInput as error:
             refusal = BadInput(f"with {describe(varied)}: {error}" if varied else str(error))
             if refused is None:
@@ -115,9 +114,9 @@ def combine(
 
 
 def _applicable(given: Flat) -> set[str]:
-    """The keys that mean something beside the game, protocol, learner and topology that are chosen."""
+    """The keys that mean something beside the game, protocol, learner, transport and so on."""
     chosen = with_defaults(given)
-    idle = set() if chosen.get("network.topology") == "regular" else {"network.degree"}
+    idle = {key for key, _, _ in idle_keys(given)}
     # `deviants.0=null,silent` sets an honest agent beside a deviant.
     idle |= {key for key, value in given.items() if key.startswith("deviants.") and value is None}
     if not find_protocol(chosen["protocol"]).deviants:

@@ -12,7 +12,6 @@ from quidpro.settings import RunSettings
 
 # The keys from which other settings take their defaults.
 _CHOICES = ("profile", "agents", *PARTS)
-# A file with all of these is a run's config.yaml, where defaults stand as if they had been chosen.
 _RESOLVED = {*_CHOICES, "epochs", "episodes", "history", "learn", "timeout_s", "checkpoint_s", "recoveries"}
 # Keys, or groups of them, that mean something only where another key has one value.
 _CONDITIONAL = {
@@ -26,14 +25,19 @@ _CONDITIONAL = {
 def gather(source: Source, overrides: Mapping[str, Any]) -> Flat:
     """A preset's or file's settings under the overrides."""
     base, overrides = named(read_source(source)), named(flatten(overrides))
-    resolved, before = base.keys() >= _RESOLVED, _parts(base)
+    resolved, before = is_resolved(base), _parts(base)
     if resolved and any(spelling(overrides.get(key, base[key])) != spelling(base[key]) for key in _CHOICES):
         derived = _derived(base)
         base = {key: value for key, value in base.items() if key not in derived or derived[key] != value}
     after = _parts(base | overrides)
     replaced = tuple(f"{part}." for part, name in before.items() if after[part] != name)
-    idle = {key for key, switch, _ in _idle(base | overrides) if resolved or switch in overrides}
+    idle = {key for key, switch, _ in idle_keys(base | overrides) if resolved or switch in overrides}
     return {key: base[key] for key in base if not key.startswith(replaced) and key not in idle} | overrides
+
+
+def is_resolved(flat: Flat) -> bool:
+    """Whether this is a run's config.yaml, where defaults stand as if they had been chosen."""
+    return flat.keys() >= _RESOLVED
 
 
 def refuse_idle(given: Flat, run: RunSettings) -> None:
@@ -43,7 +47,7 @@ def refuse_idle(given: Flat, run: RunSettings) -> None:
         {name: RunSettings.model_fields[name].default.model_dump(mode="json") for name in groups}
     )
     chosen = flatten(run.model_dump(mode="json"))
-    for key, switch, needed in _idle(chosen):
+    for key, switch, needed in idle_keys(chosen):
         if key in given and chosen[key] != defaults[key]:
             raise BadInput(f"{key} does not apply to {switch}={chosen[switch]}, only to {switch}={needed}")
 
@@ -66,7 +70,7 @@ def _derived(base: Flat) -> Flat:
     return derived | defaults_for(base)
 
 
-def _idle(flat: Flat) -> Iterator[tuple[str, str, str]]:
+def idle_keys(flat: Flat) -> Iterator[tuple[str, str, str]]:
     """Each key without effect, the key that decides so, and the value that this would need."""
     for group, (switch, needed) in _CONDITIONAL.items():
         if spelling(flat.get(switch)) != needed:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from orchestrator.config import Flat, resolve
 from orchestrator.config.keys import below
+from orchestrator.config.overrides import refuse_idle
 from orchestrator.evaluation.borrowing import Loan, check_terms, read_loans
 from orchestrator.evaluation.trained import Trained
 from orchestrator.folder.checkpoints import Checkpoint
@@ -59,6 +60,7 @@ def prepare(folder: Path, given: Flat) -> Evaluation:
     flat |= ({"seeds": 1} if "seed" in given else {}) | changes
     flat = {key: value for key, value in flat.items() if not (key.startswith("deviants.") and value is None)}
     plan = resolve(flat)
+    refuse_idle(changes, plan.run)
     check_terms(trained.plan, plan)
 
     seeds = list(plan.run.all_seeds)

@@ -44,9 +44,11 @@ class MetricsFile:
             file.truncate(file.tell())
 
     def set_aside(self) -> Path | None:
-        """Moves the file, if there is one, to a name that is free."""
+        """Moves the file, if it holds anything, to a name that is free."""
+        if not (self._path.exists() and self._path.stat().st_size):
+            return None
         names = (self._path.with_name(f"metrics-earlier-{number}.csv") for number in itertools.count(1))
-        return self._path.rename(next(n for n in names if not n.exists())) if self._path.exists() else None
+        return self._path.rename(next(n for n in names if not n.exists()))
 
     def append(self, epoch: int, figures: Figures) -> None:
         figures = {as_text(name): values for name, values in figures.items()}

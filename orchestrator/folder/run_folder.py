@@ -42,6 +42,8 @@ class RunFolder:
         """Makes what the folder lacks, and clears what a crash left half written."""
         # First of all, since a folder with settings can be resumed.
         if not (self.path / "config.yaml").exists():
+            # `rm -r DIR/*` leaves this one behind.
+            (self.path / _REACHED).unlink(missing_ok=True)
             self.write_settings()
         for name in ("logs", "checkpoints"):
             (self.path / name).mkdir(exist_ok=True)
@@ -69,7 +71,7 @@ class RunFolder:
         if checkpoint.experiment and checkpoint.experiment != self._experiment:
             # Resolving fills in the settings that an earlier release did not have.
             refuse_other_experiment(experiment_of(resolve(checkpoint.experiment).run), self._experiment)
-        if not epoch and summary.get("epochs") and (kept := self.metrics.set_aside()):
+        if not epoch and summary.get("epochs") != 0 and (kept := self.metrics.set_aside()):
             notify(
                 f"No checkpoint is left to go on from, so the run starts again. Its rows are kept in {kept}"
             )

@@ -1,4 +1,4 @@
-"""Forks a worker for each line on standard input, and reports exits on standard output.
+"""Forks a worker for each line on standard input, and reports exits on the pipe that its argument names.
 
 When its input ends, the orchestrator is gone, and it takes every worker with it.
 """
@@ -16,15 +16,22 @@ from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 from typing import Any
 
-# Imported before the fork, so that all workers share their pages.
+from agent_node.protocols import PROTOCOLS
+from env_server.games import GAMES
+
+# Imported before the fork, so that all workers share their pages. Classes of settings come before torch:
+# to find a field's docstring, pydantic searches every module that is loaded.
 PRELOAD = (
+    *(entry.target.partition(":")[0] for entry in (*GAMES.values(), *PROTOCOLS.values())),
+    "agent_node.learners.dcl.settings",
+    "agent_node.learners.ppo_settings",
     "agent_node.agent",
-    "agent_node.learners.actor_critic",
     "env_server.server",
     "numpy.random",
     "orchestrator.worker.attempt",
     "quidpro.transports.grpc",
     "quidpro.transports.mqtt",
+    "agent_node.learners.actor_critic",
 )
 
 
@@ -78,6 +85,8 @@ def _live(request: dict[str, Any]) -> None:
     from orchestrator.worker.attempt import work
     from quidpro.ticket import Ticket
 
+    # Or the orchestrator would not see the end of the pipe when the server dies.
+    os.close(int(sys.argv[1]))
     log = os.open(request["log"], os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
     for stream in (sys.stdout, sys.stderr):
         os.dup2(log, stream.fileno())
@@ -90,7 +99,7 @@ def _live(request: dict[str, Any]) -> None:
 
 
 def _announce(**event: Any) -> None:
-    print(json.dumps(event), flush=True)
+    os.write(int(sys.argv[1]), f"{json.dumps(event)}\n".encode())
 
 
 if __name__ == "__main__":

@@ -53,15 +53,19 @@ class _Server:
         self._numbers = itertools.count()
         self._lock = threading.Lock()
         self._gone = False
+        # Not its standard output, where any module that it imports may print.
+        events, announcements = os.pipe()
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "orchestrator.launchers.fork_server"],
+            [sys.executable, "-P", "-m", "orchestrator.launchers.fork_server", str(announcements)],
             stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=os.environ | ENVIRONMENT | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+            stdout=subprocess.DEVNULL,
+            pass_fds=[announcements],
+            env=os.environ | ENVIRONMENT | {"PYTHONPATH": os.pathsep.join(filter(None, _import_path()))},
             # Ctrl-C must reach the orchestrator alone, which first saves the workers' state.
             process_group=0,
         )
-        self._listener = threading.Thread(target=self._listen, daemon=True)
+        os.close(announcements)
+        self._listener = threading.Thread(target=self._listen, args=[events], daemon=True)
         self._listener.start()
 
     def fork(self, ticket: Ticket, log: Path) -> Child | None:
@@ -71,7 +75,7 @@ class _Server:
                 return None
             number = next(self._numbers)
             exited = self._exits[number] = _promise()
-        place = {"log": str(log.absolute()), "cwd": str(Path.cwd()), "path": sys.path}
+        place = {"log": str(log.absolute()), "cwd": str(Path.cwd()), "path": _import_path()}
         self._request(fork=number, ticket=ticket.model_dump_json(), **place)
         return Child(self._ready, exited, lambda: self._request(kill=number))
 
@@ -85,10 +89,9 @@ class _Server:
             self._process.stdin.write(json.dumps(request).encode() + b"\n")
             self._process.stdin.flush()
 
-    def _listen(self) -> None:
-        assert self._process.stdout
-        with contextlib.suppress(BrokenPipeError), self._process:
-            for event in map(json.loads, self._process.stdout):
+    def _listen(self, events: int) -> None:
+        with contextlib.suppress(BrokenPipeError), self._process, os.fdopen(events, "rb") as lines:
+            for event in map(json.loads, lines):
                 if "exited" in event:
                     self._exits.pop(event["exited"]).set_result(event["code"])
                 else:
@@ -102,6 +105,11 @@ class _Server:
             self._ready.set_exception(RunFailed("the process that starts the workers could not start"))
         for exited in self._exits.values():
             exited.set_result(-signal.SIGKILL)
+
+
+def _import_path() -> list[str]:
+    """Imports ignore any other entry, such as a `Path` that a notebook has added."""
+    return [entry for entry in sys.path if isinstance(entry, str)]
 
 
 def _promise() -> Future[Any]:

@@ -80,11 +80,7 @@ def trained_trials(folders: Sequence[str], axes: Axes) -> list[Trial]:
 
 def conduct_trials(trials: Sequence[Trial], out: Path) -> list[Path]:
     """Returns the run folders. Runs never overlap, as they would time each other."""
-    if taken := [name for name in ("runs", "overhead.csv") if (out / name).exists()]:
-        raise BadInput(
-            f"--out: {out} already holds {taken[0]}, and a measurement is never overwritten. "
-            "Choose another folder."
-        )
+    refuse_if_measured(out)
     check_ahead((trial.label, trial.plan) for trial in trials)
     paths = []
     local = any(trial.plan.run.launcher == "local" for trial in trials)
@@ -98,6 +94,14 @@ def conduct_trials(trials: Sequence[Trial], out: Path) -> list[Path]:
             except RunFailed as error:
                 raise RunFailed(f"{path}: {error}") from None
     return paths
+
+
+def refuse_if_measured(out: Path) -> None:
+    if taken := [name for name in ("runs", "overhead.csv") if (out / name).exists()]:
+        raise BadInput(
+            f"--out: {out} already holds {taken[0]}, and a measurement is never overwritten. "
+            "Choose another folder."
+        )
 
 
 def _shortened(plan: Plan) -> Plan:

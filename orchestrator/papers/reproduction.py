@@ -1,44 +1,22 @@
-"""`reproduce`: runs a paper's experiments, and sets each claim beside what was measured."""
+"""`reproduce`: runs a paper's experiments under each of its readings, and has them judged."""
 
-import itertools
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
 
-from orchestrator.batch import Job, finish, is_done
+from orchestrator.batch import finish
 from orchestrator.config.grid import combine
 from orchestrator.config.sources import Flat, describe, spelling
-from orchestrator.folder.metrics_file import FINAL_EPOCHS
+from orchestrator.folder.claiming import writing_to
 from orchestrator.labels import is_experimental
 from orchestrator.papers import PAPERS
-from orchestrator.papers.base import Claim, Experiment, Paper
-from orchestrator.plots.policy import draw_policy
-from orchestrator.reports.compare import add_comparisons
-from orchestrator.reports.page import Page, Table
-from orchestrator.reports.series import Series, read_series
-from orchestrator.results import Snapshot, is_run
+from orchestrator.papers.base import Paper
+from orchestrator.papers.report import Reading, Trial, report_claims
+from orchestrator.results import is_run
 from orchestrator.sweeps import hold_for_runs, place
-from orchestrator.tables import show
 from quidpro.catalogue import locate
 from quidpro.errors import BadInput, RunFailed
 
 PROFILES = ("paper", "tuned")
-_NOT_RUN = "not run"
-
-# An experiment under a profile.
-Trial = tuple[str, Experiment]
-
-
-@dataclass(frozen=True)
-class Reading:
-    """A profile, with the experiments that another reading of the paper replaces."""
-
-    name: str
-    profile: str
-    replaced: Mapping[Experiment, Experiment]
-
-    def trials(self, claim: Claim) -> list[Trial]:
-        return [(self.profile, self.replaced.get(one, one)) for one in claim.experiments]
 
 
 def reproduce(
@@ -71,19 +49,12 @@ def reproduce(
                 failure = error
     if any(is_run(job.path) for job in jobs):
         caveat = _caveat(quick, overrides, paper)
-        _report(paper, readings, dict(zip(trials, jobs, strict=True)), caveat, out / "report")
+        with writing_to(out / "report"):
+            report_claims(paper, readings, dict(zip(trials, jobs, strict=True)), caveat, out / "report")
     elif not failure:
         raise BadInput(f"{out} holds none of these runs; start them without --report-only")
     if failure:
         raise failure
-
-
-def judge(claim: Claim, reading: Reading, finished: Mapping[Trial, Series]) -> dict[str, str]:
-    trials = reading.trials(claim)
-    if not all(trial in finished for trial in trials):
-        return {"Measured": "", "Verdict": _NOT_RUN}
-    finding = claim.judge(*(finished[trial] for trial in trials))
-    return {"Measured": finding.measured, "Verdict": "holds" if finding.holds else "fails"}
 
 
 def _choices(trials: Sequence[Trial], settings: Flat, overrides: Flat) -> tuple[list[Flat], list[str]]:
@@ -110,71 +81,3 @@ def _caveat(quick: bool, overrides: Flat, paper: Paper) -> str | None:
         return None
     kind = "quick" if quick else "changed"
     return f"These verdicts are not the full ones: this is a {kind} reproduction, with {describe(changed)}."
-
-
-def _report(
-    paper: Paper, readings: Sequence[Reading], jobs: Mapping[Trial, Job], caveat: str | None, out: Path
-) -> None:
-    runs = {trial: Snapshot(job.path) for trial, job in jobs.items() if is_run(job.path)}
-    done = [
-        trial for trial, run in runs.items() if run.summary.get("status") == "done" and is_done(jobs[trial])
-    ]
-    series = {
-        trial: one
-        for trial, run in runs.items()
-        if (one := read_series(trial[1].label, [run], paper.figures))
-    }
-    finished = {trial: series[trial] for trial in done}
-    verdicts = {one.name: [judge(claim, one, finished) for claim in paper.claims] for one in readings}
-
-    def drawn(experiments: Sequence[Experiment], profile: str) -> list[Series]:
-        return [series[profile, one] for one in experiments if (profile, one) in series]
-
-    profiles = list(dict.fromkeys(one.profile for one in readings))
-    sections = {
-        f"{title}, {profile} profile": drawn(experiments, profile)
-        for profile in profiles
-        for title, experiments in paper.sections.items()
-        # Under a further profile, a section of another reading has nothing new.
-        if drawn(experiments, profile) and all((profile, one) in jobs for one in experiments)
-    }
-    page = Page(out, paper.title)
-    if caveat:
-        page.text(caveat, warning=True)
-    _add_verdicts(page, paper.claims, verdicts)
-    for profile, experiment in itertools.product(profiles, paper.policies):
-        if (one := series.get((profile, experiment))) and one.has("action_c_0"):
-            page.heading(title := f"Policies of {experiment.label}, {profile} profile")
-            caption = "The mean over seeds, in a 95% bootstrap interval. C is to cooperate, and D to defect."
-            with page.image(title, caption) as paths:
-                draw_policy(one.runs[0], *paths)
-    add_comparisons(page, list(runs.values()), sections, baseline=paper.baseline)
-    path = page.write()
-
-    (main, rows), *others = verdicts.items()
-    show("", f"Verdicts under the {main}:")
-    for index, (claim, row) in enumerate(zip(paper.claims, rows, strict=True)):
-        beside = ", ".join(f"{name}: {more[index]['Verdict']}" for name, more in others)
-        notes = filter(None, (row["Measured"], beside))
-        show(f"{row['Verdict']:<8} {claim.statement}", *(f"{'':<8} {note}" for note in notes))
-    show("", *filter(None, [caveat]), f"The report is {path}")
-
-
-def _add_verdicts(page: Page, claims: Sequence[Claim], verdicts: Mapping[str, list[dict[str, str]]]) -> None:
-    (main, found), *others = verdicts.items()
-    rows = [
-        {"Claim": claim.statement, "Test": claim.test, **found[index]}
-        | {name.capitalize(): more[index]["Verdict"] for name, more in others}
-        for index, claim in enumerate(claims)
-    ]
-    page.heading(f"Claims: {main}")
-    caption = (
-        f"A figure is each seed's mean over its last {FINAL_EPOCHS} epochs, averaged over seeds. Brackets "
-        "hold 95% t intervals. Of several leads, the least sure is shown. A claim fails if its test "
-        "is not met, even if only for want of seeds."
-    )
-    page.table("claims", caption, Table(rows, words=len(rows[0])))
-    for name, more in others:
-        rows = [{"Claim": claim.statement, **row} for claim, row in zip(claims, more, strict=True)]
-        page.heading(f"Claims: {name}")
-        page.table(f"claims {name}", "The tests are those of the first table.", Table(rows, words=3))

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from orchestrator.config.sources import Folder
+from orchestrator.folder.claiming import writing_to
 from orchestrator.reports import figures, tables
 from orchestrator.reports.page import Page, Table
 from orchestrator.reports.series import HEADLINES, Series, read_series, sort_into_sections
@@ -40,9 +41,10 @@ def report(
         choices = ", ".join(map(repr, styles_of(sections)))
         raise BadInput(f"--baseline: no series is called {baseline!r}. Choose from {choices}.")
     title = ", ".join(Path(path).resolve().name for path in (folder, *more))
-    page = Page(Path(out or ("report" if more else Path(folder, "report"))), title)
-    results = add_comparisons(page, runs, sections, metric, baseline, threshold)
-    path = page.write()
+    with writing_to(out := Path(out or ("report" if more else Path(folder, "report")))):
+        page = Page(out, title)
+        results = add_comparisons(page, runs, sections, metric, baseline, threshold)
+        path = page.write()
     if not quiet:
         for heading, result in results.items():
             header, *rows = result.cells

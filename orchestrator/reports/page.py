@@ -14,10 +14,10 @@ from matplotlib.figure import Figure
 
 from orchestrator.folder.files import as_text, to_csv, write_atomically
 from orchestrator.plots.style import drawing
-from quidpro.errors import BadInput
 
 Cell = str | int | float
 
+_LINKED = re.compile(r'<a href="([a-z0-9-]+\.(?:png|pdf|csv|tex))">[A-Z]{3}</a>')
 _LATEX = str.maketrans(
     {mark: f"\\{mark}" for mark in "#$%&_{}"}
     | {mark: f"{{{mark}}}" for mark in "[]*"}
@@ -52,10 +52,6 @@ class Table:
 
 class Page:
     def __init__(self, folder: Path, title: str) -> None:
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise BadInput(f"--out: cannot make the folder {error.filename}: {error.strerror}") from None
         self._folder, self._title = folder, title
         self._blocks: list[dict[str, Any]] = []
         self._names: set[str] = set()
@@ -89,7 +85,11 @@ class Page:
         templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
         html = templates.get_template("page.html").render(title=self._title, blocks=self._blocks)
         path = self._folder / "report.html"
+        earlier = path.read_text("utf-8", "replace") if path.exists() else ""
         write_atomically(path, html.encode())
+        # What only the page before linked to would pass for part of this one.
+        for name in set(_LINKED.findall(earlier)) - set(_LINKED.findall(html)):
+            (self._folder / name).unlink(missing_ok=True)
         return path
 
     def _paths(self, name: str, *suffixes: str) -> list[Path]:

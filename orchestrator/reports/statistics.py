@@ -27,7 +27,9 @@ def interval(values: Floats) -> Floats:
     columns = values.reshape(len(values), -1)
     bounds = np.full((2, columns.shape[1]), np.nan)
     if (enough := np.count_nonzero(~np.isnan(columns), axis=0) > 1).any():
-        bounds[:, enough] = np.nanpercentile(resampled_means(columns[:, enough]), [2.5, 97.5], axis=0)
+        means = resampled_means(columns[:, enough])
+        percentile = np.nanpercentile if np.isnan(means).any() else np.percentile
+        bounds[:, enough] = percentile(means, [2.5, 97.5], axis=0)
     return bounds.reshape(2, *values.shape[1:])
 
 

@@ -1,0 +1,16 @@
+import os
+import subprocess
+import sys
+
+
+def test_workers_start_where_python_prints_at_start_up_and_has_a_path_object_to_import_from(tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("print('Welcome to the cluster')")
+    script = (
+        "import pathlib, sys, orchestrator; sys.path.append(pathlib.Path('mine'));"
+        "orchestrator.run('demo', epochs=1, transport='memory', out='run', quiet=True)"
+    )
+    paths = os.pathsep.join([str(tmp_path), *map(os.path.abspath, sys.path)])
+    subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path, env=os.environ | {"PYTHONPATH": paths}, check=True
+    )
+    assert (tmp_path / "run" / "metrics.csv").stat().st_size
