@@ -62,9 +62,9 @@ class Links:
         if tls := self.ticket["tls"]:
             own = [(tls["private_key"].encode(), tls["certificate"].encode())]
             mutual = grpc.ssl_server_credentials(own, tls["authority"].encode(), require_client_auth=True)
-            port = self.server.add_secure_port(f"{host}:0", mutual)
+            port = self.server.add_secure_port(f"{host}:{self.ticket['port']}", mutual)
         else:
-            port = self.server.add_insecure_port(f"{host}:0")
+            port = self.server.add_insecure_port(f"{host}:{self.ticket['port']}")
         add_LinkServiceServicer_to_server(self, self.server)
         await self.server.start()
         return f"{host}:{port}"
@@ -128,6 +128,7 @@ class Player:
         dice = [random.Random(f"{seed}/{self.links.role}/{epoch}") for seed in self.seeds]
         self.sent = {kind: [0] * len(self.seeds) for kind in ("request", "response")}
         rewards = [0.0] * (steps * self.batch)
+        self.running = self.batch
         await self.observe(epoch, 0)
         for step in range(steps):
             await self.act(epoch, step, dice)
@@ -143,14 +144,17 @@ class Player:
 
     async def observe(self, epoch, step):
         frame = await self.links.receive("env", epoch, step)
-        self.links.traffic["env", self.links.role, "observation"].update(delivered=self.batch)
+        self.links.traffic["env", self.links.role, "observation"].update(delivered=self.running)
+        self.running -= sum(frame.observation.terminated + frame.observation.truncated)
         return frame
 
     async def act(self, epoch, step, dice):
         count = self.game["action_counts"][int(self.links.role)]
         actions = [die.randrange(count) for die in dice for _ in range(self.run["episodes"])]
         action = play.Action(action=struct.pack(f"<{self.batch}i", *actions))
-        await self.links.send("env", "action", play.Frame(epoch=epoch, step=step, action=action), self.batch)
+        await self.links.send(
+            "env", "action", play.Frame(epoch=epoch, step=step, action=action), self.running
+        )
 
     async def bargain(self, epoch, step, rewards):
         offers = [self.run["protocol"]["token"] if reward > 0 else None for reward in rewards]

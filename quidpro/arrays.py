@@ -1,5 +1,6 @@
 """Names for the arrays that pass between roles. Their shapes are given where they are used."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,12 @@ def total_per_seed(values: Array) -> Floats:
     rows = np.ascontiguousarray(values.swapaxes(0, 1), np.float64)
     totals: Floats = rows.reshape(len(rows), -1).sum(axis=1)
     return totals
+
+
+def ordered_sum(terms: Array) -> Array:
+    """Sums the first axis one term at a time, since numpy's own order depends on the shape."""
+    wide_enough = terms.dtype if terms.dtype.kind == "f" else np.int64
+    return functools.reduce(np.add, terms, np.zeros(terms.shape[1:], wide_enough))
 
 
 def nest(**parts: State) -> State:

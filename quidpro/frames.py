@@ -10,6 +10,7 @@ import numpy as np
 from quidpro.arrays import Array
 from quidpro.errors import BadFrame
 from quidpro.plan import IDLE, Plan
+from quidpro.v1 import play_pb2 as pb
 
 OBSERVATION = "observation"
 ACTION = "action"
@@ -22,7 +23,7 @@ BOOL, UINT8, INT32, FLOAT32 = map(np.dtype, ("?", "u1", "<i4", "<f4"))
 class Messages(NamedTuple):
     """The body of a frame between peers, as in `play.proto`."""
 
-    type: int = 0
+    type: pb.ValueType = pb.VALUE_TYPE_FLOAT32
     present: bytes = b""
     values: bytes = b""
 

@@ -1,11 +1,10 @@
 """What an agent heard in one round."""
 
-import functools
 from dataclasses import dataclass
 
 import numpy as np
 
-from quidpro.arrays import Array, Bools
+from quidpro.arrays import Array, Bools, ordered_sum
 
 
 @dataclass(slots=True)
@@ -22,9 +21,7 @@ class Inbox:
     last: bool = False
 
     def total(self) -> Array:
-        # One sender at a time: numpy's own order of summation depends on the shape.
-        nothing = np.zeros(self.values.shape[1:], self.values.dtype)
-        return functools.reduce(np.add, self.values, nothing)
+        return ordered_sum(self.values)
 
     def largest(self) -> Array:
         return self._extreme(np.maximum, -np.inf)

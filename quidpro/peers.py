@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from quidpro.arrays import Array, Bools, Figures, Ints
 from quidpro.faults import Faults
-from quidpro.frames import ENV_KINDS, FLOAT32, INT32, Field, Frame
+from quidpro.frames import BOOL, ENV_KINDS, FLOAT32, INT32, Field, Frame
 from quidpro.inbox import Inbox
 from quidpro.mesh import Mesh
 from quidpro.messages import VALUE_TYPES, pack, unpack
@@ -33,7 +33,7 @@ class Peers:
         self._epoch = epoch
         self._faults = Faults(self._plan, self._seeds, self._mesh.role, self.names, epoch)
         self._tracer = Tracer.if_wanted(self._plan, self._seeds, self._mesh, epoch)
-        # By kind, the number of receivers and the shape: the slots that sent. They are summed only once.
+        # Masks [link, *slots] of what was sent, by kind, receivers to a link and shape. `figures` sums them.
         self._sent: defaultdict[tuple[str, int, tuple[int, ...]], list[Bools]] = defaultdict(list)
         self.cover_epoch()
 
@@ -79,7 +79,7 @@ class Peers:
         """Sends `values` to every neighbour in the slots `where` holds, and returns what they sent.
 
         `values` is one number for all slots, or [*slots, ...] with a message for each. With
-        `each`, both arrays have a first axis more, to tell every peer something of its own.
+        `each`, it has a first axis more, as `where` may, to tell every peer something of its own.
         Numbers travel as float32 or int32. A frame with a number that is not `within` is refused.
         `heed_all` also takes what comes from peers out of one's own reach.
         """
@@ -104,11 +104,11 @@ class Peers:
         slots, links = self._active.shape, (len(self.names), *self._active.shape)
         messages = _as_messages(kind, values, links if each else slots)
         message = Field(messages.dtype, messages.shape[len(slots) + each :])
-        sending = self._active.copy() if where is None else self._active & where
+        sending = self._active.copy() if where is None else self._active & _as_mask(kind, where, links)
         if self._neighbours is not None:
             sending = sending & self._neighbours
         if each or sending.ndim > len(slots):
-            receivers = [(name,) for name in self.names]
+            receivers: list[tuple[str, ...]] = [(name,) for name in self.names]
             messages, sending = _widened(messages, links + message.shape), _widened(sending, links)
         else:
             receivers, messages, sending = [self.names], messages[None], sending[None]
@@ -149,7 +149,7 @@ class Peers:
         """The messages that each seed has sent in this epoch."""
         figures: Figures = {"messages": np.zeros(len(self._seeds), int)}
         for (kind, receivers, shape), masks in self._sent.items():
-            # The slots end with [seed, episode], or are only [seed].
+            # A mask ends with [seed, episode], unless it is [link, seed].
             by_seed = np.array(masks).reshape(-1, len(self._seeds), shape[-1] if len(shape) > 2 else 1)
             counts = receivers * by_seed.sum(axis=(0, 2))
             for name in ("messages", f"messages_{kind}"):
@@ -161,12 +161,26 @@ def _widened(array: Array, shape: tuple[int, ...]) -> Array:
     return array if array.shape == shape else np.broadcast_to(array, shape)
 
 
+def _as_mask(kind: str, where: ArrayLike, links: tuple[int, ...]) -> Bools:
+    mask = np.asarray(where)
+    if mask.dtype != BOOL or mask.shape not in (links[1:], links, ()):
+        raise ValueError(
+            f"the {kind}'s `where` is {mask.dtype}{list(mask.shape)}, "
+            f"not bool{list(links[1:])} or, for each peer, bool{list(links)}"
+        )
+    return mask
+
+
 def _as_messages(kind: str, values: ArrayLike, slots: tuple[int, ...]) -> Array:
     array = np.asarray(values)
     if array.dtype not in VALUE_TYPES:
-        array = array.astype(FLOAT32 if array.dtype.kind == "f" else INT32, casting="same_kind")
+        exact, array = array, array.astype(FLOAT32 if array.dtype.kind == "f" else INT32, casting="same_kind")
+        if array.dtype == INT32 and np.count_nonzero(array != exact):
+            raise ValueError(f"the {kind} holds a number that int32 cannot")
     if array.ndim == 0:
         return np.full(slots, array)
     if array.shape[: len(slots)] != slots:
         raise ValueError(f"the {kind} has shape {list(array.shape)}, which must begin with {list(slots)}")
+    if 0 in array.shape[len(slots) :]:
+        raise ValueError(f"the {kind} has shape {list(array.shape)}, so a message would hold no number")
     return array

@@ -1,8 +1,12 @@
 """What every role is told about a run."""
 
-from typing import Literal
+import operator
+from typing import Literal, Self
+
+from pydantic import NonNegativeInt, PositiveInt, model_validator
 
 from quidpro.settings import RunSettings, Settings
+from quidpro.settings.base import Probability
 
 ENV = "env"
 # The action of an agent that spends its turn on something outside the game, such as a gift.
@@ -12,17 +16,24 @@ IDLE = -1
 class GameSpec(Settings):
     """All that an agent knows of the game. The tuples have an entry for each agent."""
 
-    steps: int
-    gamma: float
-    observation_sizes: tuple[int, ...]
+    steps: PositiveInt
+    gamma: Probability
+    observation_sizes: tuple[PositiveInt, ...]
     observation_type: Literal["uint8", "float32"] = "uint8"
-    action_counts: tuple[int, ...]
+    action_counts: tuple[PositiveInt, ...]
     # Whether an agent's reach changes as the game goes on. Otherwise everyone is a neighbour.
     local_neighbours: bool = False
     # Whether all agents are given the same observation.
     public: bool = False
     # The action that gains at the others' cost, if there is one: deviants play it, and contracts fine it.
-    defections: tuple[int, ...] | None = None
+    defections: tuple[NonNegativeInt, ...] | None = None
+
+    @model_validator(mode="after")
+    def _check_defections(self) -> Self:
+        actions, counts = self.defections, self.action_counts
+        if actions is not None and (len(actions) != len(counts) or any(map(operator.ge, actions, counts))):
+            raise ValueError("defections must name one of its own actions for each agent")
+        return self
 
 
 class Plan(Settings):

@@ -16,6 +16,14 @@ from tests.support import memory_meshes, plan_for, together
 ME, WEIGHT, TEMPERATURE = 1, 1.7, 2.0
 
 
+def in_torch(mlp, x):
+    """The network in plain torch, which can differentiate it by its inputs too."""
+    *hidden, last = mlp.split(mlp.weights)
+    for layer in hidden:
+        x = (x @ layer.matrix + layer.bias).relu()
+    return x @ last.matrix + last.bias
+
+
 class Case:
     """One agent's evidence after a first epoch, with its networks as torch functions of plain rows."""
 
@@ -37,7 +45,7 @@ class Case:
         self.evidence = learner.evidence(self.batch)
         self.agents = range(plan.run.agents)
         self.action_logits, self.proposal_logits = (
-            network.mlp(self.view(ME)).detach().requires_grad_()
+            in_torch(network.mlp, self.view(ME)).detach().requires_grad_()
             for network in (learner.action, learner.proposal)
         )
         self.q_a = self.q(self.features(self.batch.fallbacks))
@@ -54,7 +62,9 @@ class Case:
     def run(self, name, features):
         """[agent, seed, row, output]"""
         networks = (getattr(party, name).mlp for party in self.learner.parties)
-        return torch.stack([mlp(torch.cat([self.view(j), features], -1)) for j, mlp in enumerate(networks)])
+        return torch.stack(
+            [in_torch(mlp, torch.cat([self.view(j), features], -1)) for j, mlp in enumerate(networks)]
+        )
 
     def q(self, features):
         return self.run("critic", features)[..., 0]

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from quidpro.errors import BadInput
+from quidpro.faults import Faults
 from quidpro.peers import Peers
 from quidpro.settings.selection import selects, tidy
 from tests.support import memory_meshes, metrics_bytes, plan_for, together
@@ -154,3 +155,9 @@ def test_an_open_range_does_not_swallow_the_number_after_it():
 def test_faults_that_make_no_sense_are_refused(words, reason):
     with pytest.raises(BadInput, match=reason):
         plan_for(f"agents=3 {words}")
+
+
+def test_a_kind_sent_before_and_after_a_step_has_a_fate_for_each():
+    faults = Faults(plan_for("network.loss=0.5 episodes=200"), range(1), "0", ["1"], 1)
+    before, after = (faults.damage("word", 1, 0, slots).dropped for slots in ((1, 200), (1, 1, 200)))
+    assert 0.3 < np.mean(before == after) < 0.7

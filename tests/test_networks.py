@@ -7,7 +7,8 @@ import pytest
 import torch
 
 from agent_node.learners.adam import Adam
-from agent_node.learners.networks import Batch, Mlp
+from agent_node.learners.batch import Batch
+from agent_node.learners.networks import Mlp, Pass
 from quidpro.dice import Dice
 
 SEEDS = range(3)
@@ -38,9 +39,12 @@ def boards(rows, features):
 @pytest.mark.parametrize("rows", [1, 9, 1100])
 def test_outputs_and_gradients_are_torchs(activation, sizes, rows):
     mlp, inputs = Mlp(sizes, Dice(SEEDS, "net"), activation), boards(rows, sizes[0])
-    dense = torch.from_numpy(inputs).float().requires_grad_()
-    of_inputs, of_weights = torch.autograd.grad(mlp(dense).sin().sum(), (dense, mlp.weights))
-    (from_bytes,) = torch.autograd.grad(mlp(Batch(inputs)).sin().sum(), mlp.weights)
+    dense, forward = torch.from_numpy(inputs).float(), Pass(mlp, Batch(inputs))
+    of_inputs = torch.from_numpy(forward.input_gradient(np.cos(forward.outputs)))
+    of_weights, from_bytes = (
+        torch.autograd.grad(mlp(Batch(given)).sin().sum(), mlp.weights)[0]
+        for given in (dense.numpy(), inputs)
+    )
     close = {"rtol": 1e-4, "atol": 1e-5 * rows}
     for seed in SEEDS:
         twin, _ = torch_twin(mlp, seed, sizes, activation)
@@ -70,6 +74,28 @@ def test_a_seed_gets_the_same_bits_alone_as_in_a_stack(sizes, rows):
             assert torch.equal(alone[0], among_others[seed])
 
 
+def test_elu_is_exact_to_float32_from_far_below_zero():
+    mlp = Mlp((1, 1, 1), Dice([0], "net"))
+    mlp.array[:] = 1, 0, 1, 0
+    x = np.linspace(-100, 3, 100_001, dtype=np.float32)
+    np.testing.assert_allclose(
+        mlp.infer(x[None, :, None]).ravel(), np.where(x < 0, np.expm1(x), x), atol=5e-7
+    )
+
+
+@pytest.mark.parametrize("shape", [(3, 2, 41), (4, 2, 40)])
+def test_inputs_of_another_shape_never_reach_the_kernels(shape):
+    with pytest.raises(ValueError, match=r"not \[3, rows, 40\]"):
+        Mlp((40, 2), Dice(SEEDS, "net")).infer(np.ones(shape, np.uint8))
+
+
+def test_bytes_straight_from_a_frame_can_be_inputs():
+    mlp, inputs = Mlp((40, 2), Dice(SEEDS, "net")), boards(2, 40)
+    assert np.array_equal(
+        mlp.infer(np.frombuffer(inputs.tobytes(), np.uint8).reshape(inputs.shape)), mlp.infer(inputs)
+    )
+
+
 def test_weights_start_as_torchs_do():
     matrix = Mlp((100, 64), Dice(SEEDS, "net")).array
     assert 0.099 < np.abs(matrix).max() <= 0.1
@@ -81,7 +107,7 @@ def test_adam_is_torchs_with_each_seed_clipped_apart():
     mlp, inputs = Mlp(sizes, Dice(SEEDS, "net")), torch.from_numpy(Dice(SEEDS, "inputs").uniform(5, 4))
     twins, adam = [torch_twin(mlp, seed, sizes, "elu") for seed in SEEDS], Adam(mlp, max_norm=1)
     for _ in range(5):
-        adam.minimise(scales * mlp(inputs).square().sum(dim=(1, 2)), lr=0.01)
+        adam.minimise(scales * mlp(Batch(inputs.numpy())).square().sum(dim=(1, 2)), lr=0.01)
     for seed, (twin, read) in enumerate(twins):
         optimiser = torch.optim.Adam(twin.parameters(), lr=0.01)
         for _ in range(5):
@@ -96,5 +122,5 @@ def test_a_loss_that_is_not_finite_is_refused_before_it_moves_a_weight():
     mlp = Mlp((2, 1), Dice(SEEDS, "net"))
     before = mlp.array.copy()
     with pytest.raises(FloatingPointError, match="not finite"):
-        Adam(mlp).minimise(mlp(torch.ones(3, 1, 2)).sum(dim=(1, 2)) / 0, lr=0.1)
+        Adam(mlp).minimise(mlp(Batch(np.ones((3, 1, 2)))).sum(dim=(1, 2)) / 0, lr=0.1)
     assert np.array_equal(mlp.array, before)

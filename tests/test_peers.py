@@ -70,9 +70,25 @@ def test_a_sender_may_reuse_its_array_once_it_is_sent(trio):
     assert inbox.total().tolist() == [[2, 2]]
 
 
-def test_a_wrong_shape_is_refused_by_its_sender(trio):
-    with pytest.raises(ValueError, match=r"the word has shape \[3\], which must begin with \[1, 2\]"):
-        trio[0].send("word", [1, 2, 3])
+@pytest.mark.parametrize(
+    ("values", "where", "reason"),
+    [
+        ([1, 2, 3], None, r"the word has shape \[3\], which must begin with \[1, 2\]"),
+        (np.ones((1, 2, 0)), None, "would hold no number"),
+        (2**32 + 5, None, "int32 cannot"),
+        (1.0, [[0, 1]], r"`where` is int64\[1, 2\], not bool\[1, 2\]"),
+        (1.0, [True, False], r"`where` is bool\[2\]"),
+    ],
+)
+def test_what_would_arrive_as_something_else_is_refused_by_its_sender(trio, values, where, reason):
+    with pytest.raises(ValueError, match=reason):
+        trio[0].send("word", values, where)
+
+
+@pytest.mark.parametrize(("value", "total"), [(True, 2), (np.uint8(200), 400)])
+def test_a_total_is_not_held_to_the_type_of_one_message(trio, value, total):
+    first, *_ = together(*(peers.exchange("word", value) for peers in trio))
+    assert first.total().tolist() == [[total, total]]
 
 
 @pytest.mark.parametrize(

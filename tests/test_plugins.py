@@ -9,6 +9,7 @@ from orchestrator import resume
 from orchestrator.checking.rehearsal import rehearse
 from orchestrator.config import resolve
 from quidpro.errors import BadInput, RunFailed
+from quidpro.plan import GameSpec
 from tests.own.agents import Rota, Tally
 from tests.support import metrics_bytes, plan_for
 
@@ -137,3 +138,10 @@ def test_a_mixed_population_with_histories_resumes_exactly(train):
 def test_a_protocol_may_turn_counts_into_fractions():
     figures = first_epoch(f"game=ipd game.steps=1 learner={OWN}:Witness protocol={OWN}:Halves")
     assert figures["input_0_0"] == 0.5
+
+
+@pytest.mark.parametrize("flaw", [{"gamma": 9.5}, {"steps": 0}, {"defections": (2, 2)}, {"defections": (1,)}])
+def test_a_spec_that_cannot_be_played_is_refused_by_its_field(flaw):
+    sound = {"steps": 3, "gamma": 1, "observation_sizes": (1, 1), "action_counts": (2, 2)}
+    with pytest.raises(ValueError, match=next(iter(flaw))):
+        GameSpec(**sound | flaw)

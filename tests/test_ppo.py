@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 import torch
 
+from agent_node.learners.batch import Batch
 from agent_node.learners.gradients import Choices, Estimates, shares_of
-from agent_node.learners.networks import Batch, Mlp
+from agent_node.learners.networks import Mlp
 from agent_node.learners.ppo import clipped_surrogate, standardised
 from quidpro.dice import Dice
 from tests.whole_runs import Stage
@@ -19,7 +20,7 @@ def by_autograd(network, losses):
 
 def test_the_critics_gradient_is_that_of_the_squared_error():
     critic = Mlp([3, 5, 1], DICE)
-    losses = (critic(torch.from_numpy(INPUTS))[..., 0] - torch.from_numpy(TARGETS)).square()
+    losses = (critic(Batch(INPUTS))[..., 0] - torch.from_numpy(TARGETS)).square()
     gradient = Estimates(critic, Batch(INPUTS)).gradient(TARGETS, SHARES)
     np.testing.assert_allclose(gradient, by_autograd(critic, losses), atol=1e-6)
 
@@ -32,7 +33,7 @@ def test_the_actors_gradient_is_that_of_the_clipped_objective_over_the_allowed_a
     _, slope = clipped_surrogate(choices.log_chosen - log_before, TARGETS, 0.2)
     assert 0.1 < np.mean(slope == 0) < 0.9
 
-    logits = actor(torch.from_numpy(INPUTS)).masked_fill(torch.from_numpy(~allowed), -1e9)
+    logits = actor(Batch(INPUTS)).masked_fill(torch.from_numpy(~allowed), -1e9)
     policy, advantages = torch.distributions.Categorical(logits=logits), torch.from_numpy(TARGETS)
     ratios = (policy.log_prob(torch.from_numpy(actions)) - torch.from_numpy(log_before)).exp()
     objective = (

@@ -7,16 +7,15 @@ import torch
 
 from agent_node.learners.adam import Adam
 from agent_node.learners.base import Learner
-from agent_node.learners.networks import Batch, Mlp
+from agent_node.learners.batch import Batch
+from agent_node.learners.networks import Mlp
 from agent_node.learners.returns import lambda_returns, linear_decay
 from agent_node.learners.sampling import Sampler
 from agent_node.learners.settings import ActorCriticSettings
+from agent_node.learners.softmax import FORBIDDEN
 from agent_node.rollout import Rollout
 from agent_node.seat import Seat, Spaces
 from quidpro.arrays import Array, Figures, Floats, Ints, State, nest, ratio, unnest
-
-# The logit of a forbidden action. Infinity would turn the entropy into NaN.
-FORBIDDEN = -1e9
 
 
 class ActorCritic(Learner):
@@ -71,7 +70,7 @@ class ActorCritic(Learner):
             by_seed(lambda_returns(rollout.shaped, estimates, rollout.active, gamma, lam))
         )
 
-    def policy(self, rollout: Rollout, inputs: Batch | torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    def policy(self, rollout: Rollout, inputs: Batch) -> tuple[torch.Tensor, torch.Tensor]:
         """The log-probability of each action taken, and the entropy there. Both are [seed, row]."""
         actions = torch.from_numpy(by_seed(rollout.actions)).long()
         logits = self.actor(inputs)[:, : actions.shape[1]]

@@ -4,18 +4,18 @@ Arrays are [agent, step, seed, episode] unless said. Both networks take an agent
 coalition, the agent's number and the time; the critic values outsiders as well as members.
 """
 
-import functools
 from typing import NamedTuple
 
 import numpy as np
 
 from agent_node.learners.adam import Adam
+from agent_node.learners.batch import Batch
 from agent_node.learners.gradients import Choices, Estimates, mean_of, shares_of
-from agent_node.learners.networks import Batch, Mlp
+from agent_node.learners.networks import Mlp
 from agent_node.learners.returns import linear_decay
 from agent_node.protocols.mediator import MediatorSettings
 from agent_node.seat import Seat
-from quidpro.arrays import Array, Bools, Figures, Floats, Ints, State, nest, unnest
+from quidpro.arrays import Array, Bools, Figures, Floats, Ints, State, nest, ordered_sum, unnest
 
 # The bound on a multiplier's logarithm.
 _MAX_LOG = 4
@@ -140,8 +140,7 @@ def coalition_advantages(
 ) -> Floats:
     """Σ (1 + λⱼ)δⱼ over the members, less Σ μⱼδⱼ over the outsiders. It is the same for every agent."""
     terms = np.where(members, (1 + incentive) * errors, -encouragement * errors)
-    # One agent at a time: numpy's own order of summation depends on the shape.
-    return np.broadcast_to(functools.reduce(np.add, terms), errors.shape)
+    return np.broadcast_to(ordered_sum(terms), errors.shape)
 
 
 def _rows(array: Array) -> Array:

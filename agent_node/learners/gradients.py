@@ -5,35 +5,20 @@ Arrays are [seed, row].
 
 import numpy as np
 
-from agent_node.learners.actor_critic import FORBIDDEN
-from agent_node.learners.networks import Batch, Hidden, Mlp
-from agent_node.learners.softmax import log_softmax
+from agent_node.learners.batch import Batch
+from agent_node.learners.networks import Mlp, Pass
+from agent_node.learners.softmax import FORBIDDEN, log_softmax
 from quidpro.arrays import Bools, Floats, Ints
-
-
-class Pass:
-    """A network's outputs, with what it takes to differentiate them until its weights change."""
-
-    def __init__(self, network: Mlp, inputs: Batch) -> None:
-        self._network, self._inputs = network, inputs
-        self._kept: list[Hidden] = []
-        self._outputs = network.infer(inputs, self._kept)
-
-    def _backpropagate(self, errors: Floats) -> Floats:
-        if not np.isfinite(errors).all():
-            raise FloatingPointError("the loss is not finite")
-        errors = np.ascontiguousarray(errors, np.float32)
-        return self._network.backpropagate(self._inputs, self._kept, errors, to_inputs=False)[1]
 
 
 class Estimates(Pass):
     @property
     def values(self) -> Floats:
-        return self._outputs[..., 0]
+        return self.outputs[..., 0]
 
     def gradient(self, targets: Floats, shares: Floats) -> Floats:
         """That of the loss Σ share · (V − target)²."""
-        return self._backpropagate((2 * shares * (self.values - targets))[..., None])
+        return self.weight_gradient((2 * shares * (self.values - targets))[..., None])
 
 
 class Choices(Pass):
@@ -41,7 +26,7 @@ class Choices(Pass):
 
     def __init__(self, actor: Mlp, inputs: Batch, actions: Ints, allowed: Bools | None = None) -> None:
         super().__init__(actor, inputs)
-        logits = self._outputs if allowed is None else np.where(allowed, self._outputs, FORBIDDEN)
+        logits = self.outputs if allowed is None else np.where(allowed, self.outputs, FORBIDDEN)
         # With the action first, each reduction is a few operations on long arrays.
         logits = np.ascontiguousarray(logits.mT)
         self._log_policy = log_softmax(logits, axis=1)
@@ -54,7 +39,7 @@ class Choices(Pass):
         """That of the loss −Σ share · (advantage · log π + entropy_weight · entropy)."""
         of_choice = advantages[:, None] * (self._policy - self._taken)
         of_entropy = entropy_weight * self._policy * (self._log_policy + self.entropy[:, None])
-        return self._backpropagate((shares[:, None] * (of_choice + of_entropy)).mT)
+        return self.weight_gradient((shares[:, None] * (of_choice + of_entropy)).mT)
 
 
 def shares_of(counted: Bools) -> Floats:

@@ -6,18 +6,34 @@ what a kernel calls belongs here.
 """
 
 import functools
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 
 from quidpro.arrays import Array, Floats, Ints
 
+Kernel = TypeVar("Kernel", bound=Callable[..., Any])
+
 LINEAR, RELU, ELU = range(3)
 
-# With a signature, a kernel is ready once imported, and so before workers are forked.
-_kernel = functools.partial(numba.njit, cache=True, error_model="numpy", fastmath={"contract"})
 # A plain number would turn the arithmetic into float64.
 _f = np.float32
+
+
+def _kernel(signature: str) -> Callable[[Kernel], Kernel]:
+    """With a signature, a kernel is ready once imported, and so before workers are forked."""
+
+    def compile_now(function: Kernel) -> Kernel:
+        jit: Any = functools.partial(numba.njit, signature, error_model="numpy", fastmath={"contract"})
+        try:
+            return cast(Kernel, jit(cache=True)(function))
+        except RuntimeError:
+            # No folder can take the cache, as for a user with no home and a read-only installation.
+            return cast(Kernel, jit()(function))
+
+    return compile_now
 
 
 @_kernel("f4(f4)")

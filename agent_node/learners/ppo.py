@@ -3,8 +3,8 @@
 import numpy as np
 
 from agent_node.learners.actor_critic import ActorCritic, by_seed
+from agent_node.learners.batch import Batch
 from agent_node.learners.gradients import Choices, Estimates, mean_of, shares_of
-from agent_node.learners.networks import Batch
 from agent_node.learners.ppo_settings import PpoSettings
 from agent_node.learners.returns import lambda_returns, linear_decay
 from agent_node.rollout import Rollout

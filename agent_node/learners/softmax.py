@@ -4,6 +4,9 @@ import numpy as np
 
 from quidpro.arrays import Floats
 
+# The logit of a forbidden action. Infinity would turn the entropy into NaN.
+FORBIDDEN = -1e9
+
 
 def log_softmax(logits: Floats, axis: int = 0) -> Floats:
     shifted = logits - logits.max(axis, keepdims=True)

@@ -14,11 +14,11 @@ from pydantic import Field, NonNegativeInt, PositiveFloat
 
 from agent_node.learners.base import Learner
 from agent_node.protocols.base import Protocol, Window
-from agent_node.protocols.terms import refuse_own_terms
+from agent_node.protocols.shared_settings import refuse_own_settings
 from agent_node.rollout import Rollout
 from agent_node.seat import Seat, Spaces
 from quidpro import settings
-from quidpro.arrays import Array, Bools, Figures, Floats, Ints, State
+from quidpro.arrays import Array, Bools, Figures, Floats, Ints, State, ordered_sum
 from quidpro.dice import Dice
 from quidpro.errors import BadInput
 from quidpro.plan import Plan
@@ -52,7 +52,7 @@ class Contract(Protocol):
 
     @classmethod
     def check(cls, settings: ContractSettings, plan: Plan) -> None:
-        refuse_own_terms(plan)
+        refuse_own_settings(plan)
         if plan.game.defections is None or plan.game.local_neighbours:
             raise BadInput(
                 "protocol=contract needs a game with a defecting action to fine, in which all agents hear "
@@ -101,7 +101,7 @@ class Contract(Protocol):
     def update(self, rollout: Rollout) -> Figures:
         if self._exploring:
             return super().update(rollout)
-        self._bargaining.shaped[0] = functools.reduce(np.add, rollout.shaped)
+        self._bargaining.shaped[0] = ordered_sum(rollout.shaped)
         return {f"bargain_{name}": figure for name, figure in self.bargainer.update(self._bargaining).items()}
 
     def figures(self, rollout: Rollout) -> Figures:

@@ -6,8 +6,7 @@ from pydantic import NonNegativeFloat
 from agent_node.protocols.base import Protocol, Window
 from agent_node.rollout import Rollout
 from quidpro import settings
-from quidpro.arrays import Floats
-from quidpro.inbox import Inbox
+from quidpro.arrays import Floats, ordered_sum
 from quidpro.settings.base import Probability
 
 SMOOTHED_REWARD = "smoothed_reward"
@@ -34,5 +33,5 @@ class InequityAversion(Protocol):
         others = await self.peers.exchange(SMOOTHED_REWARD, own)
         behind = (others.values - own) * others.arrived
         costs = np.maximum(self.settings.alpha * behind, -self.settings.beta * behind)
-        shaped: Floats = window.rewards - Inbox(costs, others.arrived).total() / (plan.run.agents - 1)
+        shaped: Floats = window.rewards - ordered_sum(costs) / (plan.run.agents - 1)
         return shaped

@@ -1,5 +1,7 @@
 """MEDIATE: MATE with a token that the agents derive and agree on (Altmann, Winter et al. 2025)."""
 
+import functools
+
 import numpy as np
 from pydantic import NonNegativeFloat
 
@@ -32,7 +34,6 @@ class Mediate(TokenProtocol):
         self.own_token, self.token = np.full((2, len(seat.seeds)), settings.token, np.float32)
         self.last_value = np.zeros_like(self.token)
         self.lowest_reward = np.full_like(self.token, np.inf)
-        self._reachable, self._relays = spread(seat.plan)
 
     @classmethod
     def check(cls, settings: Settings, plan: Plan) -> None:
@@ -80,20 +81,28 @@ class Mediate(TokenProtocol):
         sums = np.zeros((len(self.token), self.seat.plan.run.agents, 2), np.float32)
         sums[:, self.seat.agent, 0] = shares[0] + received.total()
         sums[:, self.seat.agent, 1] = received.arrived.all(axis=0)
-        for _ in range(self._relays):
+        reachable, relays = self._spread
+        for _ in range(relays):
             for heard in (await self.exchange(CONSENSUS, sums)).values:
                 sums = np.where(heard[..., 1:] > 0, heard, sums)
         total, known = sums.cumsum(axis=1)[:, -1].T
-        group = self._reachable[self.seat.agent].sum()
+        group = reachable[self.seat.agent].sum()
         return np.where(known == group, np.maximum(0, total / group), self.token)
 
+    @functools.cached_property
+    def _spread(self) -> tuple[Bools, int]:
+        plan = self.seat.plan
+        return spread(tuple(tuple(map(int, plan.peers(name))) for name in plan.agents))
 
-def spread(plan: Plan) -> tuple[Bools, int]:
+
+# The agents that share a process all ask about one graph.
+@functools.lru_cache(1)
+def spread(peers: tuple[tuple[int, ...], ...]) -> tuple[Bools, int]:
     """[agent, other]: whom a message can reach if it is passed on. And the most hops that this takes."""
-    links = np.eye(plan.run.agents, dtype=np.float32)
-    for agent, name in enumerate(plan.agents):
-        links[agent, [int(peer) for peer in plan.peers(name)]] = 1
-    reached, hops = np.eye(plan.run.agents, dtype=bool), 0
+    links = np.eye(len(peers), dtype=np.float32)
+    for agent, own in enumerate(peers):
+        links[agent, list(own)] = 1
+    reached, hops = np.eye(len(peers), dtype=bool), 0
     while not np.array_equal(further := reached @ links > 0, reached):
         reached, hops = further, hops + 1
     return reached, hops

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
 
 from agent_node.protocols.base import Protocol
-from agent_node.protocols.terms import refuse_own_terms
+from agent_node.protocols.shared_settings import refuse_own_settings
 from agent_node.rollout import Rollout
 from agent_node.seat import Spaces
 from quidpro import frames, settings
@@ -54,7 +54,7 @@ class Mediation(Protocol):
 
     @classmethod
     def check(cls, settings: MediatorSettings, plan: Plan) -> None:
-        refuse_own_terms(plan)
+        refuse_own_settings(plan)
         if len(set(zip(plan.game.observation_sizes, plan.game.action_counts, strict=True))) > 1:
             raise BadInput(
                 f"protocol=mediator: one policy acts for every agent, but those of game={plan.run.game.name} "

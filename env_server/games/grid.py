@@ -4,7 +4,7 @@ import numpy as np
 
 from env_server.games.base import Game, GameSettings, Outcome
 from env_server.games.board import Board
-from env_server.games.stateless import SixteenSteps, two_agents
+from env_server.games.common import SixteenSteps, two_agents
 from quidpro.arrays import Array, Ints
 from quidpro.dice import Dice
 from quidpro.plan import GameSpec

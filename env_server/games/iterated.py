@@ -5,7 +5,7 @@ from typing import ClassVar
 import numpy as np
 
 from env_server.games.base import Game, GameSettings, Outcome
-from env_server.games.stateless import two_agents
+from env_server.games.common import DEFECT, DILEMMA, tosses, two_agents
 from quidpro.arrays import Array, Figures, Ints
 from quidpro.dice import Dice
 from quidpro.plan import IDLE, GameSpec
@@ -30,13 +30,12 @@ class IteratedGame(Game):
             gamma=settings.gamma,
             observation_sizes=(2, 2),
             action_counts=(2, 2),
-            defections=(1, 1),
+            defections=(DEFECT, DEFECT),
         )
         self._payoffs, self._cooperative = np.array(self.payoffs, np.float32), np.array(self.cooperative)
 
     def reset(self, dice: Dice, episodes: int) -> None:
-        # What an idle agent would play at each step.
-        self._tosses = iter(dice.integers(2, self.spec.steps, 2, episodes).transpose(1, 2, 0, 3))
+        self._tosses = tosses(dice, self.spec, episodes)
         self._actions = np.full((2, len(dice.generators), episodes), -1)
         self._cooperations = np.zeros(self._actions.shape[1:], int)
 
@@ -53,7 +52,7 @@ class IteratedGame(Game):
 
 
 class PrisonersDilemma(IteratedGame):
-    payoffs = ((-1, -3), (0, -2))
+    payoffs = DILEMMA
     cooperative = ((1, 0), (0, 0))
 
 

@@ -5,32 +5,11 @@ from abc import abstractmethod
 import numpy as np
 from pydantic import Field
 
-from env_server.games.base import MAX_STEPS, Game, GameSettings, Outcome
+from env_server.games.base import Game, GameSettings, Outcome
+from env_server.games.common import COOPERATE, DEFECT, DILEMMA, OneStep, SixteenSteps, tosses, two_agents
 from quidpro.arrays import Array, Floats, Ints
 from quidpro.dice import Dice
-from quidpro.errors import BadInput
 from quidpro.plan import IDLE, GameSpec
-from quidpro.settings.base import Probability
-
-COOPERATE, DEFECT = 0, 1
-
-
-class OneStep(GameSettings):
-    steps: int = Field(1, ge=1, le=MAX_STEPS)
-    """How often the game is played in an episode."""
-    gamma: Probability = 0.99
-    """The discount factor."""
-
-
-class SixteenSteps(OneStep):
-    steps: int = Field(16, ge=1, le=MAX_STEPS)
-    """The length of an episode."""
-
-
-def two_agents(agents: int | None) -> int:
-    if agents not in (None, 2):
-        raise BadInput(f"agents: this game is for 2 agents, not {agents}")
-    return 2
 
 
 class StatelessGame(Game):
@@ -54,9 +33,8 @@ class StatelessGame(Game):
         """Each agent's reward for a joint action. Both are [agent, ...]."""
 
     def reset(self, dice: Dice, episodes: int) -> None:
-        agents = len(self.spec.action_counts)
-        self._tosses = iter(dice.integers(2, self.spec.steps, agents, episodes).transpose(1, 2, 0, 3))
-        self._shape = (agents, len(dice.generators), episodes)
+        self._tosses = tosses(dice, self.spec, episodes)
+        self._shape = (len(self.spec.action_counts), len(dice.generators), episodes)
 
     def observe(self) -> Array:
         return np.ones((*self._shape, 1), np.uint8)
@@ -79,7 +57,7 @@ class SymmetricGame(StatelessGame):
 
 
 class OneShotDilemma(SymmetricGame):
-    table = np.array([[-1, -3], [0, -2]], np.float32)
+    table = np.array(DILEMMA, np.float32)
 
 
 class Conflict(SymmetricGame):

@@ -34,8 +34,6 @@ class Network:
         errors = np.array([reading.situations.pool(of_output * shares) for of_output in gradient])
         if bonus is not None:
             errors += bonus * reading.situations.pool(shares)
-        if not np.isfinite(errors).all():
-            raise FloatingPointError("the gradient is not finite")
         self.adam.step(reading.weight_gradient(-errors), lr)
 
 

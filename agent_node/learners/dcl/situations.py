@@ -4,7 +4,8 @@ import functools
 
 import numpy as np
 
-from agent_node.learners.networks import Batch, Hidden, Mlp
+from agent_node.learners.batch import Batch
+from agent_node.learners.networks import Mlp, Pass
 from agent_node.plans import Plans
 from quidpro.arrays import Array, Floats, Ints
 from quidpro.dice import Dice
@@ -77,12 +78,10 @@ class Reading:
     """One network's outputs in some situations, and the way back from them."""
 
     def __init__(self, network: Mlp, situations: Situations, view: Array) -> None:
-        self.situations, self._network, self._view_size = situations, network, view.shape[-1]
-        self._inputs = situations.inputs(view)
-        self._kept: list[Hidden] = []
-        outputs = network.infer(self._inputs, self._kept)
+        self.situations, self._view_size = situations, view.shape[-1]
+        self._pass = Pass(network, situations.inputs(view))
         # [output, seed, place]
-        self.distinct: Floats = np.ascontiguousarray(outputs.transpose(2, 0, 1))
+        self.distinct: Floats = np.ascontiguousarray(self._pass.outputs.transpose(2, 0, 1))
 
     @property
     def outputs(self) -> Floats:
@@ -91,12 +90,10 @@ class Reading:
 
     def weight_gradient(self, errors: Floats) -> Floats:
         """[seed, weight], given the gradient of the distinct outputs."""
-        by_place = np.ascontiguousarray(errors.transpose(1, 2, 0), np.float32)
-        return self._network.backpropagate(self._inputs, self._kept, by_place, to_inputs=False)[1]
+        return self._pass.weight_gradient(errors.transpose(1, 2, 0))
 
     def slopes(self, direction: tuple[float, ...]) -> Floats:
         """[feature, ..., seed, row]: how Σ direction · outputs changes with each feature of the terms."""
         errors = np.tile(np.array(direction, np.float32), (*self.distinct.shape[1:], 1))
-        of_inputs, _ = self._network.backpropagate(self._inputs, self._kept, errors, to_inputs=True)
-        assert of_inputs is not None
+        of_inputs = self._pass.input_gradient(errors)
         return self.situations.spread(of_inputs[..., self._view_size :].transpose(2, 0, 1))

@@ -1,10 +1,10 @@
-"""A check for protocols whose settings are terms that hold for all agents."""
+"""A check for protocols whose settings hold for all agents."""
 
 from quidpro.errors import BadInput
 from quidpro.plan import Plan
 
 
-def refuse_own_terms(plan: Plan) -> None:
+def refuse_own_settings(plan: Plan) -> None:
     shared = plan.run.protocol
     for agent, member in plan.run.population.items():
         for key, value in member.protocol.options.items():
