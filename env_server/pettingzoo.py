@@ -1,5 +1,7 @@
 """Every built-in game as a PettingZoo environment: `parallel_env("coin", agents=4)`."""
 
+import itertools
+import operator
 import secrets
 from typing import Any
 
@@ -9,7 +11,7 @@ from pettingzoo import ParallelEnv
 from pydantic import ValidationError
 
 from env_server.games import find_game
-from quidpro.arrays import Array
+from quidpro.arrays import Array, Bools
 from quidpro.dice import Dice
 from quidpro.errors import BadInput
 
@@ -46,6 +48,7 @@ class GameEnv(ParallelEnv):  # type: ignore[misc]
         spec = self.game.spec
         self.metadata = {"name": game, "render_modes": []}
         self.possible_agents = [f"agent_{number}" for number in range(len(spec.action_counts))]
+        self._numbers = {name: number for number, name in enumerate(self.possible_agents)}
         self.agents: list[str] = []
         low, high = (0, 255) if spec.observation_type == "uint8" else (-np.inf, np.inf)
         self.observation_spaces = {
@@ -69,45 +72,51 @@ class GameEnv(ParallelEnv):  # type: ignore[misc]
         self._resets += 1
         self.game.reset(Dice([self._seed], "pettingzoo", self._resets), 1)
         self.agents, self._steps = self.possible_agents.copy(), 0
-        return self._by_agent(self.game.observe()), self._infos({})
+        return self._observe(), self._infos({})
 
     def step(
         self, actions: dict[str, Any]
     ) -> tuple[dict[str, Array], dict[str, float], dict[str, bool], dict[str, bool], Infos]:
         if not self.agents:
             raise RuntimeError("no episode is under way; call reset()")
+        joint = [0] * len(self.possible_agents)
         for name in self.agents:
-            if name not in actions or actions[name] not in self.action_spaces[name]:
-                raise ValueError(
-                    f"{name} needs an action in {self.action_spaces[name]}, not {actions.get(name)}"
-                )
-        joint = np.array([actions.get(name, 0) for name in self.possible_agents], int).reshape(-1, 1, 1)
-        outcome = self.game.step(joint)
+            joint[self._numbers[name]] = self._checked(name, actions.get(name))
+        outcome = self.game.step(np.array(joint).reshape(-1, 1, 1))
         self._steps += 1
-        nobody = np.zeros(joint.shape, bool)
-        terminated = nobody if outcome.terminated is None else outcome.terminated
-        truncated = nobody if outcome.truncated is None else outcome.truncated
-        truncated = (truncated | (self._steps == self.game.spec.steps)) & ~terminated
-        staying = [name for name, ended in self._by_agent(terminated | truncated).items() if not ended]
+        terminated, truncated = self._flags(outcome.terminated), self._flags(outcome.truncated)
+        out_of_time = self._steps == self.game.spec.steps
+        truncated = {name: (cut or out_of_time) and not terminated[name] for name, cut in truncated.items()}
+        staying = [name for name in self.agents if not (terminated[name] or truncated[name])]
         figures = {} if staying else {name: float(value[0]) for name, value in self.game.figures().items()}
-        result = (
-            self._by_agent(self.game.observe()),
-            {name: float(reward) for name, reward in self._by_agent(outcome.rewards).items()},
-            {name: bool(flag) for name, flag in self._by_agent(terminated).items()},
-            {name: bool(flag) for name, flag in self._by_agent(truncated).items()},
-            self._infos({name: value for name, value in figures.items() if not np.isnan(value)}),
-        )
+        rewards = self._by_agent(outcome.rewards.astype(float).ravel().tolist())
+        infos = self._infos({name: value for name, value in figures.items() if not np.isnan(value)})
+        result = self._observe(), rewards, terminated, truncated, infos
         self.agents = staying
         return result
 
-    def _by_agent(self, arrays: Any) -> dict[str, Any]:
-        """Of [agent, seed, episode, ...], the entries of the agents that are playing."""
-        named = zip(self.possible_agents, arrays, strict=True)
-        return {name: array[0, 0] for name, array in named if name in self.agents}
+    def _checked(self, name: str, action: Any) -> int:
+        # Several times faster than asking the space.
+        try:
+            if 0 <= (number := operator.index(action)) < self.game.spec.action_counts[self._numbers[name]]:
+                return number
+        except TypeError:
+            pass
+        raise ValueError(f"{name} needs an action in {self.action_spaces[name]}, not {action}")
+
+    def _by_agent(self, entries: Any) -> dict[str, Any]:
+        """Of an entry for each possible agent, those of the agents that are playing."""
+        return {name: entries[self._numbers[name]] for name in self.agents}
+
+    def _observe(self) -> dict[str, Array]:
+        return {name: batch[0, 0] for name, batch in self._by_agent(self.game.observe()).items()}
+
+    def _flags(self, flags: Bools | None) -> dict[str, bool]:
+        return dict.fromkeys(self.agents, False) if flags is None else self._by_agent(flags.ravel().tolist())
 
     def _infos(self, figures: dict[str, float]) -> Infos:
         infos: Infos = {name: dict(figures) for name in self.agents}
         if (reach := self.game.neighbours()) is not None:
-            for name, near in self._by_agent(np.moveaxis(reach, 1, -1)).items():
-                infos[name]["neighbours"] = [self.possible_agents[other] for other in np.flatnonzero(near)]
+            for name, near in self._by_agent(reach[..., 0, 0].tolist()).items():
+                infos[name]["neighbours"] = list(itertools.compress(self.possible_agents, near))
         return infos

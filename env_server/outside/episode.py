@@ -1,13 +1,13 @@
 """One PettingZoo environment, seen as arrays with a place for each of its possible agents."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
-from quidpro.arrays import Floats, Ints
+from quidpro.arrays import Floats
 from quidpro.plan import IDLE
 from quidpro.promises import BadPlugin
 
@@ -19,6 +19,7 @@ class Choices:
 
     def __init__(self, agent: Any, space: spaces.Space[Any]) -> None:
         self._space = space
+        self._first = int(space.start) if isinstance(space, spaces.Discrete) else None
         if isinstance(space, spaces.Discrete):
             self._sizes = [int(space.n)]
         elif isinstance(space, spaces.MultiDiscrete):
@@ -36,9 +37,9 @@ class Choices:
             raise BadPlugin(f"agent {agent!r} has {self.count} actions, and the most is {MAX_ACTIONS}")
 
     def __getitem__(self, number: int) -> Any:
+        if self._first is not None:
+            return self._first + number
         space: Any = self._space
-        if isinstance(space, spaces.Discrete):
-            return int(space.start) + number
         digits = np.reshape(np.unravel_index(number, self._sizes), space.shape)
         return (digits + getattr(space, "start", 0)).astype(space.dtype)
 
@@ -73,9 +74,9 @@ class Episode:
     def over(self) -> bool:
         return not self._playing
 
-    def step(self, actions: Ints) -> Floats:
+    def step(self, actions: Sequence[int]) -> list[float]:
         """Returns the rewards."""
-        chosen = {name: self._action(agent, int(actions[agent])) for agent, name in self._playing.items()}
+        chosen = {name: self._action(agent, actions[agent]) for agent, name in self._playing.items()}
         observations, rewards, terminations, truncations, infos = _dicts(
             "step()", self.env.step(chosen), "observations", "rewards", "terminations", "truncations", "infos"
         )
@@ -88,7 +89,7 @@ class Episode:
             self.terminated = [
                 ended or not cut for ended, cut in zip(self.terminated, self.truncated, strict=True)
             ]
-        return np.array([_reward(name, rewards.get(name, 0)) for name in self.names], np.float32)
+        return [_reward(name, rewards.get(name, 0)) for name in self.names]
 
     def close(self) -> None:
         if hasattr(self.env, "close"):
@@ -112,7 +113,7 @@ class Episode:
         except (ValueError, TypeError, LookupError):
             problem = f"{observation!r:.60}"
         else:
-            if flat.shape == (self.sizes[agent],) and np.isfinite(flat).all():
+            if flat.shape == (self.sizes[agent],) and np.count_nonzero(np.isfinite(flat)) == flat.size:
                 return flat
             problem = f"of shape {list(np.shape(observation))}" if np.isfinite(flat).all() else "not finite"
         raise BadPlugin(
@@ -144,7 +145,7 @@ def _dicts(hook: str, returned: Any, *names: str) -> tuple[Mapping[Any, Any], ..
 
 def _reward(agent: Any, reward: Any) -> float:
     try:
-        if math.isfinite(number := float(np.asarray(reward).item())):
+        if math.isfinite(number := float(reward if isinstance(reward, float) else np.asarray(reward).item())):
             return number
     except (ValueError, TypeError):
         pass

@@ -13,7 +13,7 @@ from pydantic import ConfigDict, Field
 
 from env_server.games.base import MAX_STEPS, Game, GameSettings, Outcome
 from env_server.outside.episode import Episode
-from quidpro.arrays import Array, Figures, Floats, Ints, ratio
+from quidpro.arrays import Array, Figures, Ints, ratio
 from quidpro.dice import Dice
 from quidpro.errors import BadInput
 from quidpro.plan import IDLE, GameSpec
@@ -25,6 +25,7 @@ from quidpro.settings.run import MAX_AGENTS
 TRIAL_EPISODES, TRIAL_STEPS = 50, 500
 # No trial goes on for longer.
 LONGEST_TRIAL = 5000
+_NUMBER = float | numbers.Real | np.bool_
 
 
 class OutsideGame(Game):
@@ -69,8 +70,8 @@ class OutsideGame(Game):
     def reset(self, dice: Dice, episodes: int) -> None:
         seeds = dice.integers(2**31, episodes)
         self._batch, self._steps = seeds.shape, 0
-        # For each number in the infos: its sum and count, by seed.
-        self._infos: defaultdict[str, Floats] = defaultdict(lambda: np.zeros((2, len(seeds))))
+        # For each number in the infos: each seed's sum and count.
+        self._infos: defaultdict[str, list[list[float]]] = defaultdict(lambda: [[0.0, 0] for _ in seeds])
         with self._named_in_errors():
             if len(self._episodes) != seeds.size:
                 self._episodes = [self._new_episode() for _ in range(seeds.size)]
@@ -85,12 +86,12 @@ class OutsideGame(Game):
 
     def step(self, actions: Ints) -> Outcome:
         self._steps += 1
-        by_episode = actions.reshape(len(actions), -1).T
-        rewards = np.zeros(by_episode.shape, np.float32)
+        rewards = np.zeros((len(self._episodes), len(actions)), np.float32)
+        by_episode = zip(self._episodes, actions.reshape(len(actions), -1).T.tolist(), strict=True)
         with self._named_in_errors():
-            for index, episode in enumerate(self._episodes):
+            for index, (episode, chosen) in enumerate(by_episode):
                 if not episode.over:
-                    rewards[index] = episode.step(by_episode[index])
+                    rewards[index] = episode.step(chosen)
                     self._note(episode.infos, index // self._batch[1])
                 if self._steps == self.spec.steps and not (episode.over or self.settings.truncate):
                     raise BadPlugin(
@@ -106,7 +107,7 @@ class OutsideGame(Game):
         )
 
     def figures(self) -> Figures:
-        return {f"info_{name}": ratio(*tally) for name, tally in sorted(self._infos.items())}
+        return {f"info_{name}": ratio(*np.transpose(tally)) for name, tally in sorted(self._infos.items())}
 
     def _adopt_defaults(self, settings: Settings) -> Settings:
         """Where the factory has a parameter `steps` or `gamma`, its default is that of the setting."""
@@ -131,8 +132,10 @@ class OutsideGame(Game):
     def _note(self, infos: Mapping[Any, Any], seed: int) -> None:
         for info in infos.values():
             for name, value in info.items() if isinstance(info, Mapping) else ():
-                if isinstance(value, numbers.Real | np.bool_):
-                    self._infos[str(name)][:, seed] += (float(value), 1)
+                if isinstance(value, _NUMBER):
+                    tally = self._infos[str(name)][seed]
+                    tally[0] += float(value)
+                    tally[1] += 1
 
     @contextlib.contextmanager
     def _named_in_errors(self) -> Iterator[None]:
@@ -177,6 +180,6 @@ def _play_at_random(episode: Episode, seed: int, limit: int) -> int:
     episode.reset(seed)
     steps = 0
     while steps < limit and not episode.over:
-        episode.step(np.full(len(episode.names), IDLE))
+        episode.step([IDLE] * len(episode.names))
         steps += 1
     return steps
