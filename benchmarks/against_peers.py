@@ -6,7 +6,7 @@ docs/performance.md says what each baseline is. A row whose baseline is not give
 import argparse
 from collections.abc import Iterator
 
-from measure import command_seconds, print_table, start_up, through_cli
+from measure import print_table, through_cli
 
 COIN = "game=coin agents=4"
 BATCHED = "network.window=episode"
@@ -36,11 +36,13 @@ CASES = {
 }
 
 
-def compare(given: dict[str, float | None], only: str) -> Iterator[list[str]]:
+def compare(given: dict[str, float | None], only: str, repeats: int) -> Iterator[list[str]]:
     for words, baselines in CASES.items():
         if only not in words:
             continue
-        timing = through_cli(words)
+        timing = sorted((through_cli(words) for _ in range(repeats)), key=lambda one: one.epoch_ms)[
+            repeats // 2
+        ]
         for name in baselines:
             theirs = given[name.replace("-", "_")]
             if name == "floor":
@@ -62,12 +64,12 @@ def main() -> None:
     for name, meaning in BASELINES.items():
         parser.add_argument(f"--{name}", type=float, help=meaning)
     parser.add_argument("--only", default="", help="run only the cases whose settings hold this text")
+    parser.add_argument("--repeats", type=int, default=1, help="show the median of this many runs")
     arguments = parser.parse_args()
-    print_table(["`quidpro run`", "quidpro", "Baseline", "Speed"], compare(vars(arguments), arguments.only))
-    if not arguments.only:
-        seconds, megabytes = start_up(f"{COIN} epochs=10")
-        print(f"First step after {seconds:.1f} s, in {megabytes:.0f} MB (PSS) in all.")
-        print(f"--help takes {command_seconds('--help'):.2f} s.")
+    print_table(
+        ["`quidpro run`", "quidpro", "Baseline", "Speed"],
+        compare(vars(arguments), arguments.only, arguments.repeats),
+    )
 
 
 if __name__ == "__main__":

@@ -1,58 +1,64 @@
-"""Every game, protocol family and transport, small and large, to find where time is lost.
+"""Every game, protocol and transport, small and large, to find where time is lost.
 
-Each row's last column is its cost per step of one agent, as a ratio to the first row of its table.
+A cell is the time for one step of one agent in one episode, and its ratio to the first in its column.
 """
 
 import argparse
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
-from measure import print_table, through_python
+from measure import Timing, print_table, through_cli, through_python
 
 from orchestrator.config import parse_assignments, resolve
 from orchestrator.launchers.nursery import warm_nursery
 
-FAST = "transport=memory network.window=episode"
+# Each case plays about this long, going by a first run of two epochs.
+SECONDS = 1
+
+
+class Table(NamedTuple):
+    shared: str
+    rows: list[str]
+    columns: dict[str, tuple[str, Callable[[str], Timing]]]
+
+
+SEEDS = {"1 seed": ("seeds=1", through_python), "20 seeds": ("seeds=20", through_python)}
+COMMANDS = {f"{name}, CLI": (words, through_cli) for name, (words, _) in SEEDS.items()}
+GAMES = ["coin agents=4", "harvest", "ipd", "stag-hunt", "chicken", "pd", "grid", "conflict", "public-goods"]
+TOKENS = ["none", "mate", "si-mate", "drive", "mediate", "gifting", "inequity-aversion"]
+COMMITMENTS = ["none learner=ppo", "dcl", "dcl protocol.decentralized=true", "mediator", "contract"]
+SIZES = ["agents=4", "agents=2", "agents=32", "agents=4 episodes=1", "agents=4 episodes=300"]
+UNTUNED = ["agents=7 game.size=11 game.steps=37", "agents=3 learner.hidden=200 learner.layers=3 history=2"]
 TABLES = {
-    "games": [
-        f"game={game} protocol=none {FAST} seeds=20 episodes=10 epochs={epochs}"
-        for game, epochs in {
-            "coin agents=4": 8,
-            "harvest agents=6": 2,
-            "ipd": 10,
-            "grid": 50,
-            "public-goods agents=5": 100,
-        }.items()
-    ],
-    "protocols": [
-        f"agents=4 protocol={protocol} transport=memory seeds=4 epochs=4"
-        for protocol in ("none", "mate", "si-mate", "drive", "mediate", "gifting", "inequity-aversion", "dcl")
-    ],
-    "transports": [
-        f"agents=4 transport={transport} seeds={seeds} epochs=3"
-        for transport in ("grpc", "mqtt", "memory")
-        for seeds in (1, 20)
-    ],
-    "sizes": [
-        f"{size} network.window=episode"
-        for size in (
-            "agents=4 epochs=10",
-            "agents=2 epochs=10",
-            "agents=32 epochs=2",
-            "agents=4 episodes=1 epochs=10",
-            "agents=4 episodes=1000 epochs=2",
-            "agents=4 seeds=100 epochs=2",
-        )
-    ],
+    "transports": Table(
+        "agents=4", [f"transport={name}" for name in ("grpc", "mqtt", "memory")], SEEDS | COMMANDS
+    ),
+    "games": Table("protocol=none transport=memory", [f"game={game}" for game in GAMES], SEEDS),
+    "tokens": Table("agents=4 transport=memory", [f"protocol={name}" for name in TOKENS], SEEDS),
+    "commitments": Table("game=grid transport=memory", [f"protocol={name}" for name in COMMITMENTS], SEEDS),
+    "sizes": Table("network.window=episode", SIZES + UNTUNED, SEEDS),
 }
 
 
-def measure(cases: list[str]) -> Iterator[list[str]]:
-    first = 0.0
-    for words in cases:
-        plan, timing = resolve(parse_assignments(words.split())), through_python(words)
-        step_us = 1e3 * timing.seed_epoch_ms / (plan.game.steps * plan.run.episodes * plan.run.agents)
-        first = first or step_us
-        yield [f"`{words}`", f"{timing.epoch_ms:,.0f}", f"{step_us:.1f}", f"{step_us / first:.2f}×"]
+def step_us(words: str, through: Callable[[str], Timing]) -> float:
+    plan, timing = resolve(parse_assignments(words.split())), through_python(f"{words} epochs=2")
+    epochs = max(2, round(1e3 * SECONDS / timing.epoch_ms))
+    if epochs > 2 or through is not through_python:
+        timing = through(f"{words} epochs={epochs}")
+    return 1e3 * timing.seed_epoch_ms / (plan.game.steps * plan.run.episodes * plan.run.agents)
+
+
+def measure(table: Table) -> Iterator[list[str]]:
+    first: list[float] = []
+    for row in table.rows:
+        times = [
+            step_us(f"{table.shared} {row} {words}", through) for words, through in table.columns.values()
+        ]
+        first = first or times
+        yield [
+            f"`{row}`",
+            *(f"{us:.1f} µs, {us / base:.2f} ×" for us, base in zip(times, first, strict=True)),
+        ]
 
 
 def main() -> None:
@@ -60,8 +66,8 @@ def main() -> None:
     parser.add_argument("--only", choices=TABLES, help="one table")
     only = parser.parse_args().only
     with warm_nursery():
-        for name in [only] if only else TABLES:
-            print_table([name.title(), "ms an epoch", "µs a step and agent", "Cost"], measure(TABLES[name]))
+        for table in [TABLES[only]] if only else TABLES.values():
+            print_table([f"With `{table.shared}`", *table.columns], measure(table))
 
 
 if __name__ == "__main__":

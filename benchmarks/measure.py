@@ -45,8 +45,16 @@ def through_python(words: str) -> Timing:
 
 
 def command_seconds(*words: object) -> float:
+    return _seconds([*QUIDPRO, *map(str, words)])
+
+
+def python_seconds(program: str) -> float:
+    return _seconds([sys.executable, "-c", program])
+
+
+def _seconds(command: list[str]) -> float:
     began = time.perf_counter()
-    subprocess.run([*QUIDPRO, *map(str, words)], check=True, capture_output=True)
+    subprocess.run(command, check=True, capture_output=True)
     return time.perf_counter() - began
 
 
