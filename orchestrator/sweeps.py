@@ -19,7 +19,7 @@ from orchestrator.results import Run, is_run
 from quidpro.errors import BadInput
 from quidpro.plan import Plan
 
-_LONGEST_NAME = 120
+_LONGEST_NAME = 140
 
 
 @dataclass(frozen=True)

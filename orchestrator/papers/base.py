@@ -40,6 +40,8 @@ class Paper:
     # The experiments that are drawn together, by their heading.
     sections: Mapping[str, Sequence[Experiment]]
     claims: Sequence[Claim]
+    # The panels of the plot that opens the report: a section's heading, and the figure to draw of it.
+    headline: Sequence[tuple[str, str]]
     # The label that the tables measure improvement against; by default each section's first.
     baseline: str | None = None
     # Other ways to read the paper, each with the experiments that it replaces.

@@ -164,6 +164,7 @@ PAPER = Paper(
         "A malicious agent": [MALICIOUS],
     },
     claims=list(_claims()),
+    headline=[(game, "efficiency") for game in CONTESTS],
     policies=[DILEMMA, MALICIOUS],
     figures=[f"{name}_{agent}" for name in ("return", *_POLICY) for agent in (0, 1)],
 )

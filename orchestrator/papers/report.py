@@ -9,7 +9,8 @@ from orchestrator.batch import Job, is_done
 from orchestrator.folder.metrics_file import FINAL_EPOCHS
 from orchestrator.papers.base import Claim, Experiment, Paper
 from orchestrator.plots.policy import draw_policy
-from orchestrator.reports.compare import add_comparisons
+from orchestrator.reports.compare import Sections, add_comparisons, styles_of
+from orchestrator.reports.figures import Panel, side_by_side
 from orchestrator.reports.page import Page, Table
 from orchestrator.reports.series import Series, read_series
 from orchestrator.results import Snapshot, is_run
@@ -55,7 +56,7 @@ def report_claims(
 
     profiles = list(dict.fromkeys(one.profile for one in readings))
     sections = {
-        f"{title}, {profile} profile": drawn(experiments, profile)
+        _heading(title, profile): drawn(experiments, profile)
         for profile in profiles
         for title, experiments in paper.sections.items()
         # Under a further profile, a section of another reading has nothing new.
@@ -64,6 +65,8 @@ def report_claims(
     page = Page(out, paper.title)
     if caveat:
         page.text(caveat, warning=True)
+    for profile in profiles:
+        _add_headline(page, paper, sections, profile)
     _add_verdicts(page, paper.claims, verdicts)
     for profile, experiment in itertools.product(profiles, paper.policies):
         if (one := series.get((profile, experiment))) and one.has("action_c_0"):
@@ -76,6 +79,22 @@ def report_claims(
 
     _show_verdicts(paper.claims, verdicts)
     show("", *filter(None, [caveat]), f"The report is {path}")
+
+
+def _heading(title: str, profile: str) -> str:
+    return f"{title}, {profile} profile"
+
+
+def _add_headline(page: Page, paper: Paper, sections: Sections, profile: str) -> None:
+    several = len(dict(paper.headline)) > 1
+    panels = [
+        Panel(figure, series, title * several)
+        for title, figure in paper.headline
+        if (series := sections.get(_heading(title, profile)))
+    ]
+    if panels:
+        page.heading(name := _heading("Headline", profile))
+        side_by_side(page, name, panels, styles_of(sections))
 
 
 def _show_verdicts(claims: Sequence[Claim], verdicts: Verdicts) -> None:

@@ -44,6 +44,7 @@ PAPER = Paper(
         "Figure 1": [SI_MATE, UNPUNISHED, MATE, TUNED_MATE],
         "Line 18": [SI_MATE, *PRINTED.values()],
     },
+    headline=[("Figure 1", "efficiency"), ("Figure 1", "own_coin_rate")],
     baseline=MATE.label,
     readings={"line 18 as printed": PRINTED},
     claims=[

@@ -3,6 +3,7 @@
 import math
 import textwrap
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -27,21 +28,33 @@ _LONGEST_LINE = 70
 Styles = Mapping[str, int]
 
 
+class Panel(NamedTuple):
+    figure: str
+    series: Sequence[Series]
+    title: str = ""
+
+
 def learning_curves(
     page: Page, title: str, series: Sequence[Series], styles: Styles, wanted: Sequence[str]
 ) -> None:
     names = [name for name in dict.fromkeys(wanted) if any(one.has(name) for one in series)]
-    width = bin_width(series)
+    side_by_side(page, f"curves {title}", [Panel(name, series) for name in names], styles)
+
+
+def side_by_side(page: Page, name: str, panels: Sequence[Panel], styles: Styles) -> None:
+    """Learning curves in several panels, over one legend."""
+    labels = list(dict.fromkeys(one.label for panel in panels for one in panel.series))
+    width = max(bin_width(panel.series) for panel in panels)
     caption = "Learning curves: the mean over seeds, in a 95% bootstrap interval where there are several." + (
         f" Each point is the mean of {width} epochs." if width > 1 else ""
     )
-    columns = 3 if len(names) in (3, 5, 6) else min(len(names), 2)
-    rows = math.ceil(len(names) / columns)
-    legend = _Legend([one.label for one in series], columns)
-    with page.figure(f"curves {title}", caption, columns, rows + legend.panels) as figure:
-        for place, name in enumerate(names, 1):
-            draw_panel(figure.add_subplot(rows, columns, place), name, series, styles)
-        legend.draw(figure, [Line2D([], [], **line_style(styles[one.label])) for one in series])
+    columns = 3 if len(panels) in (3, 5, 6) else min(len(panels), 2)
+    rows, legend = math.ceil(len(panels) / columns), _Legend(labels, columns)
+    with page.figure(name, caption, columns, rows + legend.panels) as figure:
+        for place, panel in enumerate(panels, 1):
+            axes = figure.add_subplot(rows, columns, place, title=panel.title)
+            draw_panel(axes, panel.figure, panel.series, styles)
+        legend.draw(figure, [Line2D([], [], **line_style(styles[label])) for label in labels])
 
 
 def draw_panel(axes: Axes, name: str, series: Sequence[Series], styles: Styles) -> None:
