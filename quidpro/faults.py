@@ -40,18 +40,17 @@ class Faults:
         self._shape = (len(senders), plan.game.steps + 1, len(seeds), plan.run.episodes)
         self._cut = [self._severs(sender, role, epoch) for sender in senders]
         self._bursts = self._draw_bursts(network.loss, network.burst) if network.burst else None
-        self._drawn: dict[tuple[str, int], Damage] = {}
+        self._drawn: dict[str, Damage] = {}
         self._any = bool(senders and (network.loss or network.delay_ms or any(self._cut)))
 
     def damage(self, kind: str, repeat: int, step: int, slots: tuple[int, ...]) -> Damage:
         """For the `repeat`th round of a kind at `step`. Its slots are some of [step, seed, episode]."""
         if not self._any:
             return UNDAMAGED
-        if (key := (f"{kind}/{repeat}", len(slots))) not in self._drawn:
-            # A kind that is also sent in another phase of the step has other dice there.
-            earlier = sum(name == key[0] for name, _ in self._drawn)
-            self._drawn[key] = self._draw(key[0] + "+" * earlier)
-        dropped, delays = self._drawn[key]
+        # The axes tell the phases of a step apart, so a kind that is sent in two has dice for each.
+        if (round_name := f"{kind}/{repeat}/{len(slots)}") not in self._drawn:
+            self._drawn[round_name] = self._draw(round_name)
+        dropped, delays = self._drawn[round_name]
         part = np.s_[:, step : step + math.prod(slots[:-2]), :, : slots[-1] if len(slots) > 1 else 1]
         return Damage(None if dropped is None else dropped[part], None if delays is None else delays[part])
 

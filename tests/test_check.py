@@ -94,4 +94,4 @@ def test_a_failed_check_is_bad_input(monkeypatch, capsys):
 
 def test_a_check_over_sockets_is_refused_and_not_blamed_on_the_plugin(capsys):
     assert main(["check", "none", "transport=grpc"]) == 2
-    assert "a check runs in memory" in capsys.readouterr().err
+    assert "a check chooses its own transports" in capsys.readouterr().err

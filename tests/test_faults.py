@@ -161,3 +161,6 @@ def test_a_kind_sent_before_and_after_a_step_has_a_fate_for_each():
     faults = Faults(plan_for("network.loss=0.5 episodes=200"), range(1), "0", ["1"], 1)
     before, after = (faults.damage("word", 1, 0, slots).dropped for slots in ((1, 200), (1, 1, 200)))
     assert 0.3 < np.mean(before == after) < 0.7
+    # The window decides which of the two is first in an epoch.
+    faults = Faults(plan_for("network.loss=0.5 episodes=200"), range(1), "0", ["1"], 1)
+    assert np.array_equal(faults.damage("word", 1, 0, (1, 1, 200)).dropped, after)

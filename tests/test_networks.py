@@ -1,6 +1,9 @@
 """The stacked networks and their optimiser, against torch's own."""
 
 import itertools
+import os
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -94,6 +97,18 @@ def test_bytes_straight_from_a_frame_can_be_inputs():
     assert np.array_equal(
         mlp.infer(np.frombuffer(inputs.tobytes(), np.uint8).reshape(inputs.shape)), mlp.infer(inputs)
     )
+
+
+def test_kernels_whose_cache_was_cut_short_still_run(tmp_path):
+    def elu_of_minus_one():
+        script = "from agent_node.learners import kernels; print(kernels._elu(-1))"
+        cached = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+        return float(subprocess.check_output([sys.executable, "-c", script], env=cached))
+
+    before = elu_of_minus_one()
+    (code,) = tmp_path.rglob("*_elu*.nbc")
+    code.write_bytes(b"")
+    assert elu_of_minus_one() == before == pytest.approx(np.expm1(-1))
 
 
 def test_weights_start_as_torchs_do():

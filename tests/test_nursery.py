@@ -14,3 +14,17 @@ def test_workers_start_where_python_prints_at_start_up_and_has_a_path_object_to_
         [sys.executable, "-c", script], cwd=tmp_path, env=os.environ | {"PYTHONPATH": paths}, check=True
     )
     assert (tmp_path / "run" / "metrics.csv").stat().st_size
+
+
+def test_a_plugin_that_reads_the_command_line_finds_no_argument_of_ours(tmp_path):
+    (tmp_path / "parsing.py").write_text(
+        "import argparse, agent_node\n"
+        "argparse.ArgumentParser().parse_args()\n"
+        "class Parsing(agent_node.Protocol): pass\n"
+    )
+    script = (
+        "import orchestrator;"
+        "orchestrator.run(protocol='parsing:Parsing', epochs=1, transport='memory', out='run', quiet=True)"
+    )
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+    assert (tmp_path / "run" / "metrics.csv").stat().st_size

@@ -4,7 +4,7 @@ import pytest
 from orchestrator import cli
 from orchestrator.config.grid import parse_axes
 from orchestrator.overhead.table import growth_exponent, tabulate
-from orchestrator.overhead.trials import fresh_trials
+from orchestrator.overhead.trials import fresh_trials, trained_trials
 from orchestrator.results import Run
 from quidpro.errors import BadInput
 from tests.mishaps import TINY, play
@@ -82,6 +82,18 @@ def test_a_finished_run_is_measured_as_it_was_recorded_or_by_playing_its_agents(
 
 def peer_rows(*folders):
     return tabulate([Run(folder) for folder in folders]).query("kind == 'peers'")
+
+
+def test_a_key_for_trained_agents_is_left_out_where_it_is_idle_and_refused_if_everywhere(tmp_path):
+    play(f"{TINY} epochs=1 transport=memory", tmp_path)
+    trials = trained_trials([str(tmp_path)], parse_axes(["mqtt.broker=mosquitto,amqtt"]))
+    assert [trial.label.partition(" ")[2] for trial in trials] == [
+        "transport=grpc",
+        "transport=mqtt mqtt.broker=mosquitto",
+        "transport=mqtt mqtt.broker=amqtt",
+    ]
+    with pytest.raises(BadInput, match="does not apply to transport=grpc"):
+        trained_trials([str(tmp_path)], parse_axes(["mqtt.broker=mosquitto,amqtt", "transport=grpc"]))
 
 
 def test_a_run_that_spent_some_epochs_in_memory_has_no_bytes(tmp_path):

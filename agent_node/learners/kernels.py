@@ -6,7 +6,9 @@ what a kernel calls belongs here.
 """
 
 import functools
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -20,17 +22,20 @@ LINEAR, RELU, ELU = range(3)
 
 # A plain number would turn the arithmetic into float64.
 _f = np.float32
+_EDITION = zlib.crc32(Path(__file__).read_bytes())
 
 
 def _kernel(signature: str) -> Callable[[Kernel], Kernel]:
     """With a signature, a kernel is ready once imported, and so before workers are forked."""
 
     def compile_now(function: Kernel) -> Kernel:
+        # This names the cache's files. Numba writes the index first, which could else point at older code.
+        function.__qualname__ += f"_{_EDITION:x}"
         jit: Any = functools.partial(numba.njit, signature, error_model="numpy", fastmath={"contract"})
         try:
             return cast(Kernel, jit(cache=True)(function))
-        except RuntimeError:
-            # No folder can take the cache, as for a user with no home and a read-only installation.
+        except Exception:
+            # The cache is damaged, or no folder can take it. A fault in the kernel itself is raised again.
             return cast(Kernel, jit()(function))
 
     return compile_now

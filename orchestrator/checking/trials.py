@@ -62,9 +62,7 @@ class Trials:
     def __init__(self, part: str, name: str, settings: Flat) -> None:
         """Raises `BadInput` for a plugin that a run would refuse."""
         if settings.get("transport", "memory") != "memory":
-            raise BadInput(
-                "transport: a check runs in memory; a plugin behaves the same over every transport"
-            )
+            raise BadInput("transport: a check chooses its own transports; leave this key out")
         surroundings = {} if part == "game" or "game" in settings else SHORT_COIN
         # MATE asks a learner for its values, and uses a game's neighbourhoods.
         self._given = SHORT_RUN | surroundings | {"protocol": "mate"} | settings | {part: name}

@@ -64,7 +64,9 @@ def _footprint(plan: Plan, agent: int) -> Footprint:
 
     # Drawn for every message of the epoch.
     fates = peers * (3 * bool(run.network.loss) + 24 * bool(run.network.delay_ms))
-    record = rows * (inputs * item + _FLOAT * (4 + actions) + fates)
+    # Who was told what is kept until the epoch's end, for the count of messages.
+    told = (peers + 2) * bool(message)
+    record = rows * (inputs * item + _FLOAT * (4 + actions) + fates + told)
     # A pass over the epoch keeps its inputs, and its activations with their slopes.
     update = passes * rows * _FLOAT * (inputs + 2 * sum(widths) + 4 * actions) if widths is not None else 0
     return Footprint(

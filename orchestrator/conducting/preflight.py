@@ -6,6 +6,7 @@ from orchestrator.conducting.broker import check_broker
 from orchestrator.conducting.capacity import check_capacity
 from orchestrator.conducting.casting import cast
 from orchestrator.launchers import find_launcher
+from orchestrator.launchers.own_code import plugins_of
 from orchestrator.watchers.tensorboard import require_tensorboard
 from quidpro.errors import BadInput
 from quidpro.plan import Plan
@@ -26,8 +27,8 @@ def check_ahead(labelled: Iterable[tuple[str, Plan]], cores: int | None = None) 
         try:
             check_machine(plan, cores)
             # A survey may ask Docker or Ray, which takes too long to repeat for every run.
-            if (hosting, workers := len(cast(plan, cores))) not in surveyed:
+            if (hosting, workers := len(cast(plan, cores)), plugins_of(plan)) not in surveyed:
                 find_launcher(plan.run.launcher).survey(plan, workers)
-                surveyed.add((hosting, workers))
+                surveyed.add((hosting, workers, plugins_of(plan)))
         except BadInput as error:
             raise BadInput(f"with {label}: {error}" if label else str(error)) from None

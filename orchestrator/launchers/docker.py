@@ -72,7 +72,7 @@ def pins() -> str:
 
 
 async def own_image(log: Path, notify: Callable[[str], None]) -> str:
-    """The name of an image with this very code, torch and numpy. Builds it unless the engine has it."""
+    """The name of an image with this very code and its numerical libraries, built unless it exists."""
     sources = {"pyproject.toml": KIT / "pyproject.toml"}
     for root, name in [(KIT, "deploy"), *((_SOURCE, package) for package in PACKAGES)]:
         sources |= {str(file.relative_to(root)): file for file in files_of(root / name)}

@@ -86,7 +86,7 @@ def _live(request: dict[str, Any]) -> None:
     from quidpro.ticket import Ticket
 
     # Or the orchestrator would not see the end of the pipe when the server dies.
-    os.close(int(sys.argv[1]))
+    os.close(int(sys.argv.pop()))
     log = os.open(request["log"], os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
     for stream in (sys.stdout, sys.stderr):
         os.dup2(log, stream.fileno())

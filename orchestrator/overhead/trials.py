@@ -12,7 +12,7 @@ from pathlib import Path
 from orchestrator.conducting.preflight import check_ahead
 from orchestrator.conducting.session import Fill, conduct, wait_for
 from orchestrator.config.grid import Axes, expand
-from orchestrator.config.overrides import gather
+from orchestrator.config.overrides import gather, idle_keys
 from orchestrator.config.sources import Flat, Source, describe
 from orchestrator.launchers.nursery import warm_nursery
 from orchestrator.watchers.progress import Notices
@@ -69,13 +69,25 @@ def trained_trials(folders: Sequence[str], axes: Axes) -> list[Trial]:
     trials = []
     for run in find_runs(folders):
         epochs = {"epochs": math.ceil(STEPS / run.config.get("game.steps", STEPS))}
-        for values in itertools.product(*grid.values()):
-            choice = dict(zip(grid, values, strict=True))
+        for choice in _choices(grid, run.config):
             evaluation = prepare(run.path, epochs | choice)
             varied = {key: value for key, value in choice.items() if len(grid[key]) > 1}
             label = f"{run.path.resolve().name} {describe(varied)}".strip()
             trials.append(Trial(label, evaluation.plan, evaluation.fill))
     return trials
+
+
+def _choices(grid: Axes, trained: Flat) -> list[Flat]:
+    """The combinations, each without the keys that mean something only in others."""
+    wholes = [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
+    idle = [{key for key, _, _ in idle_keys(trained | whole)} for whole in wholes]
+    # A key that applies nowhere stays in, to be refused with its reason.
+    everywhere = set.intersection(*idle)
+    choices = [
+        {key: value for key, value in whole.items() if key not in keys - everywhere}
+        for whole, keys in zip(wholes, idle, strict=True)
+    ]
+    return list({repr(choice): choice for choice in choices}.values())
 
 
 def conduct_trials(trials: Sequence[Trial], out: Path) -> list[Path]:
