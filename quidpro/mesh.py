@@ -54,7 +54,8 @@ class Mesh:
                 else:
                     frame = payload
                     check_turn((frame.kind, frame.epoch, frame.step), due)
-                check_arrays(frame.arrays, layout)
+                if layout:
+                    check_arrays(frame.arrays, layout)
             except BadFrame as error:
                 raise refusal(sender, error) from None
             frames.append(frame)

@@ -44,6 +44,20 @@ def test_lambda_returns_bootstrap_nothing_past_the_end():
     assert lambda_returns(rewards, values, active, gamma=0.5, lam=1).ravel().tolist() == [2, 2, 0]
 
 
+@pytest.mark.parametrize("window", [1, 2, 4])
+@pytest.mark.parametrize("ahead", [0, 1])
+def test_values_are_the_same_in_any_window_whether_or_not_the_next_action_is_taken_first(window, ahead):
+    learner, rollout = learner_and_rollout()
+    whole = learner.values(rollout, slice(0, 6))
+    for start in range(0, 6, window):
+        stop = min(start + window, 6)
+        learner.act(rollout, min(stop - 1 + ahead, 5))
+        for _ in range(2):
+            np.testing.assert_allclose(
+                learner.values(rollout, slice(start, stop)), whole[start : stop + 1], atol=1e-6
+            )
+
+
 def test_a_schedule_depends_on_the_epoch_alone():
     assert [linear_decay(epoch, 1, 0.5, 2) for epoch in (1, 2, 3, 99)] == [1, 0.75, 0.5, 0.5]
     assert linear_decay(99, 1, 0.5, 0) == 1

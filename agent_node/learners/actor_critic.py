@@ -32,14 +32,25 @@ class ActorCritic(Learner):
     def begin(self, rollout: Rollout) -> None:
         self._sampler = Sampler(self.seat, rollout, self.spaces.action_count)
         self._judged: tuple[Batch, torch.Tensor] | None = None
+        self._acted_at: int | None = None
+        # V before each step, known for the first `_valued` of them.
+        self._values, self._valued = np.zeros(rollout.observations.shape[:3], np.float32), 0
 
     def act(self, rollout: Rollout, step: int) -> Ints:
-        return self._sampler.sample(step, self.actor.infer(rollout.observations[step]))
+        self._acted_at, self._acted_on = step, Batch(rollout.observations[step])
+        return self._sampler.sample(step, self.actor.infer(self._acted_on))
 
     def values(self, rollout: Rollout, steps: slice) -> Floats:
         if steps == slice(0, len(rollout.rewards)):
             return self._by_step(self._judge(rollout)[1].detach().numpy())
-        return self._by_step(self.critic.infer(by_seed(rollout.observations[steps.start : steps.stop + 1])))
+        first, self._valued = self._valued, max(self._valued, steps.stop + 1)
+        # With a window of one step, all that is new is what the actor has just seen.
+        if first == steps.stop == self._acted_at:
+            self._values[first] = self.critic.infer(self._acted_on)[..., 0]
+        elif first < self._valued:
+            new = by_seed(rollout.observations[first : self._valued])
+            self._values[first : self._valued] = self._by_step(self.critic.infer(new))
+        return self._values[steps.start : steps.stop + 1]
 
     def update(self, rollout: Rollout) -> Figures:
         settings = self.settings

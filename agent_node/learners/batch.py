@@ -36,10 +36,8 @@ def _laid_out(inputs: Array) -> Sparse | Floats:
     seeds, rows, size = inputs.shape
     if size < _SPARSE_FEATURES or inputs.dtype != np.uint8:
         return np.ascontiguousarray(inputs, np.float32)
-    bounds, features = (
-        np.empty((seeds, rows + 1), np.uint32),
-        np.empty(np.count_nonzero(inputs) + 1, np.uint32),
-    )
+    # Room for every entry costs only the pages that are written, and counting them would cost a pass.
+    bounds, features = np.empty((seeds, rows + 1), np.uint32), np.empty(inputs.size, np.uint32)
     sparse = Sparse(inputs if inputs.flags.carray else inputs.copy(), bounds, features)
     kernels.find_entries(*sparse)
     return sparse
