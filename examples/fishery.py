@@ -1,5 +1,6 @@
 """An outside game: a plain PettingZoo environment, which knows nothing of quidpro.
 
+cd examples
 quidpro check fishery:Fishery
 quidpro run game=fishery:Fishery game.boats=4 protocol=mate epochs=100
 """

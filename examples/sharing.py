@@ -1,5 +1,6 @@
 """A new protocol: every agent hands its neighbours a part of each gain and of each loss.
 
+cd examples
 quidpro check sharing:Sharing
 quidpro run protocol=sharing:Sharing protocol.part=0.5 profile=tuned epochs=150
 """

@@ -156,7 +156,7 @@ def test_a_missing_docker_says_what_to_do(train, tmp_path, monkeypatch):
 
 def test_a_missing_ray_says_what_to_do(train, monkeypatch):
     monkeypatch.setitem(sys.modules, "ray", None)
-    with pytest.raises(BadInput, match=r"pip install '\.\[ray\]'"):
+    with pytest.raises(BadInput, match=r"pip install -e '\.\[ray\]'"):
         train("launcher=ray")
 
 

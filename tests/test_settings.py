@@ -16,6 +16,7 @@ from tests.support import plan_for
     [
         ("epocs=5", "epocs is not a setting. The nearest valid key is epochs."),
         ("network.windwo=5", "network.windwo is not a setting. The nearest valid key is network.window."),
+        ("protocol.token=2", "only to mate, mediate. The nearest valid key is protocol.line_18."),
         ("learner.rl=1", "The nearest valid key is learner.lr."),
         ("lr=0.1", "lr is not a setting. The nearest valid key is learner.lr."),
         ("protocol.token=2", "protocol.token does not apply to protocol=si-mate, only to mate"),

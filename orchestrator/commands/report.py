@@ -11,7 +11,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--metric", default="efficiency", metavar="NAME", help="the column of metrics.csv to rank by"
     )
-    parser.add_argument("--baseline", metavar="LABEL", help="the series to improve on; by default the first")
+    parser.add_argument(
+        "--baseline", metavar="LABEL", help="the series to improve on; by default `none`, or else the first"
+    )
     parser.add_argument(
         "--threshold",
         type=float,

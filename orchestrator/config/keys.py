@@ -55,10 +55,12 @@ def build(model: type[S], flat: Flat, prefix: str = "") -> S:
 
 
 def refuse_unknown(key: str, valid: Iterable[str], remark: str = "is not a setting") -> BadInput:
-    valid = list(valid)
-    # The right name without its group, as in `lr`, is nearer than any spelling.
-    regrouped = [other for other in valid if other.rpartition(".")[2] == key.rpartition(".")[2]]
-    return BadInput(f"{key} {remark}. The nearest valid key is {nearest(key, regrouped or valid)}.")
+    valid, (group, _, name) = list(valid), key.rpartition(".")
+    # The right name without its group, as in `lr`, is nearer than any spelling. So is the right group.
+    regrouped = [other for other in valid if other.rpartition(".")[2] == name]
+    siblings = [other for other in valid if other.startswith(f"{group}.")]
+    guess = nearest(key, regrouped or siblings or valid)
+    return BadInput(f"{key} {remark}. The nearest valid key is {guess}.")
 
 
 def _words(annotation: Any) -> list[Any]:

@@ -19,7 +19,7 @@ def connect(settings: RaySettings) -> None:
     if not importlib.util.find_spec("ray"):
         raise BadInput(
             "launcher=ray needs quidpro's extra `ray`, here and on every node: "
-            "run `pip install '.[ray]'` in a clone"
+            "run `pip install -e '.[ray]'` in a clone"
         )
     import ray
 

@@ -36,11 +36,11 @@ class ExperimentSettings(Settings):
     """Everything that decides the results."""
 
     game: Choice
-    """The game."""
+    """The game; by default coin."""
     agents: int = Field(ge=2, le=MAX_AGENTS)
     """The number of agents; by default the game's."""
     protocol: Choice
-    """What the agents say to each other."""
+    """What the agents say to each other; by default si-mate."""
     learner: Choice
     """How the agents learn; by default the protocol's."""
     profile: Literal["paper", "tuned"] = "paper"
