@@ -23,14 +23,14 @@ BASELINES = {
 DCL = {"pd": "epochs=500", "grid": "epochs=150", "conflict": "protocol.plan_steps=2 epochs=150"}
 # The settings of a run, and the baselines that it is set beside.
 CASES = {
-    f"{COIN} protocol=mate epochs=12": ["floor", "mate"],
-    f"{COIN} protocol=si-mate epochs=12": ["floor"],
+    f"{COIN} protocol=mate epochs=20": ["floor", "mate"],
+    f"{COIN} protocol=si-mate epochs=20": ["floor"],
     f"{COIN} protocol=mate {BATCHED} seeds=10 epochs=25": ["mate-pair"],
-    f"{COIN} protocol=mate {BATCHED} seeds=20 epochs=15": ["mate-pair"],
-    f"{COIN} protocol=si-mate {BATCHED} transport=memory seeds=10 epochs=40": ["compiled"],
-    f"{COIN} protocol=si-mate {BATCHED} transport=memory seeds=20 epochs=25": ["compiled"],
-    f"{COIN} protocol=si-mate transport=memory seeds=20 epochs=10": ["compiled"],
-    f"game=harvest agents=6 protocol=mate {BATCHED} transport=memory seeds=10 epochs=6": ["harvest-pair"],
+    f"{COIN} protocol=mate {BATCHED} seeds=20 epochs=25": ["mate-pair"],
+    f"{COIN} protocol=si-mate {BATCHED} transport=memory seeds=10 epochs=80": ["compiled"],
+    f"{COIN} protocol=si-mate {BATCHED} transport=memory seeds=20 epochs=50": ["compiled"],
+    f"{COIN} protocol=si-mate transport=memory seeds=20 epochs=20": ["compiled"],
+    f"game=harvest agents=6 protocol=mate {BATCHED} transport=memory seeds=10 epochs=12": ["harvest-pair"],
     **{f"game={game} protocol=dcl {rest}": [f"dcl-{game}"] for game, rest in DCL.items()},
     **{f"game={game} protocol=dcl seeds=10 {rest}": [f"dcl-{game}"] for game, rest in DCL.items()},
 }
