@@ -1,6 +1,9 @@
+import asyncio
 import os
 import subprocess
 import sys
+
+from orchestrator.conducting.session import wait_for
 
 
 def test_workers_start_where_python_prints_at_start_up_and_has_a_path_object_to_import_from(tmp_path):
@@ -28,3 +31,13 @@ def test_a_plugin_that_reads_the_command_line_finds_no_argument_of_ours(tmp_path
     )
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
     assert (tmp_path / "run" / "metrics.csv").stat().st_size
+
+
+def test_the_orchestrator_starts_a_command_without_running_fork_handlers():
+    async def start_one():
+        return await (await asyncio.create_subprocess_exec("true", start_new_session=True)).wait()
+
+    forks = []
+    os.register_at_fork(before=lambda: forks.append(True))
+    assert wait_for(start_one()) == 0
+    assert not forks

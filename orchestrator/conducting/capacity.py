@@ -18,7 +18,7 @@ _MB = 2**20
 # Room for a frame's own fields and, under MQTT, its topic and seals.
 _FRAME_MARGIN = 4096
 # For the launchers that use this machine: the memory of what starts the workers, and of an idle worker.
-_IDLE_BYTES = {"local": (220 * _MB, 30 * _MB), "compose": (0, 200 * _MB)}
+_IDLE_BYTES = {"local": (380 * _MB, 25 * _MB), "compose": (0, 280 * _MB)}
 # A worker keeps its state of the last few epochs, and a checkpoint is copied on its way to the disk.
 _STATE_COPIES = 12
 # Descriptors for logs, event loops, servers and the like.

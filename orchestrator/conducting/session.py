@@ -10,8 +10,6 @@ from collections.abc import Callable, Coroutine, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-import uvloop
-
 from orchestrator.conducting.broker import broker_access
 from orchestrator.conducting.casting import cast
 from orchestrator.conducting.conductor import Conductor
@@ -83,7 +81,8 @@ def wait_for(job: Coroutine[None, None, T]) -> T:
 
     The first Ctrl-C cancels it and lets it tidy up. A second one does not wait.
     """
-    loop = uvloop.new_event_loop()
+    # Not uvloop: it starts a command by a full fork, and gRPC's fork handlers can abort the child.
+    loop = asyncio.new_event_loop()
     task = loop.create_task(job)
     finished = threading.Event()
 
