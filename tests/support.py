@@ -1,6 +1,8 @@
 """Helpers for tests: plans, roles in this process, and the command in another."""
 
 import asyncio
+import contextlib
+import signal
 import subprocess
 import sys
 import time
@@ -41,6 +43,19 @@ def quidpro(*words, **options):
 def start_quidpro(*words, **options):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     return subprocess.Popen([*QUIDPRO, *map(str, words)], **pipes, **options)
+
+
+@contextlib.contextmanager
+def command_that_heeds(numbers, *words):
+    """A shell or nohup may have left a signal ignored, and children would inherit that."""
+    earlier = [signal.signal(number, signal.default_int_handler) for number in numbers]
+    with start_quidpro(*words) as command:
+        for number, handler in zip(numbers, earlier, strict=True):
+            signal.signal(number, handler)
+        try:
+            yield command
+        finally:
+            command.kill()
 
 
 def wait_until(condition, seconds=60):

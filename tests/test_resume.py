@@ -1,5 +1,4 @@
 import asyncio
-import contextlib
 import json
 import select
 import shutil
@@ -18,7 +17,7 @@ from orchestrator.conducting.session import conduct, wait_for
 from orchestrator.launchers.nursery import warm_nursery
 from quidpro.errors import BadInput, RunFailed
 from tests.mishaps import TINY, Meddler, files_of, play, results_of, signalling, summary_of
-from tests.support import plan_for, start_quidpro, wait_until
+from tests.support import command_that_heeds, plan_for, wait_until
 
 pytestmark = pytest.mark.usefixtures("nursery")
 
@@ -231,19 +230,6 @@ def test_an_interruption_during_a_checkpoint_still_takes_it(whole, half):
         play(f"{RUN} epochs=8 checkpoint_s=0", half, Meddler({6: lambda run: run.task.cancel()}))
     assert summary_of(half)["epochs"] == 6 and checkpoint(half, 6).exists()
     assert results_of(play(f"{RUN} epochs=8", half)) == results_of(whole)
-
-
-@contextlib.contextmanager
-def command_that_heeds(numbers, *words):
-    """A shell or nohup may have left a signal ignored, and children would inherit that."""
-    earlier = [signal.signal(number, signal.default_int_handler) for number in numbers]
-    with start_quidpro(*words) as command:
-        for number, handler in zip(numbers, earlier, strict=True):
-            signal.signal(number, handler)
-        try:
-            yield command
-        finally:
-            command.kill()
 
 
 def test_ctrl_c_keeps_every_finished_epoch_and_leaves_no_process(half):

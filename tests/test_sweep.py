@@ -11,7 +11,7 @@ from orchestrator import batch, load, sweep
 from orchestrator.cli import main
 from orchestrator.results import Run, find_runs
 from quidpro.errors import BadInput, RunFailed
-from tests.support import metrics_bytes, plan_for, start_quidpro, wait_until
+from tests.support import command_that_heeds, metrics_bytes, plan_for, wait_until
 
 pytestmark = pytest.mark.usefixtures("nursery")
 
@@ -131,16 +131,12 @@ def test_a_bad_combination_starts_nothing(tmp_path, capsys, monkeypatch):
 def test_ctrl_c_keeps_the_epochs_of_every_run_under_way(tiny, tmp_path, train):
     out, words = tmp_path / "sweep", ["game.steps=4", "transport=memory", "epochs=1000000", "seed=0,1,2"]
     tables = [out / f"seed={seed}" / "metrics.csv" for seed in (0, 1)]
-    with start_quidpro("sweep", *words, "--cores", 2, "--out", out) as process:
-        try:
-            wait_until(
-                lambda: all(path.exists() and path.read_text().count("\n") > 2 for path in tables), 120
-            )
-            with pytest.raises(BadInput, match="in use"):
-                tiny(seed=[5, 6])
-        finally:
-            process.send_signal(signal.SIGINT)
-            process.communicate()
+    with command_that_heeds([signal.SIGINT], "sweep", *words, "--cores", 2, "--out", out) as process:
+        wait_until(lambda: all(path.exists() and path.read_text().count("\n") > 2 for path in tables), 120)
+        with pytest.raises(BadInput, match="in use"):
+            tiny(seed=[5, 6])
+        process.send_signal(signal.SIGINT)
+        process.communicate()
     assert process.returncode == 130
     runs = [Run(path.parent) for path in tables]
     assert [run.summary["status"] for run in find_runs([out])] == ["interrupted"] * 2
