@@ -26,9 +26,10 @@ def check_ahead(labelled: Iterable[tuple[str, Plan]], cores: int | None = None) 
         hosting = plan.run.model_dump_json(include=set(HostingSettings.model_fields))
         try:
             check_machine(plan, cores)
+            workers = len(cast(plan, cores))
             # A survey may ask Docker or Ray, which takes too long to repeat for every run.
-            if (hosting, workers := len(cast(plan, cores)), plugins_of(plan)) not in surveyed:
+            if (needs := (hosting, workers, plugins_of(plan))) not in surveyed:
                 find_launcher(plan.run.launcher).survey(plan, workers)
-                surveyed.add((hosting, workers, plugins_of(plan)))
+                surveyed.add(needs)
         except BadInput as error:
             raise BadInput(f"with {label}: {error}" if label else str(error)) from None

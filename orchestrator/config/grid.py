@@ -3,7 +3,7 @@
 import itertools
 import math
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -77,7 +77,7 @@ def expand(source: Source, axes: Axes, refused: Refusals | None = None) -> list[
     """
     if (count := math.prod(map(len, axes.values()))) > MAX_COMBINATIONS:
         raise BadInput(f"these values make {count:,} combinations, and the limit is {MAX_COMBINATIONS:,}")
-    choices = [flatten(dict(zip(axes, values, strict=True))) for values in itertools.product(*axes.values())]
+    choices = [flatten(choice) for choice in cross(axes)]
     # A value may be a mapping, which sets several keys at once.
     tried = [{key: value} for key, values in axes.items() if len(values) > 1 for value in values]
     several = {key for setting in tried for key in flatten(setting)}
@@ -92,12 +92,8 @@ def combine(
 ) -> list[Point]:
     """A point for each choice of settings. `several` are the keys that tell them apart."""
     wholes = [gather(source, choice) for choice in choices]
-    fitted = [_applicable(whole) for whole in wholes]
-    used = set().union(*fitted)
     points = []
-    for choice, whole, fit in zip(choices, wholes, fitted, strict=True):
-        # A key that applies nowhere stays in, to be refused with its reason.
-        given = {key: value for key, value in whole.items() if key in fit or key not in used}
+    for choice, given in zip(choices, without_idle(wholes, _applicable), strict=True):
         varied = {key: value for key, value in choice.items() if key in given and key in several}
         try:
             plan = resolve(given)
@@ -111,6 +107,21 @@ def combine(
         resolved = flatten(plan.run.model_dump(mode="json"))
         points.append(Point({key: resolved.get(key, value) for key, value in varied.items()}, plan))
     return points
+
+
+def cross(axes: Axes) -> list[Flat]:
+    return [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
+
+
+def without_idle(choices: Sequence[Flat], applicable: Callable[[Flat], set[str]]) -> list[Flat]:
+    """Each choice without the keys that mean something only in others."""
+    fitted = [applicable(choice) for choice in choices]
+    used = set().union(*fitted)
+    # A key that applies nowhere stays in, to be refused with its reason.
+    return [
+        {key: value for key, value in choice.items() if key in fit or key not in used}
+        for choice, fit in zip(choices, fitted, strict=True)
+    ]
 
 
 def _applicable(given: Flat) -> set[str]:

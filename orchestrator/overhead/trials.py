@@ -1,7 +1,6 @@
 """Chooses the runs of a measurement, and conducts them one at a time."""
 
 import contextlib
-import itertools
 import math
 import re
 import sys
@@ -11,7 +10,7 @@ from pathlib import Path
 
 from orchestrator.conducting.preflight import check_ahead
 from orchestrator.conducting.session import Fill, conduct, wait_for
-from orchestrator.config.grid import Axes, expand
+from orchestrator.config.grid import Axes, cross, expand, without_idle
 from orchestrator.config.overrides import gather, idle_keys
 from orchestrator.config.sources import Flat, Source, describe
 from orchestrator.launchers.nursery import warm_nursery
@@ -78,15 +77,12 @@ def trained_trials(folders: Sequence[str], axes: Axes) -> list[Trial]:
 
 
 def _choices(grid: Axes, trained: Flat) -> list[Flat]:
-    """The combinations, each without the keys that mean something only in others."""
-    wholes = [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
-    idle = [{key for key, _, _ in idle_keys(trained | whole)} for whole in wholes]
-    # A key that applies nowhere stays in, to be refused with its reason.
-    everywhere = set.intersection(*idle)
-    choices = [
-        {key: value for key, value in whole.items() if key not in keys - everywhere}
-        for whole, keys in zip(wholes, idle, strict=True)
-    ]
+    """The combinations that differ once their idle keys are left out."""
+
+    def applicable(choice: Flat) -> set[str]:
+        return choice.keys() - {key for key, _, _ in idle_keys(trained | choice)}
+
+    choices = without_idle(cross(grid), applicable)
     return list({repr(choice): choice for choice in choices}.values())
 
 
