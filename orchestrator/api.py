@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from orchestrator.config import gather, resolve
 from orchestrator.config.experiment import experiment_of, refuse_other_experiment
+from orchestrator.config.migration import migrate
 from orchestrator.config.overrides import is_resolved, refuse_idle
 from orchestrator.config.resolve import named
 from orchestrator.config.sources import PARTS, Folder, Source, flatten, spelling
@@ -52,6 +53,7 @@ def resume(
     # First the parts: another would be blamed for the stored settings that it does not have.
     parts = {part: spelling(given[part]) for part in PARTS if part in given}
     refuse_other_experiment({part: config[part] for part in parts}, parts)
+    config = migrate(config)
     before, after = resolve(config), resolve(config | given)
     refuse_other_experiment(experiment_of(before.run), experiment_of(after.run))
     refuse_idle(given, after.run)

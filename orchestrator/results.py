@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from orchestrator.config.migration import migrate
 from orchestrator.config.sources import Flat, Folder, read_file
 from orchestrator.folder.files import FORMAT, natural_order
 from orchestrator.labels import differing_keys, label, tell_apart
@@ -45,7 +46,7 @@ class Run:
     @property
     def config(self) -> Flat:
         """Every setting, by its dotted key."""
-        return read_file(self.path / "config.yaml")
+        return migrate(read_file(self.path / "config.yaml"), import_plugins=False)
 
     @property
     def summary(self) -> dict[str, Any]:

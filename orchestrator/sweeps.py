@@ -11,6 +11,7 @@ from typing import Any
 
 from orchestrator.batch import Job, finish
 from orchestrator.config.grid import Axes, Point, as_axes, expand
+from orchestrator.config.migration import migrate
 from orchestrator.config.resolve import resolve
 from orchestrator.config.sources import Flat, Folder, Source, as_typed, flatten
 from orchestrator.folder.claiming import hold
@@ -96,7 +97,7 @@ def _settings(plan: Plan) -> Flat:
 def _stored_settings(path: Path) -> Flat:
     config = Run(path).config
     try:
-        return _settings(resolve(config))
+        return _settings(resolve(migrate(config)))
     except BadInput:
         # Its plugin may be gone, in which case no point is this run.
         return config

@@ -3,9 +3,9 @@ import pytest
 import torch
 
 from agent_node.learners.batch import Batch
-from agent_node.learners.gradients import Choices, Estimates, shares_of
+from agent_node.learners.gradients import Choices, Estimates, shares_of, standardised
 from agent_node.learners.networks import Mlp
-from agent_node.learners.ppo import clipped_surrogate, standardised
+from agent_node.learners.ppo import clipped_surrogate
 from quidpro.dice import Dice
 from tests.whole_runs import Stage
 

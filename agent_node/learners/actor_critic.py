@@ -8,6 +8,7 @@ import torch
 from agent_node.learners.adam import Adam
 from agent_node.learners.base import Learner
 from agent_node.learners.batch import Batch
+from agent_node.learners.gradients import shares_of, standardised
 from agent_node.learners.networks import Mlp
 from agent_node.learners.returns import lambda_returns, linear_decay
 from agent_node.learners.sampling import Sampler
@@ -67,6 +68,8 @@ class ActorCritic(Learner):
         self.critic_adam.minimise(critic_loss.sum(1) / active.sum(1), settings.lr * fade)
 
         advantages = returns - torch.from_numpy(self.critic.infer(inputs)[:, :rows, 0])
+        if settings.normalise:
+            advantages = torch.from_numpy(standardised(advantages.numpy(), shares_of(active.numpy())))
         log_chosen, entropy = self.policy(rollout, inputs)
         actor_loss = -advantages * log_chosen * active
         objective = actor_loss - settings.entropy * fade * entropy * active

@@ -4,7 +4,7 @@ import numpy as np
 
 from agent_node.learners.actor_critic import ActorCritic, by_seed
 from agent_node.learners.batch import Batch
-from agent_node.learners.gradients import Choices, Estimates, mean_of, shares_of
+from agent_node.learners.gradients import Choices, Estimates, mean_of, shares_of, standardised
 from agent_node.learners.ppo_settings import PpoSettings
 from agent_node.learners.returns import lambda_returns, linear_decay
 from agent_node.rollout import Rollout
@@ -45,11 +45,3 @@ def clipped_surrogate(log_ratios: Floats, advantages: Floats, clip: float) -> tu
     ratios = np.exp(log_ratios)
     free, clipped = ratios * advantages, ratios.clip(1 - clip, 1 + clip) * advantages
     return np.minimum(free, clipped), np.where(free <= clipped, free, 0)
-
-
-def standardised(values: Floats, shares: Floats) -> Floats:
-    """Each seed's values, [seed, row], with mean 0 and variance 1 under the shares."""
-    centred = values - mean_of(values, shares)[:, None]
-    # The floor keeps rounding errors small where every episode went the same way.
-    scaled: Floats = centred / (np.sqrt(mean_of(np.square(centred), shares))[:, None] + 1e-4)
-    return scaled

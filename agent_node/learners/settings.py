@@ -1,11 +1,11 @@
 """The settings of the built-in learners, apart from them so that checking needs no torch."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
 
 from agent_node.learners.base import LearnerSettings
-from quidpro.settings.base import Probability
+from quidpro.settings.base import Formerly, Probability
 
 
 class UniformSettings(LearnerSettings):
@@ -27,6 +27,8 @@ class ActorCriticSettings(LearnerSettings):
     """The norm to which each network's gradient is clipped."""
     gae_lambda: Probability = 1
     """1 learns from whole returns; less leans on the critic."""
+    normalise: Annotated[bool, Formerly(False)] = False
+    """Whether each epoch's advantages are scaled to mean 0 and variance 1."""
     entropy: NonNegativeFloat = 0
     """The weight of the policy's entropy."""
     decay_epochs: NonNegativeInt = 0

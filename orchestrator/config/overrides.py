@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from orchestrator.config.defaults import defaults_for
+from orchestrator.config.migration import migrate
 from orchestrator.config.resolve import named, resolve, with_defaults
 from orchestrator.config.sources import PARTS, Flat, Source, flatten, read_source, spelling
 from quidpro.errors import BadInput
@@ -26,6 +27,7 @@ def gather(source: Source, overrides: Mapping[str, Any]) -> Flat:
     """A preset's or file's settings under the overrides."""
     base, overrides = named(read_source(source)), named(flatten(overrides))
     resolved, before = is_resolved(base), _parts(base)
+    base = migrate(base) if resolved else base
     if resolved and any(spelling(overrides.get(key, base[key])) != spelling(base[key]) for key in _CHOICES):
         derived = _derived(base)
         base = {key: value for key, value in base.items() if key not in derived or derived[key] != value}

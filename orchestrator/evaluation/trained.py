@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 from orchestrator.config import resolve
+from orchestrator.config.migration import migrate
 from orchestrator.folder.checkpoints import Checkpoints
 from orchestrator.results import Run
 from quidpro.arrays import State
@@ -13,7 +14,7 @@ from quidpro.errors import BadInput
 class Trained:
     def __init__(self, path: Path) -> None:
         self.run = Run(path)
-        self.config = self.run.config
+        self.config = migrate(self.run.config)
         self.plan = resolve(self.config)
         if self.plan.run.trained_for:
             raise BadInput(f"{path} is an evaluation; give the trained run that its eval.json names")

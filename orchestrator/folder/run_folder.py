@@ -10,6 +10,7 @@ from typing import Any
 
 from orchestrator.config import resolve
 from orchestrator.config.experiment import experiment_of, refuse_other_experiment
+from orchestrator.config.migration import migrate
 from orchestrator.config.sources import to_yaml
 from orchestrator.folder.checkpoints import Checkpoint, Checkpoints
 from orchestrator.folder.claiming import OWN_FILES
@@ -69,8 +70,8 @@ class RunFolder:
         if (epoch := checkpoint.totals.epoch) > self._run.epochs:
             raise BadInput(f"epochs={self._run.epochs}: the run has already finished {epoch}")
         if checkpoint.experiment and checkpoint.experiment != self._experiment:
-            # Resolving fills in the settings that an earlier release did not have.
-            refuse_other_experiment(experiment_of(resolve(checkpoint.experiment).run), self._experiment)
+            stored = resolve(migrate(checkpoint.experiment))
+            refuse_other_experiment(experiment_of(stored.run), self._experiment)
         if not epoch and summary.get("epochs") != 0 and (kept := self.metrics.set_aside()):
             notify(
                 f"No checkpoint is left to go on from, so the run starts again. Its rows are kept in {kept}"

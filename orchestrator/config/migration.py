@@ -1,0 +1,26 @@
+"""Gives a stored run the values that it was trained with, for the settings that were added since."""
+
+import re
+
+from orchestrator.config.keys import fields
+from orchestrator.config.resolve import CATALOGUE
+from orchestrator.config.sources import PARTS, Flat
+from quidpro.settings import RunSettings
+from quidpro.settings.base import Formerly
+
+_PART = re.compile(rf"(?:population\.\d+\.)?({'|'.join(PARTS)})")
+
+
+def migrate(stored: Flat, *, import_plugins: bool = True) -> Flat:
+    """A run's resolved settings, with the former value of each setting that they lack.
+
+    Without `import_plugins`, none of the user's code runs, and its settings stay as they are.
+    """
+    known = list(fields(RunSettings))
+    for key, name in stored.items():
+        if part := _PART.fullmatch(key):
+            built_in, settings_of = CATALOGUE[part[1]]
+            if str(name) in built_in or import_plugins:
+                known += fields(settings_of(str(name)), f"{key}.")
+    marks = ((key, mark) for key, field in known if key not in stored for mark in field.metadata)
+    return stored | {key: mark.value for key, mark in marks if isinstance(mark, Formerly)}
