@@ -19,7 +19,8 @@ def config_of(words):
     "words", ["profile=tuned", "agents=6", "game=pd", "game=pd protocol=dcl", "learner=random"]
 )
 def test_a_new_choice_over_a_runs_config_brings_its_own_defaults(words):
-    assert resolve(over(config_of("seeds=3"), words)) == plan_for(f"seeds=3 {words}")
+    expected = resolve(over({"seeds": 3, "protocol": "si-mate"}, words))
+    assert resolve(over(config_of("seeds=3"), words)) == expected
 
 
 def test_what_a_run_had_changed_stays_under_a_new_choice():

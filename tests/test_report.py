@@ -69,7 +69,7 @@ def test_each_game_and_size_has_a_section(tmp_path):
     assert sections_of(tmp_path, "", "protocol=none", "agents=4", "game=ipd") == {
         "coin, 2 agents": {"none": 1, "si-mate": 1},
         "coin, 4 agents": {"si-mate": 1},
-        "ipd, 2 agents": {"si-mate": 1},
+        "ipd, 2 agents": {"mate": 1},
     }
 
 

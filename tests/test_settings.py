@@ -8,6 +8,7 @@ import pytest
 from orchestrator.cli import main
 from orchestrator.config import gather, resolve
 from orchestrator.config.sources import PRESETS
+from quidpro.errors import BadInput
 from tests.support import plan_for
 
 
@@ -62,6 +63,28 @@ def test_the_defaults_are_the_papers():
         2,
         1e-3,
     )
+
+
+@pytest.mark.parametrize(
+    ("games", "protocol", "learner"),
+    [
+        ("coin tests.own.games:Relay", "si-mate", "actor-critic"),
+        ("harvest IPD stag_hunt chicken", "mate", "actor-critic"),
+        ("pd grid conflict public-goods", "dcl", "dcl"),
+    ],
+)
+def test_the_default_protocol_follows_the_game(games, protocol, learner):
+    for game in games.split():
+        assert plan_for(f"game={game}") == plan_for(f"game={game} protocol={protocol} learner={learner}")
+
+
+@pytest.mark.parametrize(
+    "words", ["learner=ppo", "protocol.token=2", "learner.gae_lambda=0", "network.window=episode"]
+)
+def test_a_refusal_says_where_a_protocol_that_nobody_named_came_from(words):
+    with pytest.raises(BadInput, match="protocol=dcl is the default for game=pd; choose another"):
+        plan_for(f"game=pd {words}")
+    assert plan_for(f"game=pd protocol=mate {words}").run.protocol.name == "mate"
 
 
 def test_a_typed_key_wins_over_a_preset_which_wins_over_the_profile():

@@ -69,7 +69,8 @@ def _derived(base: Flat) -> Flat:
         plain = flatten(resolve(choices).run.model_dump(mode="json", include=set(PARTS)))
         derived |= {key: value for key, value in plain.items() if key not in PARTS}
         derived["agents"] = resolve({key: choices[key] for key in PARTS}).run.agents
-    return derived | defaults_for(base)
+    # The protocol is what a run tests, so it stays under another game even if it was the default.
+    return {key: value for key, value in (derived | defaults_for(base)).items() if key != "protocol"}
 
 
 def idle_keys(flat: Flat) -> Iterator[tuple[str, str, str]]:

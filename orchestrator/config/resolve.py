@@ -27,6 +27,20 @@ CATALOGUE: dict[str, tuple[Mapping[str, Entry], Callable[[str], type[Settings]]]
 
 def resolve(given: Flat) -> Plan:
     flat = with_defaults(given := named(given))
+    try:
+        return _plan(given, flat)
+    except BadInput as error:
+        # The message may blame a protocol, or its learner, that the user never named.
+        unnamed = [f"{part}={flat[part]}" for part in ("protocol", "learner") if part not in given]
+        if "protocol" in given or not any(choice in str(error) for choice in unnamed):
+            raise
+        raise BadInput(
+            f"{error}\nprotocol={flat['protocol']} is the default for game={flat['game']}; "
+            "choose another with protocol=NAME."
+        ) from None
+
+
+def _plan(given: Flat, flat: Flat) -> Plan:
     _check_keys(flat)
     general = {key: value for key, value in flat.items() if key.split(".")[0] not in (*PARTS, "population")}
     chosen = {part: _choice(flat[part], _settings(part, flat)) for part in PARTS}
@@ -63,8 +77,9 @@ def name_of(key: str, part: object) -> str:
 
 
 def with_defaults(given: Flat) -> Flat:
-    names = {"game": "coin", "protocol": "si-mate", "profile": "paper"}
+    names = {"game": "coin", "profile": "paper"}
     names |= {key: spelling(str(given[key])) for key in (*PARTS, "profile") if key in given}
+    names.setdefault("protocol", defaults_for(given | names)["protocol"])
     names.setdefault("learner", find_protocol(names["protocol"]).default_learner)
     return defaults_for(given | names) | given | names
 

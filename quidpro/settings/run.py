@@ -40,7 +40,7 @@ class ExperimentSettings(Settings):
     agents: int = Field(ge=2, le=MAX_AGENTS)
     """The number of agents; by default the game's."""
     protocol: Choice
-    """What the agents say to each other; by default si-mate."""
+    """What the agents say to each other; by default the game's: si-mate, mate or dcl."""
     learner: Choice
     """How the agents learn; by default the protocol's."""
     profile: Literal["paper", "tuned"] = "paper"
