@@ -97,6 +97,45 @@ def test_a_drive_agent_that_sends_no_response_pays_for_none():
     assert shaped.ravel().tolist() == [1, -2]
 
 
+def test_drive_normalises_advantages_as_its_authors_do():
+    assert plan_for("protocol=drive").run.learner.options["normalise"]
+    assert not plan_for("protocol=mate").run.learner.options["normalise"]
+
+
+def shaped_beside_a_cheat(words, kinds, rewards):
+    """Agent 0's shaped rewards, when agent 1 sends the given number in every slot of some kinds."""
+    table = Table(words, [[[reward] for reward in rewards], [[-1]] * len(rewards)])
+    peers = table.protocols[1].peers
+    honestly = peers.exchange
+
+    def cheat(kind, values, where=None, **options):
+        return honestly(kind, kinds[kind]) if kind in kinds else honestly(kind, values, where, **options)
+
+    peers.exchange = cheat
+    return table.shape()[0].ravel().tolist()
+
+
+@pytest.mark.parametrize(
+    ("protocol", "kinds", "shaped"),
+    [
+        # Agent 0 asks at the first step, and not at the second.
+        ("mate", {"response": -1000.0}, [5 - 1, -1]),
+        ("mate", {"response": 1000.0}, [5 + 1, -1]),
+        ("mate population.1.protocol.token=3", {"response": -1000.0}, [5 - 3, -1]),
+        ("mate deviants.0=no-requests", {"response": -1000.0}, [5, -1]),
+        ("mate", {"request": -1000.0, "response": 0.0}, [5, -1]),
+        ("mate", {"request": 1000.0, "response": 0.0}, [5 + 1, -1 + 1]),
+        ("mediate protocol.token=2", {"response": -1000.0}, [5 - 2, -1]),
+        # Its request is its own improvement of 5, with the other's of −1.
+        ("si-mate", {"response": -1000.0}, [5 - 4, -1]),
+        ("si-mate", {"request": -1000.0, "response": 0.0}, [5, -1]),
+        ("drive", {"response": -3.0}, [5 - 3, -1]),
+    ],
+)
+def test_a_cheats_token_counts_only_where_and_as_far_as_the_protocol_allows(protocol, kinds, shaped):
+    assert shaped_beside_a_cheat(f"protocol={protocol}", kinds, [5, -1]) == shaped
+
+
 def test_inequity_aversion_charges_envy_and_guilt_on_smoothed_rewards():
     words = (
         "protocol=inequity-aversion game.gamma=1 protocol.smoothing=0.5 protocol.alpha=2 protocol.beta=0.5"
@@ -168,8 +207,18 @@ def test_consensus_finds_the_mean_token_on_any_graph(topology, relays):
     degrees = [len(protocol.peers.names) for protocol in table.protocols]
     assert table.messages("share") == degrees
     assert table.messages("consensus") == [relays * degree for degree in degrees]
+    for protocol, rollout in zip(table.protocols, table.rollouts, strict=True):
+        protocol.begin(rollout)
     # All have improved, so each gets a request and a response of the common size.
     assert table.shape().ravel() == pytest.approx([1 + 3 + 3] * 5)
+
+
+@pytest.mark.parametrize(("sovereign", "token"), [("false", 4.5 / 3), ("true", 5 / 3)])
+def test_the_agreed_token_replaces_an_agents_own_unless_it_is_sovereign(sovereign, token):
+    table = unequal_tokens(f"protocol.sovereign={sovereign} protocol.rate=1", agents=3)
+    assert table.finish([1, 1, 1]) == pytest.approx([2] * 3)
+    # Agent 0's value falls by 150%, which takes its token from 2 to 0.5, or from its own 1 to 0.
+    assert table.finish([-0.5, 1, 1]) == pytest.approx([token] * 3)
 
 
 def test_each_part_of_a_divided_graph_agrees_by_itself():

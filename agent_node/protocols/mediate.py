@@ -1,12 +1,13 @@
 """MEDIATE: MATE with a token that the agents derive and agree on (Altmann, Winter et al. 2025)."""
 
 import functools
+from typing import Annotated
 
 import numpy as np
 from pydantic import NonNegativeFloat
 
 from agent_node.protocols.base import Window
-from agent_node.protocols.mate import acknowledge
+from agent_node.protocols.mate import acknowledge, largest_token
 from agent_node.protocols.tokens import TokenProtocol
 from agent_node.rollout import Rollout
 from agent_node.seat import Seat
@@ -15,6 +16,7 @@ from quidpro.arrays import Bools, Figures, Floats, State
 from quidpro.errors import BadInput
 from quidpro.peers import Peers
 from quidpro.plan import Plan
+from quidpro.settings.base import Formerly
 
 SHARE = "share"
 CONSENSUS = "consensus"
@@ -28,6 +30,8 @@ class Mediate(TokenProtocol):
         """How fast an agent's token follows the change in its value."""
         consensus: bool = True
         """Whether all use the mean of their tokens. Without it, this is AutoMATE."""
+        sovereign: Annotated[bool, Formerly(True)] = False
+        """Whether an agent goes on adapting a token of its own, and not the one agreed on."""
 
     def __init__(self, settings: Settings, seat: Seat, peers: Peers) -> None:
         super().__init__(settings, seat, peers)
@@ -40,14 +44,25 @@ class Mediate(TokenProtocol):
         if settings.consensus != plan.run.protocol.options["consensus"]:
             raise BadInput("protocol.consensus: it must be the same for all agents, to hold the same rounds")
 
+    def begin(self, rollout: Rollout) -> None:
+        # Without a consensus, nobody knows how large another's token has grown.
+        agreed = np.maximum(self.token, largest_token(self.seat.plan))[:, None]
+        self._limit = agreed if self.settings.consensus else np.inf
+
     async def shape(self, window: Window) -> Floats:
         token = np.broadcast_to(self.token[:, None], window.rewards.shape)
-        return await acknowledge(self, window.rewards, window.improvement, token)
+        return await acknowledge(self, window.rewards, window.improvement, token, self._limit)
 
     async def finish(self, rollout: Rollout) -> None:
         if self.seat.plan.run.learn:
             self._derive(rollout)
-            self.token[:] = await self._agree(rollout.epoch) if self.settings.consensus else self.own_token
+            if self.settings.consensus:
+                mean, known = await self._agree(rollout.epoch)
+                np.copyto(self.token, mean, where=known)
+                if not self.settings.sovereign:
+                    np.copyto(self.own_token, mean, where=known)
+            else:
+                self.token[:] = self.own_token
 
     def figures(self, rollout: Rollout) -> Figures:
         return {"token": self.token}
@@ -71,8 +86,8 @@ class Mediate(TokenProtocol):
         self.own_token[:] = np.maximum(0, self.own_token + self.settings.rate * scale * growth)
         self.last_value[:] = value
 
-    async def _agree(self, epoch: int) -> Floats:
-        """The mean of all tokens, with nobody telling its own. The old token stays if a share is missing."""
+    async def _agree(self, epoch: int) -> tuple[Floats, Bools]:
+        """The mean of all tokens, with nobody telling its own, and the seeds in which no share was lost."""
         parts = len(self.peers.names) + 1
         noise = self.seat.dice(SHARE, epoch).uniform(parts).T
         shares = self.own_token * (1 / parts + noise - np.roll(noise, 1, axis=0))
@@ -87,7 +102,7 @@ class Mediate(TokenProtocol):
                 sums = np.where(heard[..., 1:] > 0, heard, sums)
         total, known = sums.cumsum(axis=1)[:, -1].T
         group = reachable[self.seat.agent].sum()
-        return np.where(known == group, np.maximum(0, total / group), self.token)
+        return np.maximum(0, total / group), known == group
 
     @functools.cached_property
     def _spread(self) -> tuple[Bools, int]:

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import NonNegativeFloat
 
 from agent_node.protocols.base import Window
-from agent_node.protocols.tokens import IMPROVEMENT, TokenProtocol, verdict
+from agent_node.protocols.tokens import IMPROVEMENT, TokenProtocol, clipped, verdict
 from agent_node.rollout import Rollout
 from quidpro import settings
 from quidpro.arrays import Figures, Floats, ratio, total_per_seed
@@ -35,11 +35,11 @@ class SiMate(TokenProtocol):
         rewarded = rewards > 0
         alpha = 0 if self.conduct.silent else self.settings.alpha
         punishment = alpha * np.minimum(influence, 0) * rewarded
-        requests = await self.request(influence, where=rewarded & (influence >= 0))
+        requests = clipped(await self.request(influence, where=rewarded & (influence >= 0)), 0, np.inf)
         with_request = rewards + requests.largest()
         # Lines 11 to 18
-        responses = await self.respond(requests, verdict(window.improvement, with_request) * requests.values)
-        response = responses.smallest()
+        answers = verdict(window.improvement, with_request) * requests.values
+        response = (await self.respond(requests, answers, limit=influence)).smallest()
         if self.settings.line_18 == "printed":
             response = np.minimum(response, 0)
         shaped: Floats = with_request + response + punishment

@@ -47,14 +47,24 @@ class TokenProtocol(Protocol):
     def __init__(self, settings: Any, seat: Seat, peers: Peers) -> None:
         super().__init__(settings, seat, peers)
         self.conduct = DEVIANTS.get(seat.deviant or "", Conduct())
+        # The slots in which this agent has sent a request that is yet to be answered.
+        self._asked: Bools | None = None
 
     async def request(self, token: Floats | float, where: Bools) -> Inbox:
         """Offers the neighbours a token, and returns their offers."""
+        self._asked = np.zeros((), bool) if REQUEST in self.conduct.withholds else where
         return await self.exchange(REQUEST, token, where)
 
-    async def respond(self, requests: Inbox, answers: Floats) -> Inbox:
-        """Answers every request, [peer, step, seed, episode], and returns the answers to one's own."""
-        return await self.exchange(RESPONSE, answers, requests.arrived, each=True)
+    async def respond(self, requests: Inbox, answers: Floats, limit: Floats | float = np.inf) -> Inbox:
+        """Answers every request, [peer, step, seed, episode], and returns the answers to one's own.
+
+        A peer may send anything, so an answer counts only where one asked, and for at most ±`limit`.
+        """
+        responses = await self.exchange(RESPONSE, answers, requests.arrived, each=True)
+        if self._asked is not None:
+            responses.arrived &= self._asked
+            limit, self._asked = np.where(self._asked, limit, 0), None
+        return clipped(responses, -limit, limit)
 
     async def exchange(
         self, kind: str, values: Array | float, where: Bools | None = None, *, each: bool = False
@@ -69,6 +79,12 @@ class TokenProtocol(Protocol):
         if conduct.silent or kind in conduct.ignores:
             return Inbox(np.zeros_like(inbox.values), np.zeros_like(inbox.arrived))
         return inbox
+
+
+def clipped(inbox: Inbox, low: Floats | float, high: Floats | float) -> Inbox:
+    """Brings every message within the bounds, in place."""
+    np.minimum(np.maximum(inbox.values, low), high, out=inbox.values, casting="unsafe")
+    return inbox
 
 
 def verdict(improvement: Callable[[Floats], Floats], rewards: Floats) -> Floats:

@@ -11,3 +11,7 @@
     learner.gae_lambda: 0.5
     learner.entropy: 0.06
     learner.decay_epochs: 450
+
+# As in its authors' code.
+- when: {profile: paper, protocol: drive, learner: actor-critic}
+  set: {learner.normalise: true}
