@@ -25,6 +25,13 @@
     learner.entropy: 1
     learner.decay_epochs: 1800
 
+# Their settings for a game of several steps. Both entropy weights fall to 0.1.
+- when: {protocol: mediator, game: &long [grid, conflict], profile: paper}
+  set: {epochs: 5000, protocol.entropy: 2, protocol.decay_epochs: 1900, protocol.decay_to: 0.05}
+
+- when: {protocol: mediator, learner: ppo, game: *long, profile: paper}
+  set: {learner.decay_epochs: 1286}
+
 - when: {protocol: mediator, profile: tuned}
   set:
     protocol.hidden: 32
