@@ -1,4 +1,4 @@
-"""Both estimators, on real networks and talks, against autograd on the objectives as they are written."""
+"""The estimators, on real networks and talks, against autograd on the objectives as they are written."""
 
 import hypothesis
 import hypothesis.extra.numpy
@@ -8,7 +8,7 @@ import torch
 
 from agent_node.agent import Agent
 from agent_node.learners.dcl.decisions import Decisions
-from agent_node.learners.dcl.estimators import exact, lemma
+from agent_node.learners.dcl.estimators import Sample, authors, exact, lemma
 from agent_node.learners.dcl.situations import Situations
 from env_server.server import EnvServer
 from tests.support import memory_meshes, plan_for, together
@@ -97,39 +97,63 @@ def gumbel_softmax(logits, noise):
     return torch.nn.functional.one_hot(soft.argmax(-1), soft.shape[-1]) + (soft - soft.detach())
 
 
-def test_the_lemma_estimator_is_lemma_5_1(case):
-    batch, random = case.batch, np.random.default_rng(0)
-    count = case.proposal_logits.shape[-1]
-    # Noise under which the agent's proposals are those that it made.
-    proposal_noise = random.uniform(size=(count, *batch.active.shape)).astype(np.float32)
-    proposal_noise += 4 * np.equal.outer(np.arange(count), batch.proposals[ME])
-    commitment_noise = random.gumbel(size=(2, *batch.proposals.shape)).astype(np.float32)
-    commitment_noise[1] += 1
-    estimate = lemma(case.evidence, proposal_noise, commitment_noise, TEMPERATURE)
+class Drawn:
+    """A sample for the estimators, and the same draws in torch with their straight-through gradients."""
 
-    m = gumbel_softmax(case.proposal_logits, choice_last(proposal_noise))
-    features = sum(m[..., own, None] * case.features(batch.proposals, own) for own in range(count))
-    logits, q_m = case.run("commitment", features), case.q(features)
-    c = gumbel_softmax(logits, choice_last(commitment_noise))
-    commits, gain = c[..., 1].detach(), (q_m - case.q_a)[ME].detach()
-    agreed = commits.prod(0)
-    log_psi = (c.detach() * logits.log_softmax(-1)).sum(-1)
+    def __init__(self, case):
+        batch, random = case.batch, np.random.default_rng(0)
+        count = case.proposal_logits.shape[-1]
+        # Noise under which the agent's proposals are those that it made.
+        proposal_noise = random.uniform(size=(count, *batch.active.shape)).astype(np.float32)
+        proposal_noise += 4 * np.equal.outer(np.arange(count), batch.proposals[ME])
+        commitment_noise = random.gumbel(size=(2, *batch.proposals.shape)).astype(np.float32)
+        commitment_noise[1] += 1
+        self.sample = Sample(case.evidence, proposal_noise, commitment_noise, TEMPERATURE)
+
+        m = gumbel_softmax(case.proposal_logits, choice_last(proposal_noise))
+        features = sum(m[..., own, None] * case.features(batch.proposals, own) for own in range(count))
+        self.logits, self.q_m = case.run("commitment", features), case.q(features)
+        c = gumbel_softmax(self.logits, choice_last(commitment_noise))
+        self.c, self.gain = c[..., 1], (self.q_m - case.q_a)[ME].detach()
+        self.agreed = self.c.detach().prod(0)
+        self.log_psi = (c.detach() * self.logits.log_softmax(-1)).sum(-1)
+        self.log_phi = (m.detach() * case.proposal_logits.log_softmax(-1)).sum(-1)
+        self.log_pi = torch.distributions.Categorical(logits=case.action_logits).log_prob(
+            torch.tensor(batch.fallbacks[ME])
+        )
+
+    def assert_estimates(self, case, estimate, action, proposal, commitment):
+        assert_is_gradient(estimate.action, action, case.action_logits)
+        assert_is_gradient(estimate.proposal, proposal, case.proposal_logits)
+        only_mine = estimate.commitment[:, None] * (np.arange(len(self.c)) == ME)[:, None, None]
+        assert_is_gradient(only_mine, commitment, self.logits)
+
+
+def test_the_lemma_estimator_is_lemma_5_1(case):
+    x = Drawn(case)
     through = [
-        agreed * gain * log_psi[j] + gain * commits[np.arange(len(c)) != j].prod(0) * c[j, ..., 1]
+        x.agreed * x.gain * x.log_psi[j] + x.gain * x.c.detach()[np.arange(len(x.c)) != j].prod(0) * x.c[j]
         for j in case.agents
     ]
-    log_phi = (m.detach() * case.proposal_logits.log_softmax(-1)).sum(-1)
-    incentive = -WEIGHT * (case.q_a - q_m).relu().sum(0)
-    log_pi = torch.distributions.Categorical(logits=case.action_logits).log_prob(
-        torch.tensor(batch.fallbacks[ME])
+    x.assert_estimates(
+        case,
+        lemma(x.sample),
+        action=(1 - x.agreed) * case.q_a[ME].detach() * x.log_pi,
+        proposal=x.agreed * x.gain * x.log_phi + sum(through) - WEIGHT * (case.q_a - x.q_m).relu().sum(0),
+        commitment=through[ME],
     )
 
-    assert_is_gradient(estimate.action, (1 - agreed) * case.q_a[ME].detach() * log_pi, case.action_logits)
-    assert_is_gradient(
-        estimate.proposal, agreed * gain * log_phi + sum(through) + incentive, case.proposal_logits
+
+def test_the_authors_estimator_has_the_losses_of_their_code(case):
+    x, q_a = Drawn(case), case.q_a[ME].detach()
+    q_x, penalty = q_a + x.agreed * x.gain, WEIGHT * (case.q_a - x.q_m).relu().square().sum(0).detach()
+    x.assert_estimates(
+        case,
+        authors(x.sample),
+        action=x.agreed * q_a * x.log_pi,
+        proposal=q_x * (x.log_phi + x.log_psi.sum(0)) + x.gain * (x.c**4).sum(0) - penalty * x.log_phi,
+        commitment=q_x * x.log_psi[ME] + x.agreed * x.gain * x.c[ME] ** 4,
     )
-    only_mine = estimate.commitment[:, None] * (np.arange(len(c)) == ME)[:, None, None]
-    assert_is_gradient(only_mine, through[ME], logits)
 
 
 def test_the_exact_estimator_sums_over_the_agents_own_choices(case):

@@ -1,4 +1,4 @@
-"""Two ways to estimate the gradients of an agent's three policies from an epoch's decisions."""
+"""Three ways to estimate the gradients of an agent's three policies from an epoch's decisions."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from quidpro.arrays import Bools, Floats, Ints
 
 @dataclass
 class Evidence:
-    """What both estimators start from."""
+    """What all estimators start from."""
 
     batch: Decisions
     # Every agent's, in their order.
@@ -39,48 +39,84 @@ class Estimate(NamedTuple):
     answers: Reading
 
 
-def lemma(
-    evidence: Evidence, proposal_noise: Floats, commitment_noise: Floats, temperature: float
-) -> Estimate:
-    """Lemma 5.1. The first Gumbel noise is that which drew this agent's proposals, [proposal, seed, row].
+class Sample:
+    """The epoch's decisions, with every commitment drawn anew from ψ, since a peer's noise is private.
 
-    Nobody knows the noise behind another's commitment, so all commitments are drawn anew from ψ,
-    with the second: [2, agent, seed, row].
+    The first Gumbel noise is that which drew this agent's proposals, [proposal, seed, row].
+    The second draws the commitments, [2, agent, seed, row].
     """
-    batch, parties, me = evidence.batch, evidence.parties, evidence.batch.me
-    answers = [party.commitment.read(batch.proposed, batch.views[party.agent]) for party in parties]
-    logits = np.stack([answer.distinct for answer in answers], axis=1)
-    psi, scores = batch.proposed.spread(softmax(logits)), batch.proposed.spread(logits) + commitment_noise
-    commits = scores[1] > scores[0]
-    refusals = (~commits).sum(axis=0)
-    agreed, others_commit = refusals == 0, refusals == ~commits
 
-    judges = parties if evidence.incentive_weight else [parties[me]]
-    fallen_back = batch.situations(batch.fallback_terms)
-    q_m = {party.agent: party.critic.read(batch.proposed, batch.views[party.agent]) for party in judges}
-    q_a = {party.agent: party.values(fallen_back, batch) for party in judges}
-    gains = {agent: q_m[agent].outputs[0] - q_a[agent] for agent in q_m}
-    gain = np.broadcast_to(gains[me], commits.shape)
+    def __init__(
+        self, evidence: Evidence, proposal_noise: Floats, commitment_noise: Floats, temperature: float
+    ) -> None:
+        self.evidence, self.temperature = evidence, temperature
+        batch, parties, me = evidence.batch, evidence.parties, evidence.batch.me
+        self.proposal_scores = evidence.proposal.outputs + proposal_noise
+        self.answers = [party.commitment.read(batch.proposed, batch.views[party.agent]) for party in parties]
+        logits = np.stack([answer.distinct for answer in self.answers], axis=1)
+        self.psi = batch.proposed.spread(softmax(logits))
+        self.commitment_scores = batch.proposed.spread(logits) + commitment_noise
+        self.commits = self.commitment_scores[1] > self.commitment_scores[0]
+        self.agreed = self.commits.all(axis=0)
 
+        # Only the incentive term asks what the others gain.
+        judges = parties if evidence.incentive_weight else [parties[me]]
+        fallen_back = batch.situations(batch.fallback_terms)
+        self.q_m = [party.critic.read(batch.proposed, batch.views[party.agent]) for party in judges]
+        q_a = np.array([party.values(fallen_back, batch) for party in judges])
+        gains = np.array([reading.outputs[0] for reading in self.q_m]) - q_a
+        self.q_a, self.gain = q_a[judges.index(parties[me])], gains[judges.index(parties[me])]
+        self.known_gains = gains * evidence.judged
+
+    def pivotal(self, counted: Bools) -> Floats:
+        """(Qm − Qa) · ∇cⱼ where `counted`, by the commitment logits of every agent j."""
+        gain = np.broadcast_to(self.gain, self.commits.shape)
+        return gradients.pivotal_term(self.commitment_scores, self.temperature, counted, gain)
+
+    def influence(self, pulls: Floats) -> Floats:
+        """The gradient of the proposal's logits that moves every agent's commitment logits along `pulls`."""
+        slopes = _by_proposal(self.evidence.batch, [answer.slopes((-1, 1)) for answer in self.answers])
+        return gradients.influence_term(self.proposal_scores, self.temperature, pulls[1], slopes)
+
+
+def lemma(sample: Sample) -> Estimate:
+    """Lemma 5.1, as the poster prints it."""
+    evidence, agreed, commits = sample.evidence, sample.agreed, sample.commits
+    batch, me = evidence.batch, evidence.batch.me
+    others_commit = (~commits).sum(axis=0) == ~commits
     # How this agent would like every agent's commitment logits to move, its own among them.
-    pulls = gradients.commitment_term(psi, commits, agreed, gain)
-    pulls += gradients.pivotal_term(scores, temperature, others_commit, gain)
+    pulls = gradients.commitment_term(sample.psi, commits, agreed, sample.gain)
+    pulls += sample.pivotal(others_commit)
 
-    drawn = evidence.proposal.outputs + proposal_noise
-    proposal = gradients.proposal_term(_policy(evidence.proposal), batch.proposals[me], agreed, gains[me])
-    slopes = _by_proposal(batch, [answer.slopes((-1, 1)) for answer in answers])
-    proposal += gradients.influence_term(drawn, temperature, pulls[1], slopes)
+    proposal = gradients.proposal_term(_policy(evidence.proposal), batch.proposals[me], agreed, sample.gain)
+    proposal += sample.influence(pulls)
     if evidence.incentive_weight:
-        slopes = _by_proposal(batch, [reading.slopes((1,)) for reading in q_m.values()])
-        known_gains = np.array([*gains.values()]) * evidence.judged
+        slopes = _by_proposal(batch, [reading.slopes((1,)) for reading in sample.q_m])
         proposal += evidence.incentive_weight * gradients.incentive_term(
-            drawn, temperature, known_gains, slopes
+            sample.proposal_scores, sample.temperature, sample.known_gains, slopes
         )
 
     action = gradients.action_term(
-        _policy(evidence.action), batch.fallbacks[me], agreed & batch.heard, q_a[me]
+        _policy(evidence.action), batch.fallbacks[me], agreed & batch.heard, sample.q_a
     )
-    return Estimate(action, proposal, pulls[:, me], answers[me])
+    return Estimate(action, proposal, pulls[:, me], sample.answers[me])
+
+
+def authors(sample: Sample) -> Estimate:
+    """The losses of the authors' code. It raises each commitment c to the fourth power, and ∇c⁴ = 4c · ∇c."""
+    evidence, agreed, commits = sample.evidence, sample.agreed, sample.commits
+    batch, me = evidence.batch, evidence.batch.me
+    q_x = sample.q_a + agreed * sample.gain
+    scores, pivots = q_x * gradients.score(sample.psi, commits), 4 * sample.pivotal(commits)
+    commitment = scores[:, me] + agreed * pivots[:, me]
+
+    penalty = evidence.incentive_weight * np.square(np.minimum(sample.known_gains, 0)).sum(axis=0)
+    proposal = (q_x - penalty) * gradients.score(_policy(evidence.proposal), batch.proposals[me])
+    proposal += sample.influence(scores + pivots)
+
+    # The fallback learns where there is a deal, and so goes on learning once all agree.
+    fallback = gradients.score(_policy(evidence.action), batch.fallbacks[me])
+    return Estimate((agreed & batch.heard) * sample.q_a * fallback, proposal, commitment, sample.answers[me])
 
 
 def exact(evidence: Evidence, imagined: Ints) -> Estimate:

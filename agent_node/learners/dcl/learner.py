@@ -3,7 +3,7 @@
 import numpy as np
 
 from agent_node.learners.dcl.decisions import Decisions, as_rows
-from agent_node.learners.dcl.estimators import Estimate, Evidence, exact, lemma
+from agent_node.learners.dcl.estimators import Estimate, Evidence, Sample, authors, exact, lemma
 from agent_node.learners.dcl.gradients import entropy_term
 from agent_node.learners.dcl.models import Network, Party
 from agent_node.learners.dcl.settings import DclSettings
@@ -129,4 +129,5 @@ class DclLearner(Negotiator):
         temperature = linear_decay(epoch, self.settings.temperature, 1, self.settings.temperature_epochs)
         proposal_noise = as_rows(self._proposal_noise.transpose(3, 1, 0, 2))
         commitment_noise = self._dice.gumbel(2, agents, rows).transpose(1, 2, 0, 3)
-        return lemma(evidence, proposal_noise, commitment_noise, temperature)
+        estimator = lemma if self.settings.estimator == "lemma" else authors
+        return estimator(Sample(evidence, proposal_noise, commitment_noise, temperature))

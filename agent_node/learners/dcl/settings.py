@@ -10,8 +10,8 @@ from agent_node.learners.base import LearnerSettings
 class DclSettings(LearnerSettings):
     needs_protocol = "dcl"
 
-    estimator: Literal["lemma", "exact"] = "lemma"
-    """Lemma 5.1 on samples, or the exact expectation over the agent's own choices."""
+    estimator: Literal["authors", "lemma", "exact"] = "authors"
+    """The losses of the authors' code, Lemma 5.1 as printed, or the expectation over one's own choices."""
     hidden: int = Field(8, ge=1, le=4096)
     """Units in each hidden layer."""
     layers: int = Field(2, ge=0, le=16)
@@ -35,6 +35,6 @@ class DclSettings(LearnerSettings):
     entropy_epochs: NonNegativeInt = 1900
     """Epochs over which `entropy` falls; 0 keeps it constant."""
     temperature: PositiveFloat = 1
-    """The first temperature of the lemma's Gumbel-softmax."""
+    """The first temperature of the Gumbel-softmax."""
     temperature_epochs: NonNegativeInt = 180
     """Epochs over which `temperature` goes to 1; 0 keeps it constant."""
