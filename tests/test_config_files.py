@@ -6,9 +6,9 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from orchestrator.commands import read_settings
+from orchestrator.commands import split_source
 from orchestrator.conducting.session import conduct, wait_for
-from orchestrator.config import resolve
+from orchestrator.config import gather, resolve
 from orchestrator.config.sources import MAX_FILE_BYTES, read_file, to_yaml
 from quidpro.errors import BadInput
 from tests.mishaps import TINY, play, results_of
@@ -18,9 +18,15 @@ CLEAN = "# Übung\nprotocol: si-mate\nepochs: 2000\nlearn: false\nlearner:\n  lr
 SAME = "protocol=si-mate epochs=2000 learn=false learner.lr=0.005 learner.hidden=16"
 
 
+def laughs(pair):
+    """Sixty lines, each of which doubles the one before."""
+    lines = (f"a{n + 1}: &a{n + 1} {pair.format(f'*a{n}', f'*a{n}')}" for n in range(60))
+    return "\n".join(["a0: &a0 {k: 1}", *lines]).encode()
+
+
 def plan_from(content, folder):
     (path := folder / "mes réglages = 1.yaml").write_bytes(content)
-    return resolve(read_settings([str(path)]))
+    return resolve(gather(path, {}))
 
 
 @pytest.mark.parametrize(
@@ -31,6 +37,8 @@ def plan_from(content, folder):
         CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
         CLEAN.replace("\n", "\r\n").encode("utf-16"),
         CLEAN.replace("\n", "  \n\n").rstrip().encode(),
+        b"learner_base: &d {lr: 0.005, hidden: 8}\nx-seed: &n 2000\n"
+        b"<<: {epochs: *n, learn: false}\nlearner: {<<: [{hidden: 16}, *d]}",
         f"---\n{CLEAN}...\n".encode(),
         *(
             CLEAN.replace(old, new).encode()
@@ -67,7 +75,13 @@ def test_a_file_gives_the_same_run_however_it_is_saved(content, tmp_path):
         (b"epochs=5", "lines of the form `key: value`"),
         (b"", "lines of the form `key: value`"),
         (CLEAN.encode("cp1252"), "not plain text in UTF-8"),
-        (b"a: &a [1]\nb: [*a, *a]", "only single values can be repeated"),
+        (b"learner: &a {lr: *a}", "line 1: an anchor holds an alias of itself"),
+        (b"learner: {<<: 3}", "line 1: << takes a group of settings"),
+        (b"leaner: &a {lr: 1}\npopulation.0.learner: *a", "leaner.lr is not a setting"),
+        (b"unused: &a {lr: 1}", "unused.lr is not a setting"),
+        (laughs("[{}, {}]"), "with its aliases written out, it is larger than"),
+        (laughs("{{<<: [{}, {}]}}"), "with its aliases written out, it is larger than"),
+        (b"a: &a " + b"x" * 2000 + b"\nb: [" + b"*a," * 1000 + b"]", "with its aliases written out"),
         (b"#" * (MAX_FILE_BYTES + 1), "larger than"),
     ],
     ids=itertools.count(),
@@ -90,5 +104,41 @@ def test_config_yaml_reads_back_as_it_was_written(tmp_path_factory, value):
 
 def test_a_runs_config_repeats_it_in_a_folder_with_spaces_and_accents(nursery, tmp_path):
     first = play(f"{TINY} epochs=2 transport=memory learner.lr=1e-5", tmp_path / "première série [1]")
-    again = wait_for(conduct(resolve(read_settings([str(first / "config.yaml")])), tmp_path / "数 2"))
+    again = wait_for(conduct(resolve(gather(first / "config.yaml", {})), tmp_path / "数 2"))
     assert results_of(again) == results_of(first)
+
+
+def test_merge_keys_give_each_agent_its_own_learning_rate(tmp_path):
+    content = b"""
+agents: 3
+learner: &shared {name: actor-critic, lr: 1e-3, hidden: 8}
+population:
+  0:
+    learner: &quick
+      <<: *shared
+      lr: 5e-3
+      layers: 1
+  1:
+    learner:
+      lr: 2e-4
+      <<: *quick
+"""
+    learners = [plan_from(content, tmp_path).run.member(agent).learner for agent in range(3)]
+    assert [(one.lr, one.hidden, one.layers) for one in learners] == [
+        (5e-3, 8, 1),
+        (2e-4, 8, 1),
+        (1e-3, 8, 2),
+    ]
+
+
+def test_a_tilde_is_the_home_folder_in_a_files_path_and_in_settings(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "links").write_text("0 2")
+    (tmp_path / "a=1").write_text(
+        "agents: 3\nnetwork.topology: ~/links\nlauncher: manual\ncontrol.credentials: ~/new\n"
+        "mqtt: {url: 'mqtts://localhost', ca_file: ~/ca, cert_file: ~/cert, key_file: ~/key}"
+    )
+    run = resolve(gather(split_source(["~/a=1"])[0], {})).run
+    paths = [run.control.credentials, run.mqtt.ca_file, run.mqtt.cert_file, run.mqtt.key_file]
+    assert paths == [str(tmp_path / name) for name in ("new", "ca", "cert", "key")]
+    assert run.network.topology == "0-2"

@@ -1,5 +1,6 @@
 """What users type: defaults, precedence and refusals."""
 
+import re
 import subprocess
 import sys
 
@@ -17,7 +18,7 @@ from tests.support import plan_for
     [
         ("epocs=5", "epocs is not a setting. The nearest valid key is epochs."),
         ("network.windwo=5", "network.windwo is not a setting. The nearest valid key is network.window."),
-        ("protocol.token=2", "only to mate, mediate. The nearest valid key is protocol.line_18."),
+        ("protocol.token=2", "only to mate, mediate. `quidpro list` shows the valid keys."),
         ("learner.rl=1", "The nearest valid key is learner.lr."),
         ("lr=0.1", "lr is not a setting. The nearest valid key is learner.lr."),
         ("protocol.token=2", "protocol.token does not apply to protocol=si-mate, only to mate"),
@@ -44,7 +45,13 @@ from tests.support import plan_for
         (f"epochs={'9' * 300}", "input should be less than"),
         ("seeds=2 seeds=3", "seeds is given twice"),
         ("seeds=2 3", "'3' is not of the form key=value"),
-        ("dmeo", "Did you mean the preset 'demo'?"),
+        ("dmeo", "Did you mean 'demo'?"),
+        ("game=stag", "Did you mean 'stag-hunt'?"),
+        ("deviants.0=lier", "Did you mean 'liar'?"),
+        ("protocol=mate,none seeds=2", "use: quidpro sweep protocol=mate,none seeds=2 --out DIR"),
+        ("demo agents=2,4 --out a", "use: quidpro sweep demo agents=2,4 --out a"),
+        ("-m seed=1,2", "use: quidpro sweep seed=1,2 --out DIR"),
+        ("out=a", "The only option is --out DIR"),
         ("missing.yaml", "missing.yaml: No such file or directory"),
     ],
 )
@@ -53,6 +60,25 @@ def test_bad_input_exits_2_with_its_cause_and_leaves_nothing(words, message, cap
     assert main(["run", *words.split()]) == 2
     assert message in capsys.readouterr().err
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "run game=cleanup",
+        "run device=cuda",
+        "run learner.batch_size=8",
+        "run transport=zmq",
+        "run network.topology=small-world",
+        "run deviants.0=greedy",
+        "run baseline",
+        "run trace.epochs=1,2 epochs=0",
+        "list qmix",
+    ],
+)
+def test_nothing_is_suggested_that_is_not_near(words, capsys):
+    assert main(words.split()) == 2
+    assert not re.search("Did you mean|nearest|sweep", capsys.readouterr().err)
 
 
 def test_the_defaults_are_the_papers():

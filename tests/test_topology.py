@@ -1,3 +1,6 @@
+import io
+
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -7,6 +10,11 @@ from orchestrator.config import resolve
 from orchestrator.config.sources import MAX_FILE_BYTES
 from quidpro.errors import BadInput
 from tests.support import metrics_bytes, plan_for
+
+
+def saved(rows, **options):
+    np.savetxt(file := io.BytesIO(), rows, **options)
+    return file.getvalue()
 
 
 def peers_of(plan):
@@ -58,11 +66,33 @@ def test_a_regular_topology_gives_every_agent_its_degree_or_is_refused(agents, d
         b"de\t\xe0\n0.0\t1.0\n1.0\t2.0\n",
         b"# both ways\n0 1 {}\n1 0 {}\n1 2 {}  # and 3 is alone\n",
         b"from,to,note\n0,1,fibre\n1,2,\n",
+        saved([[0, 1], [1, 2]]),
+        saved([[0, 1], [1, 2]], delimiter=",", header="from,to"),
         b"0 -- 1\n1-2\n",
     ],
 )
-def test_an_edge_list_reads_alike_however_it_was_saved(from_file, content):
+def test_an_edge_list_reads_alike_however_it_was_saved(from_file, content, capsys):
     assert from_file(content).run.network.topology == "0-1 1-2"
+    assert not capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"0 1 {'weight': 3}\n1 2 {'weight': 2}\n2 3 {'weight': 1}\n",
+        b"0 1 {'weight': 0.5, 'color': '#00f'}\n1 2 {}\n2 3 {'weight': np.float64(1e-05)}\n",
+        b"0 1 0.5\n1 2 1e-05\n2 3 -2\n",
+        b"0 1 2.0\n1 2 3.0\n2 3\n",
+        b"0 1 1\n1 2 1\n2 3 1\n",
+        b"0 1 red 4\n1 2 blue 2\n2 3 red 1\n",
+        b"Source,Target,Weight\n0,1,2\n1,2,3\n2,3,1\n",
+        b"von;nach;Gewicht\n0;1;0,5\n1;2;1,5\n2;3;1\n",
+        saved([[0, 1, 0.25], [1, 2, 3], [2, 3, 1]]),
+    ],
+)
+def test_weights_are_left_aside_and_that_is_said_once(from_file, content, capsys):
+    assert [from_file(content).run.network.topology for _ in range(2)] == ["0-1 1-2 2-3"] * 2
+    assert capsys.readouterr().err.count("weights and other data of links are not used") == 1
 
 
 @pytest.mark.parametrize(
@@ -73,7 +103,12 @@ def test_an_edge_list_reads_alike_however_it_was_saved(from_file, content):
         (b"0,-1\n", "line 1: there is no agent -1"),
         (b"0,1\nann,bob\n", "line 2: 'ann,bob' is not a pair"),
         (b"from,to\n#N/A,1\n1,2\n", "line 2: '#N/A,1' is not a pair"),
-        (b"0,1,1\n1,0,1\n1,1,0\n", "line 1: '0,1,1' is not a pair"),
+        (b"0,1,0\n1,0,1\n0,1,0\n", "line 1: .* may be an adjacency matrix"),
+        (saved(1 - np.eye(4)), "line 1: .* may be a row of an adjacency matrix or list"),
+        (b"0 1 3\n1 0 2\n2 1 3\n3 0 2\n", "line 1: the third number may be a weight, or an agent"),
+        (b"0 1 2\n1 3\n", "line 1: the third number may be"),
+        (b",source,target\n0,1,2\n1,2,3\n2,3,1\n", "line 2: the third number may be"),
+        (b"0 1\n1 2\n2\n", "line 3: '2' is not a pair"),
         (b"0 1.5\n", "line 1: '0 1.5' is not a pair"),
         (b"from,to\n", "holds no link"),
         ("0\t1\n".encode("utf-16"), "save it as CSV"),

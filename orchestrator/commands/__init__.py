@@ -2,7 +2,6 @@
 
 import argparse
 import os
-from typing import Any
 
 
 def add_settings(parser: argparse.ArgumentParser, example: str) -> None:
@@ -14,17 +13,9 @@ def add_settings(parser: argparse.ArgumentParser, example: str) -> None:
     )
 
 
-def read_settings(words: list[str]) -> dict[str, Any]:
-    """The dotted keys that the words of `add_settings` come to."""
-    from orchestrator.config import gather, parse_assignments
-
-    source, assignments = split_source(words)
-    return gather(source, parse_assignments(assignments))
-
-
 def split_source(words: list[str]) -> tuple[str | None, list[str]]:
     """The preset or file, if the first word is one, and the assignments."""
     # `Path.is_file` would raise on an assignment that is too long for a file name.
-    if words and ("=" not in words[0] or os.path.isfile(words[0])):  # noqa: PTH113
+    if words and ("=" not in words[0] or os.path.isfile(os.path.expanduser(words[0]))):  # noqa: PTH111, PTH113
         return words[0], words[1:]
     return None, words

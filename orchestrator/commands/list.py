@@ -43,14 +43,15 @@ def _list_all() -> None:
 def _list_one(typed: str) -> None:
     from orchestrator.config.resolve import CATALOGUE
     from orchestrator.config.sources import spelling
-    from quidpro.catalogue import nearest
+    from quidpro.catalogue import suggest
 
     name = spelling(typed)
     parts = [part for part, (entries, _) in CATALOGUE.items() if name in entries]
     if not parts:
         known = [known for entries, _ in CATALOGUE.values() for known in entries]
         raise BadInput(
-            f"there is no game, protocol or learner {typed!r}. Did you mean {nearest(name, known)!r}?"
+            f"there is no game, protocol or learner {typed!r}.{suggest(name, known)} "
+            "`quidpro list` shows them all."
         )
     for part in parts:
         entries, settings_of = CATALOGUE[part]

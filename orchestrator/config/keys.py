@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
 from orchestrator.config.sources import Flat, spelling
-from quidpro.catalogue import nearest
+from quidpro.catalogue import nearest, suggest
 from quidpro.errors import BadInput
 from quidpro.settings import Choice, Settings
 
@@ -56,11 +56,16 @@ def build(model: type[S], flat: Flat, prefix: str = "") -> S:
 
 def refuse_unknown(key: str, valid: Iterable[str], remark: str = "is not a setting") -> BadInput:
     valid, (group, _, name) = list(valid), key.rpartition(".")
-    # The right name without its group, as in `lr`, is nearer than any spelling. So is the right group.
+    # The right name without its group, as in `lr`, is nearer than any spelling.
     regrouped = [other for other in valid if other.rpartition(".")[2] == name]
-    siblings = [other for other in valid if other.startswith(f"{group}.")]
-    guess = nearest(key, regrouped or siblings or valid)
-    return BadInput(f"{key} {remark}. The nearest valid key is {guess}.")
+    # A shared group would make any two keys look alike, so only the names within it are compared.
+    siblings = {other.removeprefix(f"{group}."): other for other in valid if other.startswith(f"{group}.")}
+    if regrouped:
+        guess: str | None = nearest(key, regrouped) or regrouped[0]
+    else:
+        guess = siblings.get(nearest(name, siblings) or "") if siblings else nearest(key, valid)
+    hint = f"The nearest valid key is {guess}." if guess else "`quidpro list` shows the valid keys."
+    return BadInput(f"{key} {remark}. {hint}")
 
 
 def _words(annotation: Any) -> list[Any]:
@@ -82,6 +87,6 @@ def _explain(error: ValidationError, flat: Flat, words: Mapping[str, list[Any]],
     for key, whys in reasons.items():
         value, choices = flat.get(key), [word for word in words.get(key, ()) if isinstance(word, str)]
         subject = f"{prefix}{key}={value}" if key in flat else f"{prefix}{key}".rstrip(".") or "settings"
-        hint = f" Did you mean {nearest(value, choices)!r}?" if choices and isinstance(value, str) else ""
+        hint = suggest(value, choices) if isinstance(value, str) else ""
         lines.append(f"{subject}: {', or '.join(whys)}.{hint}")
     return "\n".join(lines)

@@ -7,7 +7,7 @@ from pathlib import Path
 from agent_node.protocols import find_protocol
 from orchestrator.config.edge_list import check_edge, read_edge_list
 from quidpro import topology
-from quidpro.catalogue import nearest
+from quidpro.catalogue import suggest
 from quidpro.errors import BadInput
 from quidpro.plan import ENV
 from quidpro.settings import RunSettings
@@ -25,8 +25,8 @@ def with_own_edges(network: NetworkSettings, agents: int) -> NetworkSettings:
         edges = read_edge_list(Path(path), agents)
     else:
         raise BadInput(
-            f"network.topology: {typed!r:.200} is no topology or file. "
-            f"Did you mean {nearest(typed, shapes)!r}? Choose from {', '.join(shapes)}, "
+            f"network.topology: {typed!r:.200} is no topology or file.{suggest(typed, shapes)} "
+            f"Choose from {', '.join(shapes)}, "
             "or give an edge-list file or links such as '0-1 1-2'."
         )
     return network.model_copy(update={"topology": topology.spell(edges)})

@@ -10,7 +10,7 @@ from orchestrator.config.faults import check_faults, check_trace
 from orchestrator.config.keys import below, build, fields, refuse_unknown
 from orchestrator.config.links import link_roles, with_own_edges
 from orchestrator.config.sources import PARTS, Flat, flatten, spelling
-from quidpro.catalogue import Entry, nearest
+from quidpro.catalogue import Entry, suggest
 from quidpro.errors import BadInput
 from quidpro.plan import Plan
 from quidpro.plugins import plugin_name
@@ -149,8 +149,8 @@ def _check_protocol(plan: Plan) -> None:
             raise BadInput(f"deviants.{agent}: protocol={name} has no deviants")
         if deviant not in protocol.deviants:
             raise BadInput(
-                f"deviants.{agent}: protocol={name} has no deviant {deviant!r}. Did you mean "
-                f"{nearest(deviant, protocol.deviants)!r}? Choose from {', '.join(protocol.deviants)}."
+                f"deviants.{agent}: protocol={name} has no deviant {deviant!r}."
+                f"{suggest(deviant, protocol.deviants)} Choose from {', '.join(protocol.deviants)}."
             )
     for learner in (run.learner, *(member.learner for member in run.population.values())):
         needed = getattr(find_learner_settings(learner.name), "needs_protocol", None)

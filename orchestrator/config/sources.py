@@ -1,5 +1,6 @@
 """Reads settings from presets, YAML files, the command line and Python, as dotted keys."""
 
+import itertools
 import json
 import os
 import re
@@ -9,8 +10,9 @@ from typing import Any
 
 import yaml
 
-from quidpro.catalogue import nearest
+from quidpro.catalogue import nearest, suggest
 from quidpro.errors import BadInput
+from quidpro.settings import RunSettings
 
 Flat = dict[str, Any]
 Folder = str | os.PathLike[str]
@@ -20,6 +22,7 @@ PARTS = ("game", "protocol", "learner")
 PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "presets").glob("*.yaml"))}
 MAX_FILE_BYTES = 2**20
 
+_MERGE = "<<"
 _PART_NAME = re.compile(rf"((?:population\.\d+\.)?(?:{'|'.join(PARTS)}))\.name")
 
 
@@ -84,7 +87,9 @@ def read_file(path: Path) -> Flat:
         root = yaml.compose(content, yaml.BaseLoader)
         if not isinstance(root, yaml.MappingNode):
             raise BadInput("it must hold lines of the form `key: value`")
-        return flatten(_plain(root, set()))
+        repeated = _check_aliases(root)
+        root.value = [(key, node) for key, node in root.value if node not in repeated or _is_setting(key)]
+        return flatten(_plain(root))
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror}") from None
     except yaml.reader.ReaderError as error:
@@ -120,28 +125,60 @@ def _explain(error: yaml.MarkedYAMLError) -> str:
 
 
 def _find(source: str | os.PathLike[str]) -> Path:
-    path = Path(source)
+    path = Path(os.path.expanduser(source))  # noqa: PTH111
     if path.is_file() or path.suffix:
         return path
     if spelling(str(source)) in PRESETS:
         return PRESETS[spelling(str(source))]
     raise BadInput(
-        f"{source} is no file or preset. Did you mean the preset {nearest(str(source), PRESETS)!r}?"
+        f"{source} is no file or preset.{suggest(str(source), PRESETS)} The presets are {', '.join(PRESETS)}."
     )
 
 
-def _plain(node: yaml.Node, seen: set[int]) -> Any:
-    line = node.start_mark.line + 1
+def _check_aliases(root: yaml.Node) -> set[yaml.Node]:
+    """Returns the nodes that aliases repeat. Measures their expansion without building it."""
+    sizes: dict[yaml.Node, int | None] = {}
+    repeated = set()
+
+    def measure(node: yaml.Node) -> int:
+        if node in sizes:
+            if (known := sizes[node]) is None:
+                raise BadInput(f"line {node.start_mark.line + 1}: an anchor holds an alias of itself")
+            repeated.add(node)
+            return known
+        sizes[node] = None
+        if isinstance(node, yaml.ScalarNode):
+            size = 1 + len(node.value)
+        else:
+            children = itertools.chain(*node.value) if isinstance(node, yaml.MappingNode) else node.value
+            size = 1 + sum(map(measure, children))
+        if repeated and size > MAX_FILE_BYTES:
+            raise BadInput(f"with its aliases written out, it is larger than {MAX_FILE_BYTES} bytes")
+        sizes[node] = size
+        return size
+
+    measure(root)
+    return repeated
+
+
+def _is_setting(key: yaml.Node) -> bool:
+    """Whether a top-level key is meant as one, even if misspelt, and is not there just to hold an anchor."""
+    name = str(key.value)
+    group = name.split(".")[0]
+    # `learner_base` is no misspelling of `learner`.
+    alike = [setting for setting in RunSettings.model_fields if abs(len(setting) - len(group)) <= 1]
+    return name == _MERGE or (not name.startswith(("x-", "_")) and bool(nearest(group, alike)))
+
+
+def _plain(node: yaml.Node) -> Any:
     if isinstance(node, yaml.ScalarNode):
         if node.style:
             return node.value
         return None if node.value == "~" else parse_value(node.value)
-    if id(node) in seen:
-        raise BadInput(f"line {line}: only single values can be repeated by an alias")
-    seen.add(id(node))
     if isinstance(node, yaml.SequenceNode):
-        return [_plain(item, seen) for item in node.value]
+        return [_plain(item) for item in node.value]
     mapping: dict[str, Any] = {}
+    merged: dict[str, Any] = {}
     for key, value in node.value:
         place = f"line {key.start_mark.line + 1}"
         if not isinstance(key, yaml.ScalarNode):
@@ -150,8 +187,14 @@ def _plain(node: yaml.Node, seen: set[int]) -> Any:
             raise BadInput(f"{place}: {key.value} is given twice")
         if value.value == "" and not value.style:
             raise BadInput(f"{place}: {key.value} has no value; give it one, or remove the line")
-        mapping[key.value] = _plain(value, seen)
-    return mapping
+        mapping[key.value] = plain = _plain(value)
+        if key.value == _MERGE:
+            for other in plain if isinstance(plain, list) else [plain]:
+                if not isinstance(other, dict):
+                    raise BadInput(f"{place}: {_MERGE} takes a group of settings, or a list of groups")
+                merged = other | merged
+    mapping.pop(_MERGE, None)
+    return merged | mapping
 
 
 def _set_once(flat: Flat, key: str, value: Any) -> None:

@@ -11,7 +11,7 @@ from orchestrator.reports.page import Page, Table
 from orchestrator.reports.series import HEADLINES, Series, read_series, sort_into_sections
 from orchestrator.results import Run, Snapshot, find_runs, folder_names
 from orchestrator.tables import show, table
-from quidpro.catalogue import nearest
+from quidpro.catalogue import suggest
 from quidpro.errors import BadInput
 
 # The series of each game, by its title.
@@ -104,5 +104,5 @@ def _read_sections(runs: Sequence[Run], metric: str) -> Sections:
         raise BadInput("no run has finished an epoch yet, so there is nothing to report")
     if not any(one.has(metric) for series in sections.values() for one in series):
         logged = next(iter(sections.values()))[0].runs[0].metrics.dropna(axis=1, how="all").columns[2:]
-        raise BadInput(f"--metric: no run has logged {metric!r}. Did you mean {nearest(metric, logged)!r}?")
+        raise BadInput(f"--metric: no run has logged {metric!r}.{suggest(metric, logged)}")
     return sections

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from quidpro.settings.base import Port, Settings
+from quidpro.settings.base import PathText, Port, Settings
 
 
 class MetricsSettings(Settings):
@@ -23,7 +23,7 @@ class ControlSettings(Settings):
     """The port at which they find it; 0 takes any free one."""
     tls: bool = False
     """Use mutual TLS on loopback too. Off loopback it is always on."""
-    credentials: str | None = None
+    credentials: PathText = None
     """Where `launcher=manual` writes the roles' credentials; by default in the run folder."""
     wait_s: float | None = Field(None, gt=0)
     """How long `launcher=manual` waits for a role before it counts as lost; by default for ever."""

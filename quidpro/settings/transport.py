@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 from pydantic import Field, field_validator, model_validator
 
 from quidpro.addresses import is_loopback
-from quidpro.settings.base import Settings
+from quidpro.settings.base import PathText, Settings
 
 # A password is no setting, since settings are shown in `ps`, sent in the plan and kept in config.yaml.
 PASSWORD_VARIABLE = "QUIDPRO_MQTT_PASSWORD"
@@ -50,11 +50,11 @@ class MqttSettings(Settings):
     """The broker, as `mqtt://HOST:PORT` or `mqtts://HOST:PORT`; by default the run starts its own."""
     username: str | None = None
     """The login's name. Its password is read from the environment variable QUIDPRO_MQTT_PASSWORD."""
-    ca_file: str | None = None
+    ca_file: PathText = None
     """The PEM certificates that vouch for an `mqtts` broker; by default the system's."""
-    cert_file: str | None = None
+    cert_file: PathText = None
     """A PEM certificate to show to an `mqtts` broker."""
-    key_file: str | None = None
+    key_file: PathText = None
     """That certificate's key, unless `cert_file` holds it."""
     plain_text: bool = False
     """Allow `mqtt://`, without TLS, to a broker off loopback."""
