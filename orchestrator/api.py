@@ -11,6 +11,7 @@ from orchestrator.config.migration import migrate
 from orchestrator.config.overrides import is_resolved, refuse_idle
 from orchestrator.config.resolve import named
 from orchestrator.config.sources import PARTS, Folder, Source, flatten, spelling
+from orchestrator.folder.paths import as_path
 from orchestrator.launchers.nursery import warm_nursery
 from quidpro.errors import BadInput
 from quidpro.plan import Plan
@@ -35,7 +36,7 @@ def run(
         raise BadInput(
             "trained_for: these are an evaluation's settings, and only `quidpro eval` has its agents"
         )
-    return execute(plan, Path(out) if out else None, quiet)
+    return execute(plan, as_path(out) if out else None, quiet)
 
 
 def resume(
@@ -47,7 +48,7 @@ def resume(
     """
     from orchestrator.results import Run
 
-    stored, given = Run(Path(folder)), named(flatten(changes or {}) | flatten(settings))
+    stored, given = Run(as_path(folder)), named(flatten(changes or {}) | flatten(settings))
     if not is_resolved(config := stored.config):
         raise BadInput(f"{stored.path} is not a run folder: no run wrote its config.yaml. Try `quidpro run`.")
     # First the parts: another would be blamed for the stored settings that it does not have.
@@ -77,7 +78,7 @@ def execute(
     from orchestrator.folder.claiming import cannot_write
     from orchestrator.plots.curves import draw_curves
     from orchestrator.plots.policy import draw_policy
-    from orchestrator.results import Run
+    from orchestrator.results import Run, warn
     from orchestrator.tables import show_results
 
     finished = Run(path)
@@ -88,4 +89,5 @@ def execute(
         raise cannot_write(path, error) from error
     if not quiet:
         show_results(finished)
+    warn(*finished.warnings)
     return finished

@@ -18,7 +18,7 @@ from orchestrator.conducting.session import conduct, wait_for
 from orchestrator.launchers import find_launcher
 from orchestrator.launchers.nursery import warm_nursery
 from orchestrator.own_sources import OwnSources
-from orchestrator.results import Run, is_run
+from orchestrator.results import Run, is_run, warn
 from orchestrator.watchers.batch_progress import BatchDisplay
 from quidpro.errors import BadInput, RunFailed
 from quidpro.plan import Plan
@@ -41,11 +41,13 @@ def finish(jobs: Sequence[Job], cores: int | None, quiet: bool) -> None:
     for job in jobs:
         (finished if is_done(job) else pending).append(job)
     cores = cores or usable_cores()
-    sources = OwnSources()
+    sources = OwnSources(probe=True)
     for job in jobs:
         sources.check(job.plan, job.path)
     check_ahead(((job.label, job.plan) for job in pending), cores=1)
     for job in finished:
+        # Raises for a metrics.csv that no longer holds the run's results.
+        _ = Run(job.path).metrics
         sources.record(job.plan, job.path)
     fits = [how_many_fit(job.plan, cores) for job in pending]
     with contextlib.ExitStack() as held:
@@ -58,6 +60,9 @@ def finish(jobs: Sequence[Job], cores: int | None, quiet: bool) -> None:
         if any(job.plan.run.launcher == "local" for job in pending):
             held.enter_context(warm_nursery())
         failures = wait_for(_conduct_all(pending, fits, cores, display, sources))
+    for job in jobs:
+        if job.path not in failures:
+            warn(*(f"{job.label}: {warning}" for warning in Run(job.path).warnings))
     if failures:
         listed = (f"{path}:\n{textwrap.indent(cause, '    ')}" for path, cause in sorted(failures.items()))
         raise RunFailed(
@@ -108,6 +113,8 @@ async def _conduct_all(
     async def attend(job: Job, spread: int) -> None:
         try:
             with display.following(job.label, job.plan) as watcher:
+                # Again, for an edit made while the sweep is under way.
+                sources.check(job.plan, job.path)
                 sources.record(job.plan, job.path)
                 await conduct(job.plan, job.path, [watcher], resuming=is_run(job.path), cores=spread)
         except (BadInput, RunFailed) as error:

@@ -11,7 +11,7 @@ _ORDER = ("game", "agents", "game.", "protocol", "profile", "learner", "protocol
 # Whose agents an evaluation played.
 _ORIGINS = ("eval", "borrow")
 # Runs that differ only in these are more trials of the same thing.
-_EXTENT = ("epochs", "seed", "seeds")
+_SEEDS = ("seed", "seeds")
 
 
 def is_experimental(key: str) -> bool:
@@ -33,7 +33,7 @@ def tell_apart(configs: Sequence[Flat], folders: Sequence[str]) -> list[Flat]:
     marks: list[Flat] = [{} for _ in configs]
     groups = [list(range(len(configs)))]
     for key in _keys(configs):
-        decides = is_experimental(key) and key not in _EXTENT
+        decides = is_experimental(key) and key not in _SEEDS
         finer: list[list[int]] = []
         for group in groups:
             by_value = defaultdict(list)
@@ -61,7 +61,7 @@ def _keys(configs: Sequence[Flat]) -> list[str]:
     def rank(key: str) -> tuple[bool, bool, bool, bool, int]:
         group = "".join(key.partition(".")[:2])
         place = _ORDER.index(group) if group in _ORDER else len(_ORDER)
-        return key == "folder", key in ("seed", "seeds"), not is_experimental(key), key in _EXTENT, place
+        return key == "folder", key in _SEEDS, not is_experimental(key), key == "epochs", place
 
     return sorted(dict.fromkeys(key for config in configs for key in config), key=rank)
 

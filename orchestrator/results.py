@@ -1,10 +1,10 @@
 """Reads run folders."""
 
-import io
 import json
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+import sys
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING, Any
 from orchestrator.config.migration import migrate
 from orchestrator.config.sources import Flat, Folder, read_file
 from orchestrator.folder.files import FORMAT, natural_order
+from orchestrator.folder.metrics_reader import read_metrics
+from orchestrator.folder.paths import as_path, literal
 from orchestrator.labels import differing_keys, label, tell_apart
 from quidpro.errors import BadInput
 from quidpro.meter import COUNT_NAMES
@@ -75,24 +77,17 @@ class Run:
 
     @property
     def metrics(self) -> "pd.DataFrame":
-        """A row for each epoch and seed."""
-        return self.read_metrics()
+        """A row for each whole epoch and seed, checked against the summary."""
+        config = self.config
+        if missing := [key for key in _SIGNATURE if key not in config]:
+            raise BadInput(f"{self.path / 'config.yaml'} is damaged: it has no {missing[0]}")
+        seeds = range(config["seed"], config["seed"] + config["seeds"])
+        return read_metrics(self.path / "metrics.csv", seeds, self.summary)
 
-    def read_metrics(self, wanted: Callable[[str], bool] = lambda _: True) -> "pd.DataFrame":
-        """The wanted figures of every whole epoch. The last one may be still being written."""
-        import pandas as pd
-
-        path, index = self.path / "metrics.csv", {"seed": "int64", "epoch": "int64"}
-        content = path.read_bytes() if path.exists() else b""
-        lines = io.BytesIO(content[: content.rfind(b"\n") + 1] or b"seed,epoch,efficiency")
-        try:
-            metrics = pd.read_csv(lines, usecols=lambda name: name in index or wanted(name)).astype(index)
-            texts = metrics.select_dtypes(exclude="number").columns
-            metrics = metrics.astype(dict.fromkeys(texts, float))
-        except (KeyError, ValueError) as error:
-            raise BadInput(f"{path} is damaged: {error}") from None
-        last = metrics["epoch"] == metrics["epoch"].max()
-        return metrics if last.sum() >= self.config["seeds"] else metrics[~last]
+    @property
+    def warnings(self) -> list[str]:
+        """What the run found wrong with itself, such as a protocol that never acted."""
+        return list(self.summary.get("warnings", ()))
 
     @property
     def traffic(self) -> "pd.DataFrame":
@@ -131,6 +126,20 @@ class Snapshot(Run):
         return super().traffic
 
 
+def warn(*warnings: str) -> None:
+    """Prints on standard error, however quiet the command is."""
+    for warning in warnings:
+        print(f"Warning: {warning}", file=sys.stderr)
+
+
+def warn_of_damage(run: Run) -> None:
+    """For a command that needs only the checkpoints, and so has no reason to refuse the run."""
+    try:
+        _ = run.metrics
+    except BadInput as error:
+        warn(str(error))
+
+
 def is_run(path: Path) -> bool:
     written = ("metrics.csv", "summary.json", "checkpoints")
     if not ((path / "config.yaml").is_file() and any((path / name).exists() for name in written)):
@@ -143,7 +152,7 @@ def is_run(path: Path) -> bool:
 def find_runs(paths: Sequence[Folder]) -> list[Run]:
     """The runs that these folders are or hold, at any depth, each once."""
     found: dict[Path, Run] = {}
-    for path in map(Path, paths):
+    for path in map(as_path, paths):
         if not path.is_dir():
             raise BadInput(f"{path} is not a folder")
         if not (folders := list(_run_folders(path, set()))):
@@ -183,7 +192,7 @@ def load(path: Folder, /, *more: Folder) -> "pd.DataFrame":
     import pandas as pd
 
     runs = find_runs([path, *more])
-    if not more and runs[0].path == Path(path):
+    if not more and runs[0].path == as_path(path):
         return runs[0].metrics
     configs, names = settings_of(runs), folder_names(runs)
     keys = dict.fromkeys(["protocol", *differing_keys(configs)])
@@ -205,4 +214,4 @@ def _run_folders(path: Path, seen: set[Path]) -> Iterator[Path]:
         return
     for child in sorted(path.iterdir(), key=lambda child: natural_order(child.name)):
         if child.is_dir() and not child.name.startswith("."):
-            yield from _run_folders(child, seen)
+            yield from _run_folders(literal(child), seen)

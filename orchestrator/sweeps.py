@@ -15,6 +15,7 @@ from orchestrator.config.migration import migrate
 from orchestrator.config.resolve import resolve
 from orchestrator.config.sources import Flat, Folder, Source, as_typed, flatten
 from orchestrator.folder.claiming import hold
+from orchestrator.folder.paths import as_path
 from orchestrator.labels import is_experimental
 from orchestrator.results import Run, is_run
 from quidpro.errors import BadInput
@@ -45,12 +46,12 @@ def sweep(
     once the runs that can finish have.
     """
     if isinstance(source, Mapping):
-        return sweep_axes(None, as_axes(source) | as_axes(settings), Path(out), cores, quiet)
-    return sweep_axes(source, as_axes(settings), Path(out), cores, quiet)
+        return sweep_axes(None, as_axes(source) | as_axes(settings), out, cores, quiet)
+    return sweep_axes(source, as_axes(settings), out, cores, quiet)
 
 
-def sweep_axes(source: Source, axes: Axes, out: Path, cores: int | None, quiet: bool) -> Sweep:
-    points = expand(source, axes)
+def sweep_axes(source: Source, axes: Axes, out: Folder, cores: int | None, quiet: bool) -> Sweep:
+    points, out = expand(source, axes), as_path(out)
     with hold_for_runs(out):
         jobs = place(points, out)
         finish(jobs, cores, quiet)

@@ -39,7 +39,7 @@ def show_results(run: Run) -> None:
         of_one_agent = name.rpartition("_")[2].isdigit()
         if not is_count(name) and not (of_one_agent and config["agents"] > _MOST_AGENTS_LISTED):
             spread = "" if figure["std"] is None else f"{figure['std']:.3f}"
-            results.add_row(name, f"{figure['mean']:.3f}", spread)
+            results.add_row(name, "infinite" if figure["mean"] is None else f"{figure['mean']:.3f}", spread)
 
     shared = f"seeds={config['seeds']} episodes={config['episodes']} window={config['network.window']}"
     traffic = table(f"Traffic of all agents ({shared})", "kind", *COUNT_NAMES)

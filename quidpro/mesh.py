@@ -17,6 +17,8 @@ class Mesh:
         self.transport = transport
         self.meter = Meter()
         self._pulse = transport.site.pulse
+        # Only a role that is started by hand can be someone else's program, which need report no traffic.
+        self._counts_for_sender = transport.site.plan.run.launcher == "manual"
         self._round = ("", 0, 0)
         self._waiting_since = 0.0
 
@@ -47,8 +49,8 @@ class Mesh:
             try:
                 if isinstance(payload, bytes):
                     frame = codec.decode(payload, due, layout)
-                    if relay := self.transport.relay:
-                        counts = self.meter.traffic[relay, self.role, kind]
+                    if (relay := self.transport.relay) or self._counts_for_sender:
+                        counts = self.meter.traffic[relay or sender, self.role, kind]
                         counts.frames += 1
                         counts.bytes += len(payload)
                 else:

@@ -18,7 +18,7 @@ from orchestrator.worker.credentials import read_credentials
 from quidpro import channels
 from quidpro.errors import RunFailed
 from quidpro.v1 import control_pb2 as pb
-from tests.mishaps import TINY, Meddler, play, summary_of
+from tests.mishaps import TINY, Meddler, play, results_of, summary_of
 from tests.support import wait_until
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "foreign_agent.py"
@@ -127,3 +127,37 @@ def test_a_worker_that_cannot_obey_an_order_reports_why(nursery, tmp_path, monke
     with pytest.raises(RunFailed, match="KeyError: 99"):
         play(f"{TINY} epochs=1 timeout_s=3600 transport=memory", tmp_path)
     assert summary_of(tmp_path)["status"] == "failed"
+
+
+def play_with_guests(folder, words, guests, example):
+    """Three MATE agents, of which `guests` are that program."""
+    words += f" {TINY} game.size=3 protocol=mate agents=3 epochs=3 launcher=manual"
+    with warm_nursery() as nursery, ThreadPoolExecutor() as pool:
+        run = pool.submit(play, words, folder)
+        for role in {"env", "0", "1", "2"} - set(guests):
+            nursery.fork(read_credentials(credentials_of(folder, role)), folder.with_name(f"{role}.log"))
+        for guest in [subprocess.Popen([sys.executable, example, credentials_of(folder, g)]) for g in guests]:
+            assert guest.wait() == 0
+        return run.result()
+
+
+@pytest.fixture
+def reticent(tmp_path):
+    """The example, with nothing in its reports but the epoch."""
+    (path := tmp_path / "reticent.py").write_text(
+        EXAMPLE.read_text().replace("return self.report(epoch)", "return control.Report(epoch=epoch)")
+    )
+    return path
+
+
+def test_an_agent_that_reports_nothing_is_counted_by_the_other_ends(nursery, tmp_path, reticent):
+    told, untold = (play_with_guests(tmp_path / one.stem, "", "1", one) for one in (EXAMPLE, reticent))
+    assert results_of(untold) == results_of(told)
+
+
+@pytest.mark.parametrize(("words", "guests"), [("seeds=2", "1"), ("", "12")])
+def test_a_count_that_nobody_knows_is_left_empty(nursery, tmp_path, reticent, words, guests):
+    folder = play_with_guests(tmp_path / "run", words, guests, reticent)
+    assert pd.read_csv(folder / "metrics.csv")["messages"].isna().any()
+    assert pd.read_csv(folder / "traffic.csv")[["frames", "bytes"]].gt(0).all(axis=None)
+    assert "did not report its messages" in summary_of(folder)["warnings"][0]

@@ -77,10 +77,30 @@ def test_one_method_is_compared_across_the_sizes_of_a_game(tmp_path):
     assert sections_of(tmp_path, "", "agents=4") == {"coin": {"si-mate agents=2": 1, "si-mate agents=4": 1}}
 
 
-def test_a_pooled_series_ends_with_its_shortest_run(tmp_path):
+def test_runs_of_unequal_length_are_series_of_their_own(tmp_path):
     fake_run(tmp_path / "a", "seed=7", efficiency=[[7, 8, 9]])
     fake_run(tmp_path / "b", "", efficiency=[[1, 2], [3, 4]])
-    assert read_series("", find_runs([tmp_path])).curve("efficiency").tolist() == [[1, 2], [3, 4], [7, 8]]
+    table = pd.read_csv(report(tmp_path, quiet=True).with_name("results-coin-2-agents.csv"))
+    assert table[["series", "mean"]].to_numpy().tolist() == [
+        ["si-mate epochs=3", 8],
+        ["si-mate epochs=2", 2.5],
+    ]
+
+
+def test_a_series_that_a_run_under_way_cuts_short_says_so(tmp_path, capsys):
+    fake_run(tmp_path / "a", "seed=7", efficiency=[[7, 8, 9]])
+    rows = fake_run(tmp_path / "b", "", "running", efficiency=[[1, 2, 3]]) / "metrics.csv"
+    rows.write_text("seed,epoch,efficiency\n0,1,1\n0,2,2\n")
+    assert read_series("", find_runs([tmp_path])).curve("efficiency").tolist() == [[1, 2], [7, 8]]
+    for said in (report(tmp_path, quiet=True).read_text(), capsys.readouterr().err):
+        assert "up to epoch 2, where the shortest of its runs ends. The longest has 3." in said
+
+
+def test_an_infinite_figure_is_reported_as_such(tmp_path):
+    fake_run(tmp_path / "run", "", efficiency=FLAT * 2, odds=[[0, np.inf], [0, 0]])
+    page = report(tmp_path, metric="odds", quiet=True)
+    assert pd.read_csv(page.with_name("results-coin-2-agents.csv"))["mean"].item() == np.inf
+    assert "inf" in Parsed(page).texts
 
 
 def test_a_run_cut_at_any_byte_gives_its_whole_epochs(tmp_path):
@@ -132,7 +152,7 @@ def test_the_table_has_each_statistic_of_runs_under_way(reported):
     table = pd.read_csv(reported.with_name("results-coin-2-agents.csv"), index_col="series")
     figures = ["seeds", "epochs", "mean", "iqm", "seeds_at_threshold"]
     assert table[figures].to_numpy().tolist() == [[2, 60, 3, 3, 0], [4, 100, 40, 25, 3]]
-    assert table.loc["none", ["low", "high"]].tolist() == [1, 5]
+    assert table.loc["none", ["low", "high"]].tolist() == pytest.approx([-22.412, 28.412], abs=1e-3)
     # At epoch 60, MATE's seeds have 2, 4, 6 and 20, against 1 and 5.
     assert table.loc["mate", "probability_of_improvement"] == 6 / 8
     # They get there at epochs 52, 51 and 51, and the first never does.
@@ -201,10 +221,10 @@ def test_a_wrong_option_is_refused_before_anything_is_written(tmp_path, options,
 
 
 def test_folders_with_nothing_to_report_are_refused(tmp_path):
-    run = fake_run(tmp_path / "run", "", efficiency=FLAT)
+    run = fake_run(tmp_path / "run", "", "running", efficiency=FLAT)
     for content, message in (
         ("", "no run has finished an epoch"),
-        ("seed,epoch,efficiency\n0,1,x\n", "damaged"),
+        ("seed,epoch,efficiency\n0,1,x\n", "efficiency holds 'x'"),
     ):
         (run / "metrics.csv").write_text(content)
         with pytest.raises(BadInput, match=message):

@@ -165,7 +165,7 @@ def test_a_refused_change_is_named_as_it_was_given(first_half, change, reason):
 
 def drop_a_row(folder):
     lines = (folder / "metrics.csv").read_bytes().splitlines(keepends=True)
-    (folder / "metrics.csv").write_bytes(b"".join(lines[:3] + lines[4:] + lines[-1:]))
+    (folder / "metrics.csv").write_bytes(b"".join(lines[:3] + lines[4:]))
 
 
 def set_format(folder):
@@ -182,7 +182,7 @@ def edit_config(folder):
         (lambda folder: None, {"seeds": 3}, "seeds: the run has 2"),
         (lambda folder: (folder / "summary.json").unlink(), {"epochs": 3}, "has already finished 4"),
         (edit_config, {}, "learner.lr: the run has 0.001, and 0.5 would make it another experiment"),
-        (drop_a_row, {}, "the row of seed 0 and epoch 2 is not in its place"),
+        (drop_a_row, {}, "the row of seed 0 and epoch 2 is missing"),
         (lambda folder: [checkpoint(folder, n).unlink() for n in (3, 4)], {}, "has lost its checkpoints"),
         (set_format, {}, "of format 2, and this release reads format 1"),
     ],

@@ -11,9 +11,10 @@ def test_a_mean_leaves_out_what_is_undefined():
     assert_array_equal(statistics.mean(np.array([[1, NAN, NAN], [3, 5, NAN]])), [2, 5, NAN])
 
 
-def test_the_interval_of_three_seeds_follows_from_their_27_resamples():
-    # Each extreme comes up once in 27, which is more than 2.5%.
-    assert_array_equal(statistics.interval(np.array([0.0, 3, 9])), [0, 9])
+@pytest.mark.parametrize("seeds", [2, 5])
+def test_an_interval_holds_the_true_mean_95_times_in_100(seeds):
+    low, high = statistics.interval(np.random.default_rng(0).normal(size=(seeds, 20_000)))
+    assert np.mean((low < 0) & (high > 0)) == pytest.approx(0.95, abs=0.005)
 
 
 def test_the_interval_of_many_seeds_is_about_two_standard_errors_wide():
@@ -23,12 +24,14 @@ def test_the_interval_of_many_seeds_is_about_two_standard_errors_wide():
 
 def test_each_epoch_has_its_own_interval_and_one_seed_has_none():
     curves = np.array([[2, 0, 7, NAN], [2, 4, NAN, NAN]])
-    assert_array_equal(statistics.interval(curves), [[2, 0, NAN, NAN], [2, 4, NAN, NAN]])
+    assert_allclose(statistics.interval(curves), [[2, -23.412, NAN, NAN], [2, 27.412, NAN, NAN]], atol=1e-3)
 
 
-def test_critical_values_are_those_of_the_tables():
-    found = [statistics.t_critical(freedom) for freedom in (1, 2, 4, 8, 30, 10_000)]
-    assert_allclose(found, [12.706, 4.303, 2.776, 2.306, 2.042, 1.960], atol=1e-3)
+def test_an_infinite_value_makes_the_mean_infinite_and_leaves_no_interval():
+    assert statistics.mean(np.array([0, INF])) == INF
+    assert_array_equal(statistics.interval(np.array([0, 1, INF])), [NAN, NAN])
+    curves = np.array([[-INF, 0, 9, 9], [0, INF, 0, 0]])
+    assert_array_equal(statistics.epochs_to_reach(curves, 5, window=2), [4, 2])
 
 
 def test_a_t_interval_is_students_for_one_sample_and_welchs_for_two():

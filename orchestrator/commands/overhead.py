@@ -7,9 +7,9 @@ with untrained agents. Folders of finished runs, before the settings, measure th
 import argparse
 import itertools
 import os
-from pathlib import Path
 
 from orchestrator.commands import add_settings, split_source
+from orchestrator.folder.paths import as_path
 from quidpro.errors import BadInput
 
 
@@ -26,16 +26,17 @@ def main(arguments: argparse.Namespace) -> None:
     from orchestrator.config.sources import PRESETS
     from orchestrator.overhead.trials import conduct_trials, fresh_trials, refuse_if_measured, trained_trials
 
-    words, out = arguments.settings, Path(arguments.out)
+    words, out = arguments.settings, as_path(arguments.out)
     # `Path.is_dir` would raise on an assignment that is too long for a file name.
-    folders = list(itertools.takewhile(lambda word: word not in PRESETS and os.path.isdir(word), words))  # noqa: PTH112
+    given = itertools.takewhile(lambda word: word not in PRESETS and os.path.isdir(as_path(word)), words)  # noqa: PTH112
+    folders = list(given)
     rest = words[len(folders) :]
     if arguments.recorded:
         if rest or not folders:
             raise BadInput(
                 f"--recorded takes only folders of runs{f', and {rest[0]} is none' if rest else ''}"
             )
-        if not all(Path(folder).resolve().is_relative_to(out.resolve()) for folder in folders):
+        if not all(as_path(folder).resolve().is_relative_to(out.resolve()) for folder in folders):
             refuse_if_measured(out)
     elif folders:
         folders = conduct_trials(trained_trials(folders, parse_axes(rest)), out)

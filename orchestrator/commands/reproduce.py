@@ -1,8 +1,8 @@
 """Run a paper's experiments, and test its claims on the results. Run it again to continue."""
 
 import argparse
-from pathlib import Path
 
+from orchestrator.folder.paths import as_path
 from orchestrator.papers import PAPERS
 
 
@@ -33,7 +33,7 @@ def main(arguments: argparse.Namespace) -> None:
     reproduce(
         arguments.paper,
         parse_assignments(arguments.settings),
-        Path(out),
+        as_path(out),
         quick=arguments.quick,
         cores=arguments.cores,
         report_only=arguments.report_only,

@@ -1,8 +1,8 @@
 """Show a few steps of a traced episode as a sequence diagram, or all of it as a GIF."""
 
 import argparse
-from pathlib import Path
 
+from orchestrator.folder.paths import as_path
 from quidpro.errors import BadInput
 
 
@@ -12,7 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         parser.add_argument(f"--{name}", type=int, metavar="N", help="by default the first that was traced")
     parser.add_argument("--steps", help="such as 7, 20-25 or all; by default 0-2, and all for a GIF")
     parser.add_argument("--env", action="store_true", help="draw the environment server's messages too")
-    parser.add_argument("--gif", type=Path, metavar="FILE", help="write a GIF in place of the diagram")
+    parser.add_argument("--gif", type=as_path, metavar="FILE", help="write a GIF in place of the diagram")
 
 
 def main(arguments: argparse.Namespace) -> None:
@@ -22,7 +22,7 @@ def main(arguments: argparse.Namespace) -> None:
 
     if arguments.gif and arguments.gif.suffix.lower() != ".gif":
         raise BadInput(f"--gif: the name {arguments.gif} must end in .gif")
-    episode = read_episode(Run(Path(arguments.folder)), arguments.epoch, arguments.seed, arguments.episode)
+    episode = read_episode(Run(as_path(arguments.folder)), arguments.epoch, arguments.seed, arguments.episode)
     if arguments.gif:
         from orchestrator.traces.animation import write_gif
 

@@ -9,9 +9,12 @@ from collections.abc import Mapping, Sequence
 from orchestrator.conducting.attempt import Attempt
 from orchestrator.conducting.casting import Part
 from orchestrator.conducting.crew import Crew, Evidence, Trouble
+from orchestrator.conducting.diagnosis import diagnose
 from orchestrator.folder.checkpoints import Checkpoint
 from orchestrator.folder.run_folder import RunFolder
 from orchestrator.launchers.base import Stage
+from orchestrator.own_sources import OwnSources
+from orchestrator.results import Run
 from orchestrator.watchers import Watcher
 from quidpro.errors import RunFailed
 from quidpro.plan import Plan
@@ -34,20 +37,26 @@ class Conductor:
         self._plan, self._folder, self._watchers, self._access = plan, folder, watchers, access
         self._crew = Crew(plan, parts, folder.logs, self._notify, stage)
         self._startup_seconds: float | None = None
+        self._findings: list[str] = []
 
     async def conduct(self, began: float) -> None:
         """`began` is when the user asked, on the monotonic clock."""
+        sources = OwnSources()
+        edited = sources.edited(self._plan, self._folder.path)
         self._begin(self._folder.reopen(self._notify))
         epochs = self._plan.run.epochs
         if self._attempt.totals.epoch == epochs and self._folder.is_done(epochs):
             self._notify(f"The run has finished its {epochs} epochs; a larger `epochs` extends it.")
             return
+        self._note_edit(edited)
         self._folder.write_settings()
         try:
             self._summarise("running")
+            sources.record(self._plan, self._folder.path)
             if self._attempt.totals.epoch < epochs:
                 async with self._crew:
                     await self._attempt_until_done(began)
+            self._findings = await asyncio.to_thread(self._diagnose)
         except BaseException as error:
             # On a full disk this fails too, and must not hide the cause.
             with contextlib.suppress(OSError):
@@ -58,6 +67,22 @@ class Conductor:
                     self._summarise("failed", str(error))
             raise
         self._summarise("done")
+
+    def _note_edit(self, files: list[str]) -> None:
+        totals = self._attempt.totals
+        if files and totals.epoch:
+            totals.edits.append({"files": files, "epoch": totals.epoch})
+            self._notify(f"{', '.join(files)} has changed. The run goes on with the edited code.")
+
+    def _diagnose(self) -> list[str]:
+        self._folder.metrics.sync()
+        return diagnose(self._plan, Run(self._folder.path).metrics)
+
+    def _warnings(self) -> list[str]:
+        return self._findings + [
+            f"{', '.join(edit['files'])} was edited, and the epochs after {edit['epoch']} ran the new code."
+            for edit in self._attempt.totals.edits
+        ]
 
     async def _attempt_until_done(self, began: float) -> None:
         for recovery in itertools.count(1):
@@ -135,6 +160,7 @@ class Conductor:
             self._attempt.totals,
             status=status,
             cause=cause,
+            warnings=self._warnings(),
             startup_seconds=self._startup_seconds,
             roles=self._crew.processes,
         )

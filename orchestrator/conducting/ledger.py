@@ -1,37 +1,85 @@
 """Joins the workers' reports into whole epochs."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from orchestrator.conducting.casting import Part
 from orchestrator.folder.epoch import Epoch, is_count
 from quidpro.arrays import Figures, Floats, ratio
+from quidpro.frames import ENV_KINDS
 from quidpro.meter import Traffic, no_traffic
+from quidpro.plan import ENV
 from quidpro.trace import in_order
 from quidpro.v1 import control_pb2 as pb
+
+# Goes before the name of a figure of the agents, if the game logs that name too.
+AGENTS_PREFIX = "agents_"
 
 
 def join_reports(reports: Mapping[str, pb.Report], parts: Mapping[str, Part], seeds: int) -> Epoch:
     """`reports` are in the order of the workers, not of arrival: it decides the rounding of a mean."""
     (number,) = {report.epoch for report in reports.values()}
     trace = in_order([line for report in reports.values() for line in report.trace])
-    return Epoch(number, _figures(reports, parts, seeds), _traffic(reports), _waits(reports), trace)
+    figures, traffic = _figures(reports, parts, seeds), _traffic(reports)
+    for name, counts in _unreported_messages(reports, parts, traffic, seeds):
+        figures[name] = figures.get(name, 0) + counts
+    return Epoch(number, figures, traffic, _waits(reports), trace)
 
 
 def _figures(reports: Mapping[str, pb.Report], parts: Mapping[str, Part], seeds: int) -> Figures:
-    names = list(dict.fromkeys(figure.name for report in reports.values() for figure in report.figures))
+    columns = _columns(reports, parts)
+    names = list(dict.fromkeys(name for own in columns.values() for name in own))
     rows = {name: row for row, name in enumerate(names)}
     sums, counts = np.zeros((2, len(names), seeds))
     for worker, report in reports.items():
         if report.figures:
             values = np.array([figure.values[:] for figure in report.figures])
-            places, share = [rows[figure.name] for figure in report.figures], parts[worker].seeds
+            places, share = [rows[name] for name in columns[worker]], parts[worker].seeds
             np.add.at(sums[:, share], places, np.where(np.isnan(values), 0, values))
             np.add.at(counts[:, share], places, ~np.isnan(values))
     means = ratio(sums, counts)
     return {name: sums[row] if is_count(name) else means[row] for name, row in rows.items()}
+
+
+def _columns(reports: Mapping[str, pb.Report], parts: Mapping[str, Part]) -> dict[str, list[str]]:
+    """The column of each of a worker's figures."""
+    names = {worker: [figure.name for figure in report.figures] for worker, report in reports.items()}
+    own = {worker: _server_figures(names[worker]) if ENV in parts[worker].roles else 0 for worker in names}
+    taken = {name for worker in names for name in names[worker][: own[worker]] if not is_count(name)}
+    return {
+        worker: listed[: own[worker]]
+        + [AGENTS_PREFIX + name if name in taken else name for name in listed[own[worker] :]]
+        for worker, listed in names.items()
+    }
+
+
+def _server_figures(names: list[str]) -> int:
+    """How many are the server's. They come first, and an agent's begin with its shaped return."""
+    return next((place for place, name in enumerate(names) if name.startswith("shaped_return_")), len(names))
+
+
+def _unreported_messages(
+    reports: Mapping[str, pb.Report], parts: Mapping[str, Part], traffic: Traffic, seeds: int
+) -> Iterator[tuple[str, Floats]]:
+    """What to add to the columns of messages for the workers that left them out. NaN where nobody knows."""
+    talkers = {worker: report for worker, report in reports.items() if parts[worker].roles != (ENV,)}
+    for worker, report in talkers.items():
+        logged = {figure.name for figure in report.figures if is_count(figure.name)}
+        if "messages" in logged and len(logged) > 1:
+            continue
+        sent = {"messages": 0}
+        for (sender, _, kind), counts in traffic.items():
+            if sender in parts[worker].roles and kind not in ENV_KINDS:
+                for name in ("messages", f"messages_{kind}"):
+                    sent[name] = sent.get(name, 0) + counts.messages
+        # What passes between two workers that report no traffic is counted by neither.
+        unseen = not report.traffic and sum(not other.traffic for other in talkers.values()) > 1
+        for name in sent.keys() - logged:
+            # Traffic is a total over the seeds, which cannot be shared out among several.
+            known = not unseen and (seeds == 1 or not sent[name])
+            yield name, np.full(seeds, sent[name] if known else np.nan)
 
 
 def _waits(reports: Mapping[str, pb.Report]) -> dict[tuple[str, str], Floats]:
@@ -47,8 +95,14 @@ def _traffic(reports: Mapping[str, pb.Report]) -> Traffic:
     for report in reports.values():
         for row in report.traffic:
             counts = traffic[row.sender, row.receiver, row.kind]
-            # Only shares of the seeds count a link's frames twice, and theirs stand for the same frames.
-            frames = max(counts.frames, row.frames)
+            # Shares of the seeds, or both ends of a link, may count the same frames.
+            frames, size = max(counts.frames, row.frames), max(counts.bytes, row.bytes)
             counts.add(row)
-            counts.frames = frames
+            counts.frames, counts.bytes = frames, size
+    # An end that is someone else's program need not report, and then the other end's count stands for both.
+    for counts in traffic.values():
+        if arrived := counts.delivered + counts.dropped:
+            counts.messages = counts.messages or arrived
+        else:
+            counts.delivered = counts.messages
     return traffic

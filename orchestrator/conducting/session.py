@@ -51,6 +51,7 @@ async def conduct(
         if not resuming:
             refuse_if_used(path)
         folder = RunFolder(path, plan.run)
+        held.callback(folder.metrics.close)
         for watcher in watchers:
             watcher.opened(path, page.url)
         try:

@@ -9,6 +9,7 @@ from orchestrator.api import execute
 from orchestrator.config.sources import Flat, Folder, flatten
 from orchestrator.evaluation.borrowing import decides_actions
 from orchestrator.evaluation.preparation import Evaluation, prepare
+from orchestrator.folder.paths import as_path
 from orchestrator.results import Run
 from orchestrator.tables import show
 from orchestrator.traces.episode import read_episode
@@ -33,8 +34,8 @@ def evaluate(
     given = flatten(changes or {}) | flatten(settings)
     if gif and not given.get("trace.epochs"):
         given["trace.epochs"] = 1
-    evaluation = prepare(Path(folder), given)
-    path = Path(out) if out else _fresh_path(Path(folder))
+    evaluation = prepare(as_path(folder), given)
+    path = as_path(out) if out else _fresh_path(evaluation.trained.run.path)
     played = execute(evaluation.plan, path, quiet, fill=evaluation.fill)
     if gif:
         # Only a GIF waits for the drawing libraries.

@@ -4,12 +4,12 @@ import functools
 import os
 import re
 from dataclasses import dataclass
-from pathlib import Path
 
 from agent_node.protocols import PROTOCOLS, Protocol
 from orchestrator.config import Flat
 from orchestrator.config.sources import flatten
 from orchestrator.evaluation.trained import Trained
+from orchestrator.folder.paths import as_path
 from quidpro.arrays import State
 from quidpro.catalogue import locate
 from quidpro.errors import BadInput
@@ -53,7 +53,7 @@ def read_loans(borrowed: Flat, host: Trained, seeds: list[int]) -> list[Loan]:
             text = os.fspath(source) if isinstance(source, os.PathLike) else str(source)
             if not (text and (loan := _LOAN.fullmatch(text))):
                 raise BadInput("give a run folder, @SEED, or both")
-            lender = open_run(Path(loan["folder"]).expanduser()) if loan["folder"] else host
+            lender = open_run(as_path(loan["folder"])) if loan["folder"] else host
             _check_fit(lender.plan, host.plan)
         except BadInput as error:
             raise BadInput(f"borrow.{agent}: {error}") from None

@@ -36,7 +36,7 @@ class Evaluation:
         """Gives a new run folder the trained agents, as its first checkpoint."""
         borrowed = {loan.agent: _origin(loan.lender) | {"seeds": loan.seeds} for loan in self.loans}
         origins = json.dumps(_origin(self.trained) | {"borrowed": borrowed}, indent=2)
-        folder.metrics.rewind(0)
+        (folder.path / "metrics.csv").touch()
         folder.save(Checkpoint(state=self.state))
         write_atomically(folder.path / "eval.json", f"{origins}\n".encode())
 

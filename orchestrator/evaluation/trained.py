@@ -6,7 +6,7 @@ from pathlib import Path
 from orchestrator.config import resolve
 from orchestrator.config.migration import migrate
 from orchestrator.folder.checkpoints import Checkpoints
-from orchestrator.results import Run
+from orchestrator.results import Run, warn_of_damage
 from quidpro.arrays import State
 from quidpro.errors import BadInput
 
@@ -22,6 +22,7 @@ class Trained:
         self.epoch, self._state = checkpoint.totals.epoch, checkpoint.state
         if not self.epoch:
             raise BadInput(f"{path} has no checkpoint to play from")
+        warn_of_damage(self.run)
         self.seeds = self.plan.run.all_seeds
 
     def state(self, prefix: str, seeds: list[int]) -> State:

@@ -38,13 +38,17 @@ def writing_to(path: Path) -> Iterator[None]:
 
 @contextlib.contextmanager
 def hold(path: Path) -> Iterator[None]:
-    """Makes a folder, and keeps other commands out of it. The system frees the lock if this process dies."""
+    """Makes a folder, and keeps other commands out of it."""
     lock = filelock.FileLock(path / ".lock", timeout=0)
     with writing_to(path):
         try:
             lock.acquire()
         except filelock.Timeout:
-            raise BadInput(f"{path} is in use by another command") from None
+            # Where there is no flock, filelock marks the folder with a file, which a crash leaves behind.
+            raise BadInput(
+                f"{path} is in use by another command. If none is running, here or on another machine, "
+                f"the lock has outlived a crash: delete {lock.lock_file}"
+            ) from None
     try:
         yield
     finally:

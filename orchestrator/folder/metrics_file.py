@@ -1,56 +1,76 @@
 """metrics.csv: a row for each epoch and seed, appended as the run goes."""
 
+import contextlib
 import csv
+import io
 import itertools
 import math
+import tempfile
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import IO, Any
 
 import numpy as np
 
 from orchestrator.folder.files import as_text, natural_order, sync, to_csv, write_atomically
+from orchestrator.folder.metrics_reader import FINAL_EPOCHS as FINAL_EPOCHS
+from orchestrator.folder.metrics_reader import INDEX, final_means, read_metrics
 from quidpro.arrays import Figures
-from quidpro.errors import BadInput
-
-# Final figures are means over this many of the last epochs.
-FINAL_EPOCHS = 50
 
 _FIRST = ("efficiency", "own_coin_rate", "cooperation_rate", "agreement_rate")
 _GROUPS = ("return_", "shaped_return_", "messages")
 
 
 class MetricsFile:
+    """Keeps a copy that has no name, so that saving over the file during the run loses no row."""
+
     def __init__(self, path: Path, seeds: range) -> None:
         self._path, self._seeds = path, seeds
         self._columns: list[str] = []
         self._recent: deque[list[str]] = deque(maxlen=FINAL_EPOCHS * len(seeds))
+        self._copy: IO[bytes] = io.BytesIO()
+
+    def reopen(self, epoch: int, summary: Mapping[str, Any], notify: Callable[[str], None]) -> None:
+        """Goes on after an epoch. Changes nothing if the file lacks any row up to there."""
+        self._notify, content = notify, b""
+        if epoch:
+            table = read_metrics(self._path, self._seeds, summary, epoch)[: epoch * len(self._seeds)]
+            found, header = self._path.read_bytes(), to_csv([list(table)])
+            lines = found[len(header) :].splitlines(keepends=True)[: len(table)]
+            index = table[INDEX].to_numpy().tolist()
+            in_place = all(map(bytes.startswith, lines, (b"%d,%d," % tuple(place) for place in index)))
+            content = header + b"".join(lines)
+            if not (found.startswith(header) and in_place and content.endswith(b"\n")):
+                self._keep_edited(found)
+                figures = table.drop(columns=INDEX).to_numpy(float).tolist()
+                content = header + to_csv(
+                    [*place, *map(_cell, row)] for place, row in zip(index, figures, strict=True)
+                )
+        self.close()
+        self._copy = tempfile.TemporaryFile(dir=self._path.parent)  # noqa: SIM115
+        self._replace(content)
+
+    def close(self) -> None:
+        # On a full disk this fails too, and must not hide the cause.
+        with contextlib.suppress(OSError):
+            self._copy.close()
 
     def rewind(self, epoch: int) -> None:
-        """Drops the rows after an epoch, with any that a crash cut short."""
-        self._columns = []
-        self._recent.clear()
-        with self._path.open("a+b") as file:
-            file.seek(0)
-            if epoch:
-                rows = csv.reader(line.decode() for line in iter(file.readline, b"") if line.endswith(b"\n"))
-                try:
-                    self._read(rows, epoch)
-                except (ValueError, csv.Error) as error:
-                    raise BadInput(
-                        f"{self._path} is not as the run left it ({error}), so the run cannot go on. "
-                        "Put the file back, or run config.yaml into a new folder."
-                    ) from None
-            file.truncate(file.tell())
+        """Drops the rows after an epoch."""
+        self._restore()
+        header = to_csv([[*INDEX, *self._columns]])
+        lines = self._own()[len(header) :].splitlines(keepends=True)
+        self._replace(header + b"".join(lines[: epoch * len(self._seeds)]) if epoch else b"")
 
     def set_aside(self) -> Path | None:
         """Moves the file, if it holds anything, to a name that is free."""
-        if not (self._path.exists() and self._path.stat().st_size):
-            return None
-        names = (self._path.with_name(f"metrics-earlier-{number}.csv") for number in itertools.count(1))
-        return self._path.rename(next(n for n in names if not n.exists()))
+        return self._path.rename(self._free_name("earlier")) if self._size() else None
 
     def append(self, epoch: int, figures: Figures) -> None:
+        # A change that keeps the size is found at the next checkpoint.
+        if self._size() != self._copy.tell():
+            self._restore()
         figures = {as_text(name): values for name, values in figures.items()}
         if not figures.keys() <= set(self._columns):
             self._widen(sorted({*self._columns, *figures}, key=_column_order))
@@ -60,11 +80,13 @@ class MetricsFile:
             [str(seed), str(epoch), *map(_cell, values)]
             for seed, values in zip(self._seeds, table, strict=True)
         ]
+        self._copy.write(content := to_csv(rows))
         with self._path.open("ab") as file:
-            file.write(to_csv(rows))
+            file.write(content)
         self._recent.extend(rows)
 
     def sync(self) -> None:
+        self._restore()
         sync(self._path)
 
     def final_figures(self) -> dict[str, dict[str, float | None]]:
@@ -72,30 +94,56 @@ class MetricsFile:
         table = np.array([[float(cell or "nan") for cell in row[2:]] for row in self._recent])
         final: dict[str, dict[str, float | None]] = {}
         for name, column in zip(self._columns, table.T, strict=False):
-            means = np.ma.masked_invalid(column.reshape(-1, len(self._seeds))).mean(axis=0).compressed()
-            if len(means):
+            means = final_means(column, len(self._seeds))
+            if not np.isfinite(means).all():
+                # JSON has no word for infinity.
+                final[name] = {"mean": None, "std": None}
+            elif len(means):
                 final[name] = {"mean": means.mean(), "std": means.std(ddof=1) if len(means) > 1 else None}
         return final
 
-    def _read(self, rows: Iterator[list[str]], epochs: int) -> None:
-        header = next(rows, [])
-        self._columns = header[2:]
-        for epoch in range(1, epochs + 1):
-            for seed in self._seeds:
-                row = next(rows, [])
-                if row[:2] != [str(seed), str(epoch)] or len(row) != len(header):
-                    raise ValueError(f"the row of seed {seed} and epoch {epoch} is not in its place")
-                self._recent.append(row)
+    def _restore(self) -> None:
+        """Puts the run's own rows back, if something else has written the file."""
+        own, found = self._own(), self._path.read_bytes() if self._size() else b""
+        if found != own:
+            if not own.startswith(found):
+                self._keep_edited(found)
+            write_atomically(self._path, own)
+
+    def _keep_edited(self, content: bytes) -> None:
+        write_atomically(kept := self._free_name("edited"), content)
+        self._notify(
+            f"Another program has saved {self._path}. The run writes it anew, and keeps that as {kept}"
+        )
 
     def _widen(self, columns: list[str]) -> None:
         """Makes room for figures that are logged for the first time."""
-        header = ["seed", "epoch", *columns]
-        with self._path.open(newline="", encoding="utf-8") as file:
-            rows = [[row.get(name, "") for name in header] for row in csv.DictReader(file)]
-        write_atomically(self._path, to_csv([header, *rows]))
-        self._columns = columns
+        header, rows = [*INDEX, *columns], csv.DictReader(io.StringIO(self._own().decode(), newline=""))
+        self._replace(to_csv([header, *([row.get(name, "") for name in header] for row in rows)]))
+
+    def _replace(self, content: bytes) -> None:
+        write_atomically(self._path, content)
+        self._copy.seek(0)
+        self._copy.write(content)
+        self._copy.truncate()
+        rows = csv.reader(io.StringIO(content.decode(), newline=""))
+        self._columns = next(rows, [])[2:]
         self._recent.clear()
         self._recent.extend(rows)
+
+    def _own(self) -> bytes:
+        self._copy.seek(0)
+        return self._copy.read()
+
+    def _size(self) -> int:
+        try:
+            return self._path.stat().st_size
+        except FileNotFoundError:
+            return 0
+
+    def _free_name(self, word: str) -> Path:
+        names = (self._path.with_name(f"metrics-{word}-{number}.csv") for number in itertools.count(1))
+        return next(name for name in names if not name.exists())
 
 
 def _cell(value: float) -> str:

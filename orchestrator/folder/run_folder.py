@@ -82,11 +82,15 @@ class RunFolder:
                     f"The run was made with {name} {version}, and goes on with {self._versions[name]}. "
                     "Its results may differ from those of a run that never stopped."
                 )
-        return self._go_back(checkpoint, self._reached())
+        checkpoint = self._go_back(checkpoint, self._reached())
+        self.metrics.reopen(epoch, summary, notify)
+        return checkpoint
 
     def rewind(self, reached: Totals, notify: Callable[[str], None]) -> Checkpoint:
         """Where a recovery begins."""
-        return self._go_back(self.checkpoints.latest(notify), reached)
+        checkpoint = self._go_back(self.checkpoints.latest(notify), reached)
+        self.metrics.rewind(checkpoint.totals.epoch)
+        return checkpoint
 
     def save(self, checkpoint: Checkpoint) -> None:
         # First the rows, so that no checkpoint is ever ahead of metrics.csv.
@@ -118,6 +122,7 @@ class RunFolder:
             "checkpoint_seconds": totals.checkpoint_seconds,
             "transports": sorted(totals.transports),
             "recoveries": totals.recoveries,
+            "edits": totals.edits,
             "final": self.metrics.final_figures(),
             "socket_bytes": [
                 {"sender": sender, "receiver": receiver, "bytes": sent}
@@ -135,7 +140,6 @@ class RunFolder:
     def _go_back(self, checkpoint: Checkpoint, reached: Totals) -> Checkpoint:
         if self._run.trained_for and not checkpoint.experiment:
             raise RunFailed(f"{self.path} has lost its trained agents; run `quidpro eval` again")
-        self.metrics.rewind(checkpoint.totals.epoch)
         if reached.epoch >= checkpoint.totals.epoch:
             checkpoint.totals.write_off(reached)
         return checkpoint

@@ -28,6 +28,8 @@ class Totals:
     # Those that have carried an epoch. A resumed run may have used several.
     transports: set[str] = field(default_factory=set)
     recoveries: list[dict[str, Any]] = field(default_factory=list)
+    # Each time that the run went on with edited code: the `files`, and after which `epoch`.
+    edits: list[dict[str, Any]] = field(default_factory=list)
     traffic: Traffic = field(default_factory=no_traffic)
     # The traffic of finished epochs that a recovery has undone.
     lost_traffic: Traffic = field(default_factory=no_traffic)
@@ -49,6 +51,7 @@ class Totals:
     def write_off(self, later: "Totals") -> None:
         """Books as lost all that a later state of the same run had spent beyond this one."""
         self.recoveries = later.recoveries
+        self.edits = [edit | {"epoch": min(edit["epoch"], self.epoch)} for edit in later.edits if self.epoch]
         self.lost_traffic = later.lost_traffic
         for link, counts in later.traffic.items():
             kept = self.traffic.get(link, Counts()).fields()
@@ -68,6 +71,7 @@ class Totals:
             "checkpoint_seconds": self.checkpoint_seconds,
             "transports": sorted(self.transports),
             "recoveries": self.recoveries,
+            "edits": self.edits,
             "traffic": [[*link, counts.fields()] for link, counts in self.traffic.items()],
             "lost_traffic": [[*link, counts.fields()] for link, counts in self.lost_traffic.items()],
             "socket_bytes": [[*link, sent] for link, sent in self.socket_bytes.items()],
@@ -79,6 +83,7 @@ class Totals:
     def from_json(cls, stored: dict[str, Any]) -> "Totals":
         totals = cls(stored["epoch"], stored["train_seconds"], stored["checkpoint_seconds"])
         totals.transports, totals.recoveries = set(stored["transports"]), stored["recoveries"]
+        totals.edits = stored.get("edits", [])
         for name in ("traffic", "lost_traffic"):
             getattr(totals, name).update({tuple(link): Counts(**counts) for *link, counts in stored[name]})
         totals.socket_bytes.update(

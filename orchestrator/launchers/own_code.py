@@ -1,11 +1,12 @@
 """The user's own games, protocols and learners, packed for workers that do not share the working folder."""
 
+import ast
 import json
 import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from orchestrator.config.resolve import resolve
@@ -73,20 +74,56 @@ def files_of(folder: Path) -> list[Path]:
     )
 
 
-def _imported_from(folder: Path) -> Iterator[Path]:
-    for name, module in sorted(sys.modules.copy().items()):
-        if name.partition(".")[0] in PACKAGES or not (
-            origin := getattr(module, "__dict__", {}).get("__file__")
-        ):
+def with_imports(modules: Iterable[str], folders: Sequence[Path]) -> dict[str, Path]:
+    """The files that these modules are in the folders, and those of all that they import, however late.
+
+    Each is named by its path from its folder.
+    """
+    files: dict[str, Path] = {}
+    waiting, seen = list(modules), set(PACKAGES)
+    while waiting:
+        module = waiting.pop()
+        if module in seen or module.partition(".")[0] in PACKAGES or not all(module.split(".")):
             continue
-        place = folder.joinpath(*name.split("."))
-        if Path(origin) == place / "__init__.py":
-            # A package goes whole: it may import late, or read files of its own.
-            yield from files_of(place)
-        elif Path(origin) == Path(f"{place}.py"):
-            yield Path(origin)
+        seen.add(module)
+        waiting.append(module.rpartition(".")[0])
+        for folder in folders:
+            place = folder.joinpath(*module.split("."))
+            # A package goes whole: it may compute the names that it imports, or read files of its own.
+            found = files_of(place) if (place / "__init__.py").is_file() else [Path(f"{place}.py")]
+            for file in filter(Path.is_file, found):
+                if (name := file.relative_to(folder)).as_posix() not in files:
+                    files[name.as_posix()] = file
+                    waiting.extend(_imports_of(file, name.parent.parts) if file.suffix == ".py" else ())
+    return dict(sorted(files.items()))
+
+
+def _imports_of(file: Path, package: Sequence[str]) -> Iterator[str]:
+    try:
+        tree = ast.parse(file.read_bytes())
+    except (SyntaxError, ValueError):
+        # Then it imports nothing.
+        return
+    for node in ast.walk(tree):
+        match node:
+            case ast.Import(names):
+                yield from (name.name for name in names)
+            case ast.ImportFrom(module, names, level):
+                base = [*(package[: len(package) + 1 - level] if level else ()), *filter(None, [module])]
+                yield from (".".join([*base, name.name]) for name in names)
+            case ast.Call(ast.Name(called) | ast.Attribute(attr=called), [ast.Constant(str(name)), *_]):
+                if called in ("import_module", "__import__"):
+                    yield name
+
+
+def _imported_from(folder: Path) -> Iterator[str]:
+    for name, module in sys.modules.copy().items():
+        place, origin = folder.joinpath(*name.split(".")), getattr(module, "__dict__", {}).get("__file__")
+        if origin and Path(origin) in (place / "__init__.py", Path(f"{place}.py")):
+            yield name
 
 
 if __name__ == "__main__":
     resolve(flatten(json.load(sys.stdin)))
-    Path(sys.argv[1]).write_text(json.dumps(sorted(set(map(str, _imported_from(Path.cwd()))))))
+    needed = with_imports(_imported_from(Path.cwd()), [Path.cwd()])
+    Path(sys.argv[1]).write_text(json.dumps(list(map(str, needed.values()))))

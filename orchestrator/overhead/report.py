@@ -12,14 +12,17 @@ from orchestrator.folder.claiming import writing_to
 from orchestrator.folder.files import as_text, write_atomically
 from orchestrator.overhead.plot import draw_growth
 from orchestrator.overhead.table import FITTED_SIZES, PEERS, QUANTITIES, tabulate
-from orchestrator.results import Run, Snapshot, find_runs
+from orchestrator.results import Run, Snapshot, find_runs, warn_of_damage
 from orchestrator.tables import show, table
 
 _HEADS = ("messages", "frames", "bytes", "socket\nbytes", "uplink\nbytes")
 
 
 def report(folders: Sequence[str | Path], out: Path) -> None:
-    rows = tabulate(_begun([Snapshot(run.path) for run in find_runs(folders)]))
+    runs = _begun([Snapshot(run.path) for run in find_runs(folders)])
+    for run in runs:
+        warn_of_damage(run)
+    rows = tabulate(runs)
     peers = rows[rows["kind"] == PEERS].copy()
     games = " on " + peers["game"] if peers["game"].nunique() > 1 else ""
     peers["name"] = (peers["protocol"] + games + " " + peers["variant"]).str.strip()

@@ -7,7 +7,7 @@ from orchestrator.results import Run
 
 
 def draw_curves(run: Run) -> None:
-    """Writes curves.png: the mean over seeds, in its 95% bootstrap interval."""
+    """Writes curves.png: the mean over seeds, in its 95% t interval."""
     config, series = run.config, read_series("", [run])
     assert series
     names = [name for name in (*HEADLINES, "messages") if series.has(name)]

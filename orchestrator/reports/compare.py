@@ -4,12 +4,15 @@ import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
+
 from orchestrator.config.sources import Folder
 from orchestrator.folder.claiming import writing_to
+from orchestrator.folder.paths import as_path
 from orchestrator.reports import figures, tables
 from orchestrator.reports.page import Page, Table
 from orchestrator.reports.series import HEADLINES, Series, read_series, sort_into_sections
-from orchestrator.results import Run, Snapshot, find_runs, folder_names
+from orchestrator.results import Run, Snapshot, find_runs, folder_names, warn
 from orchestrator.tables import show, table
 from quidpro.catalogue import suggest
 from quidpro.errors import BadInput
@@ -40,8 +43,8 @@ def report(
     if baseline is not None and baseline not in styles_of(sections):
         choices = ", ".join(map(repr, styles_of(sections)))
         raise BadInput(f"--baseline: no series is called {baseline!r}. Choose from {choices}.")
-    title = ", ".join(Path(path).resolve().name for path in (folder, *more))
-    with writing_to(out := Path(out or ("report" if more else Path(folder, "report")))):
+    title = ", ".join(as_path(path).resolve().name for path in (folder, *more))
+    with writing_to(out := as_path(out or ("report" if more else as_path(folder) / "report"))):
         page = Page(out, title)
         results = add_comparisons(page, runs, sections, metric, baseline, threshold)
         path = page.write()
@@ -53,6 +56,7 @@ def report(
                 shown.add_row(*row)
             show(shown)
         show(f"The report is {path}")
+    warn(*_warnings(runs, sections))
     return path
 
 
@@ -67,10 +71,9 @@ def add_comparisons(
     """Adds each section's figures and tables, then the runs' settings. Returns the tables of results."""
     names = zip(folder_names(runs), runs, strict=True)
     if unfinished := [name for name, run in names if run.summary.get("status") != "done"]:
-        page.text(
-            f"Not finished: {'; '.join(unfinished)}. A series ends where its shortest seed does.",
-            warning=True,
-        )
+        page.text(f"Not finished: {'; '.join(unfinished)}.", warning=True)
+    for warning in _warnings(runs, sections):
+        page.text(warning, warning=True)
     styles = styles_of(sections)
     results = {}
     for title, series in sections.items():
@@ -80,9 +83,10 @@ def add_comparisons(
             rival = next((one for one in series if one.label == baseline), series[0])
             level = tables.default_threshold(series, metric) if threshold is None else threshold
             results[title] = tables.results(page, title, series, metric, rival, level)
-        if any((one.curve("messages") > 0).any() for one in series):
-            figures.welfare_against_messages(page, title, series, styles)
-            figures.traffic_by_kind(page, title, series)
+        counted = [one for one in series if not np.isnan(one.curves.get("messages", 0)).any()]
+        if any((one.curve("messages") > 0).any() for one in counted):
+            figures.welfare_against_messages(page, title, counted, styles)
+            figures.traffic_by_kind(page, title, counted)
         tables.traffic(page, title, series)
     page.heading("Runs")
     tables.settings(page, runs)
@@ -92,6 +96,17 @@ def add_comparisons(
 def styles_of(sections: Sections) -> figures.Styles:
     labels = dict.fromkeys(one.label for series in sections.values() for one in series)
     return {label: index for index, label in enumerate(labels)}
+
+
+def _warnings(runs: Sequence[Run], sections: Sections) -> list[str]:
+    named = zip(folder_names(runs), runs, strict=True)
+    return [f"{name}: {warning}" for name, run in named for warning in run.warnings] + [
+        f"{one.label} ({title}) is shown up to epoch {one.epochs}, where the shortest of its runs ends. "
+        f"The longest has {one.longest}."
+        for title, series in sections.items()
+        for one in series
+        if one.longest > one.epochs
+    ]
 
 
 def _read_sections(runs: Sequence[Run], metric: str) -> Sections:

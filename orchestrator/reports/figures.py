@@ -45,7 +45,7 @@ def side_by_side(page: Page, name: str, panels: Sequence[Panel], styles: Styles)
     """Learning curves in several panels, over one legend."""
     labels = list(dict.fromkeys(one.label for panel in panels for one in panel.series))
     width = max(bin_width(panel.series) for panel in panels)
-    caption = "Learning curves: the mean over seeds, in a 95% bootstrap interval where there are several." + (
+    caption = "Learning curves: the mean over seeds, in a 95% t interval where there are several." + (
         f" Each point is the mean of {width} epochs." if width > 1 else ""
     )
     columns = 3 if len(panels) in (3, 5, 6) else min(len(panels), 2)
@@ -100,7 +100,7 @@ def traffic_by_kind(page: Page, title: str, series: Sequence[Series]) -> None:
 
 def welfare_against_messages(page: Page, title: str, series: Sequence[Series], styles: Styles) -> None:
     caption = (
-        "Welfare against the messages of all agents, with 95% bootstrap intervals. Left: at the end of "
+        "Welfare against the messages of all agents, with 95% t intervals. Left: at the end of "
         "training. Right: as one seed's messages add up; a level line is where a silent method ends."
     )
     legend, width = _Legend([one.label for one in series], 2), bin_width(series)

@@ -118,4 +118,4 @@ def _grid(rows: Sequence[Mapping[str, Any]]) -> list[list[Any]]:
 def _csv_cell(cell: Cell) -> Cell:
     if isinstance(cell, str):
         return as_text(cell)
-    return cell if math.isfinite(cell) else ""
+    return "" if math.isnan(cell) else cell

@@ -34,6 +34,8 @@ class Series:
     # By figure, each [seed, epoch].
     curves: dict[str, Floats]
     runs: tuple[Run, ...] = ()
+    # The epochs of its longest run.
+    longest: int = 0
 
     @property
     def seeds(self) -> int:
@@ -56,16 +58,18 @@ class Series:
 
 def read_series(name: str, runs: Sequence[Run], also: Collection[str] = ()) -> Series | None:
     """The headline figures, the counts of messages and `also`; or nothing, before any run's first epoch."""
-    wanted = {*HEADLINES, *also}
+    wanted = {"seed", "epoch", *HEADLINES, *also}
     begun, tables = [], []
     for run in runs:
-        metrics = run.read_metrics(lambda figure: figure in wanted or is_count(figure))
-        if len(metrics):
+        if len(metrics := run.metrics):
             begun.append(run)
-            tables.append(metrics)
+            tables.append(
+                metrics[[figure for figure in metrics.columns if figure in wanted or is_count(figure)]]
+            )
     if not tables:
         return None
-    epochs = min(table["epoch"].max() for table in tables)
+    lengths = [int(table["epoch"].max()) for table in tables]
+    epochs = min(lengths)
     seeds = np.unique(np.concatenate([table["seed"].unique() for table in tables]))
     curves: defaultdict[str, Floats] = defaultdict(lambda: np.full((len(seeds), epochs), np.nan))
     for table in tables:
@@ -73,7 +77,7 @@ def read_series(name: str, runs: Sequence[Run], also: Collection[str] = ()) -> S
         places = seeds.searchsorted(rows["seed"]), rows["epoch"].to_numpy() - 1
         for figure in rows.columns.drop(["seed", "epoch"]):
             curves[figure][places] = rows[figure]
-    return Series(name, dict(curves), tuple(begun))
+    return Series(name, dict(curves), tuple(begun), max(lengths))
 
 
 def sort_into_sections(runs: Sequence[Run]) -> dict[str, dict[str, list[Run]]]:

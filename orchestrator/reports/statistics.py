@@ -4,40 +4,30 @@ NaN stands for a figure that is undefined. It is left out of a mean, and never c
 """
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from quidpro.arrays import Floats, ratio
 
-RESAMPLES = 2000
 
-
+@np.errstate(invalid="ignore")
 def mean(values: Floats, axis: int = 0) -> Floats:
     return ratio(np.nansum(values, axis), np.count_nonzero(~np.isnan(values), axis))
 
 
-def resampled_means(values: Floats) -> Floats:
-    """The means of seeds drawn with replacement: [seed, ...] -> [RESAMPLES, ...]. Always the same draws."""
-    seeds = len(values)
-    draws = np.random.default_rng(0).multinomial(seeds, np.full(seeds, 1 / seeds), RESAMPLES)
-    weights, defined = draws.astype(float), ~np.isnan(values)
-    return ratio(weights @ np.where(defined, values, 0), weights @ defined.astype(float))
-
-
+@np.errstate(invalid="ignore")
 def interval(values: Floats) -> Floats:
-    """The 95% percentile bootstrap interval of the mean: [seed, ...] -> [2, ...]. One seed gives none."""
-    columns = values.reshape(len(values), -1)
-    bounds = np.full((2, columns.shape[1]), np.nan)
-    if (enough := np.count_nonzero(~np.isnan(columns), axis=0) > 1).any():
-        means = resampled_means(columns[:, enough])
-        percentile = np.nanpercentile if np.isnan(means).any() else np.percentile
-        bounds[:, enough] = percentile(means, [2.5, 97.5], axis=0)
-    return bounds.reshape(2, *values.shape[1:])
+    """Student's 95% interval of the mean: [seed, ...] -> [2, ...]. One seed gives none, nor does infinity."""
+    centre, seeds = mean(values), np.count_nonzero(~np.isnan(values), axis=0)
+    centre = np.where(np.isfinite(centre), centre, np.nan)
+    reach = np.sqrt(ratio(mean(np.square(values - centre)), seeds - 1))
+    if (seeds > 1).any():
+        reach = reach * _t_critical(seeds - 1)
+    return np.stack([centre - reach, centre + reach])
 
 
+@np.errstate(invalid="ignore")
 def t_interval(*samples: Floats) -> Floats:
-    """Welch's 95% interval for the sum of the samples' means, or Student's for one: [seed], ... -> [2].
-
-    Unlike the bootstrap's, it stays honest with a handful of seeds.
-    """
+    """Welch's 95% interval for the sum of the samples' means, or Student's for one: [seed], ... -> [2]."""
     samples = tuple(map(_defined, samples))
     sizes = np.array([len(sample) for sample in samples])
     if sizes.min() < 2:
@@ -45,16 +35,9 @@ def t_interval(*samples: Floats) -> Floats:
     variances = np.array([sample.var(ddof=1) for sample in samples]) / sizes
     reach = 0.0
     if total := variances.sum():
-        reach = t_critical(1 / ((variances / total) ** 2 / (sizes - 1)).sum()) * np.sqrt(total)
+        reach = float(_t_critical(1 / ((variances / total) ** 2 / (sizes - 1)).sum()) * np.sqrt(total))
     bounds: Floats = sum(sample.mean() for sample in samples) + np.array([-reach, reach])
     return bounds
-
-
-def t_critical(freedom: float) -> float:
-    """The value that |T| exceeds one time in twenty. With T = √ν·tan θ, θ has a density of cos(θ)^(ν − 1)."""
-    edges = np.linspace(0, np.pi / 2, 10_001)
-    mass = np.cumsum(np.cos(edges[1:] - edges[1] / 2) ** (freedom - 1))
-    return float(np.sqrt(freedom) * np.tan(np.interp(0.95 * mass[-1], mass, edges[1:])))
 
 
 def interquartile_mean(values: Floats) -> float:
@@ -76,11 +59,16 @@ def epochs_to_reach(curves: Floats, threshold: float, window: int) -> Floats:
 
     [seed, epoch] -> [seed], with epochs counted from 1.
     """
-    both = np.stack([np.nan_to_num(curves - threshold), ~np.isnan(curves - threshold)])
+    above = curves - threshold
+    # Infinite values are counted apart, since a running sum would never come back from one.
+    both = np.stack(
+        [np.nan_to_num(above, posinf=0, neginf=0), ~np.isnan(above), above == np.inf, above == -np.inf]
+    )
     running = np.pad(both.cumsum(-1), [(0, 0), (0, 0), (1, 0)])
-    excess, counted = running[..., window:] - running[..., :-window]
+    excess, counted, highest, lowest = running[..., window:] - running[..., :-window]
     ends = np.arange(window, curves.shape[1] + 1)
-    first: Floats = np.where((excess >= 0) & (counted > 0), ends, np.inf).min(axis=1, initial=np.inf)
+    reached = ((excess >= 0) | (highest > 0)) & (counted > 0) & (lowest == 0)
+    first: Floats = np.where(reached, ends, np.inf).min(axis=1, initial=np.inf)
     return first
 
 
@@ -88,6 +76,14 @@ def binned(curves: Floats, width: int) -> Floats:
     """The means of consecutive epochs, the last of which may have fewer: [seed, epoch] -> [seed, bin]."""
     padded = np.pad(curves, [(0, 0), (0, -curves.shape[1] % width)], constant_values=np.nan)
     return mean(padded.reshape(len(curves), -1, width), axis=2)
+
+
+def _t_critical(freedom: ArrayLike) -> Floats:
+    """The value that |T| exceeds one time in twenty."""
+    # Late, and not through scipy.stats, which is slow to import: every run ends by drawing its curves.
+    from scipy.special import stdtrit
+
+    return np.asarray(stdtrit(np.asarray(freedom, float), 0.975))
 
 
 def _defined(values: Floats) -> Floats:

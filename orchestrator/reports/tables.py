@@ -27,7 +27,7 @@ def default_threshold(series: Sequence[Series], metric: str) -> float:
 def level_between(series: Sequence[Series], metric: str, goal: float) -> float:
     """Most of the way from the first epoch's mean to the goal. NaN unless that way leads up."""
     start = float(statistics.mean(np.concatenate([one.curve(metric)[:, 0] for one in series])))
-    if not goal > start:
+    if not 0 < goal - start < math.inf:
         return math.nan
     # Rounded, to about a hundredth of the way, so that a table can state it.
     return round(start + _WAY * (goal - start), 2 - round(math.log10(goal - start)))
@@ -43,7 +43,7 @@ def results(
 ) -> Table:
     window = smoothing(series)
     exact = [_result(one, metric, baseline, threshold, window) for one in series]
-    largest = np.nanmax([1e-3, *(abs(row["mean"]) for row in exact)])
+    largest = max([1e-3, *(abs(row["mean"]) for row in exact if math.isfinite(row["mean"]))])
     digits = int(np.clip(3 - math.floor(math.log10(largest)), 1, 5))
     rows = []
     for one, row in zip(series, exact, strict=True):
@@ -51,9 +51,9 @@ def results(
             "Series": one.label,
             "Seeds": f"{one.seeds:,}",
             "Epochs": f"{one.epochs:,}",
-            "Mean": number(row["mean"], digits),
+            "Mean": _figure(row["mean"], digits),
             "95% interval": span(row["low"], row["high"], digits),
-            "IQM": number(row["iqm"], digits),
+            "IQM": _figure(row["iqm"], digits),
         }
         if len(series) > 1:
             shown["P(improvement)"] = number(row["probability_of_improvement"])
@@ -64,7 +64,7 @@ def results(
         rows.append(shown)
     caption = (
         f"Final {metric.replace('_', ' ')}, each seed's being the mean of its last {FINAL_EPOCHS} epochs. "
-        "IQM is the interquartile mean."
+        "The interval is Student's t over seeds, and IQM is the interquartile mean."
     )
     if len(series) > 1:
         caption += (
@@ -84,6 +84,10 @@ def results(
     return table
 
 
+def _figure(value: float, digits: int) -> str:
+    return {math.inf: "inf", -math.inf: "−inf"}.get(value) or number(value, digits)
+
+
 def _result(one: Series, metric: str, baseline: Series, threshold: float, window: int) -> dict[str, float]:
     final, common = one.final(metric), min(one.epochs, baseline.epochs)
     low, high = statistics.interval(final)
@@ -98,7 +102,7 @@ def _result(one: Series, metric: str, baseline: Series, threshold: float, window
         "iqm": statistics.interquartile_mean(final),
         "probability_of_improvement": math.nan if one is baseline else better,
         "threshold": threshold,
-        "epochs_to_threshold": float(np.median(reached)),
+        "epochs_to_threshold": float(np.nan_to_num(np.median(reached), posinf=math.nan)),
         "seeds_at_threshold": int(np.isfinite(reached).sum()),
     }
 
