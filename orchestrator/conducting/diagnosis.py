@@ -68,7 +68,7 @@ def _divergence(plan: Plan, curves: dict[str, Floats]) -> Iterator[str]:
     largest = np.nanmax(np.abs(np.concatenate(returns)), initial=1) if returns else 1
     prefixes = [name.removesuffix("critic_loss") for name in curves if name.endswith("critic_loss")]
     for name in (f"{prefix}critic_loss" for prefix in prefixes):
-        signs[f"{name} exploded"] = (curves[name] > _EXPLODED * largest**2).any(axis=0)
+        signs[f"{name} exploded"] = np.logical_or.reduce(curves[name] > _EXPLODED * largest**2)
     for name in (f"{prefix}entropy" for prefix in dict.fromkeys(["", *prefixes])):
         name = AGENTS_PREFIX + name if AGENTS_PREFIX + name in curves else name
         if name in curves and max(plan.game.action_counts) > 1:
@@ -86,5 +86,5 @@ def _collapsed(entropy: Floats) -> Bools:
     logged = entropy[~np.isnan(entropy).all(axis=1)]
     # A policy starts undecided, though a learner may log only what its first update left.
     undecided = np.pad(logged > _UNDECIDED, [(_AT_ONCE_EPOCHS, 0), (0, 0)], constant_values=True)
-    sudden: Bools = (undecided[: len(logged)] & (logged < _COLLAPSED)).any(axis=0)
-    return sudden & ~undecided[-1]
+    sudden = (undecided[: len(logged)] & (logged < _COLLAPSED)).any(axis=0)
+    return np.asarray(sudden & ~undecided[-1])
