@@ -12,6 +12,7 @@ from quidpro.frames import ACTION, OBSERVATION, Frame, observation_layout
 from quidpro.mesh import Mesh
 from quidpro.peers import Peers
 from quidpro.plan import ENV, Plan
+from quidpro.promises import BadPlugin
 from quidpro.role import Role
 
 
@@ -39,12 +40,19 @@ class Agent(Role):
     async def play(self, epoch: int) -> Figures:
         rollout = self._begin(epoch)
         await self._play_episodes(rollout)
-        self.peers.cover_epoch()
+        self.peers.cover_epoch(rollout.playing)
         await self.protocol.finish(rollout)
         learnt = self.protocol.update(rollout) if self.plan.run.learn else {}
         shaped_return = total_per_seed(rollout.shaped) / self.plan.run.episodes
         own = {f"shaped_return_{self.seat.role}": shaped_return}
-        return own | self.peers.figures() | learnt | self.protocol.figures(rollout)
+        figures = self.protocol.figures(rollout)
+        if shared := figures.keys() & learnt.keys():
+            member = self.plan.run.member(self.seat.agent)
+            raise BadPlugin(
+                f"protocol={member.protocol.name} and learner={member.learner.name} both return a figure "
+                f"{min(shared)!r}, and metrics.csv has one column of that name; rename one of them"
+            )
+        return own | self.peers.figures() | learnt | figures
 
     def state(self) -> State:
         return nest(learner=self.learner.state(), protocol=self.protocol.state())
@@ -59,7 +67,7 @@ class Agent(Role):
         self._reach: Bools | None = None
         if self.plan.game.local_neighbours:
             self._reach = np.zeros((len(self._peer_numbers), *rollout.observations.shape[:3]), bool)
-        # The episodes still running: each is one message in a frame to or from the server.
+        # The episodes that the agent plays: each is one message in a frame to or from the server.
         self._running = rollout.active[0].size
         self.peers.begin(epoch)
         self.learner.begin(rollout)
@@ -86,8 +94,7 @@ class Agent(Role):
     async def _observe(self, rollout: Rollout, step: int) -> bool:
         """Hears what precedes a step. Returns whether every episode is over."""
         (frame,) = await self.mesh.receive((ENV,), OBSERVATION, rollout.epoch, step, self._layouts)
-        self.mesh.count_arrivals(ENV, OBSERVATION, self._running)
-        arrays = frame.arrays
+        arrays, told = frame.arrays, self._running
         if step:
             rollout.rewards[step - 1] = arrays["reward"]
             if "terminated" in arrays:
@@ -98,13 +105,28 @@ class Agent(Role):
                     self._running = int(np.count_nonzero(rollout.active[step : step + 1]))
             if "enforced" in arrays:
                 rollout.enforced[step - 1] = arrays["enforced"]
+        if "playing" in arrays:
+            told = self._note_players(rollout, step, arrays["playing"], frame.last)
+        self.mesh.count_arrivals(ENV, OBSERVATION, told)
+        if "allowed" in arrays and not frame.last:
+            self.protocol.apply_mask(rollout, step, arrays["allowed"])
         if self._reach is not None:
             self._reach[:, step] = arrays["neighbours"][self._peer_numbers]
         rollout.see(step, self.protocol.observe(rollout, step, arrays["observation"]))
         return frame.last
 
+    def _note_players(self, rollout: Rollout, step: int, playing: Bools, last: bool) -> int:
+        """Returns the number of episodes in which the agent has just played, or is about to."""
+        if rollout.playing is None:
+            rollout.playing = np.repeat(rollout.active[None], len(playing), axis=0)
+        steps, own = slice(step, None if last else step + 1), playing[self.seat.agent]
+        rollout.playing[:, steps], rollout.active[steps] = playing[:, None], own
+        self._running = int(np.count_nonzero(own))
+        return int(np.count_nonzero(own | rollout.active[step - 1])) if step else self._running
+
     async def _act(self, rollout: Rollout, step: int) -> None:
-        self.peers.cover(step, rollout.active[step], None if self._reach is None else self._reach[:, step])
+        reach = None if self._reach is None else self._reach[:, step]
+        self.peers.cover(step, rollout.active[step], reach, rollout.playing_at(step))
         actions = await self.protocol.act(rollout, step)
         arrays = {"action": actions.astype(np.int32, casting="same_kind")}
         if self.plan.deal_steps and step % self.plan.deal_steps == 0:
@@ -113,6 +135,6 @@ class Agent(Role):
 
     async def _shape(self, rollout: Rollout, steps: slice) -> None:
         reach = None if self._reach is None else self._reach[:, steps.start + 1 : steps.stop + 1]
-        window = Window(rollout, steps, reach, self.learner)
-        self.peers.cover(steps.start, window.active, reach)
+        self.peers.cover(steps.start, rollout.active[steps], reach, rollout.playing_at(steps))
+        window = Window(rollout, steps, self.peers.neighbours, self.learner)
         np.copyto(rollout.shaped[steps], await self.protocol.shape(window), where=window.active)

@@ -5,8 +5,8 @@ import numpy as np
 from agent_node.learners.coalition_policy import CoalitionPolicy, Reports
 from agent_node.protocols.mediator import DELEGATION, INSTRUCTION, REPORT, MediatorSettings
 from agent_node.seat import Seat
-from quidpro.arrays import Figures, State
-from quidpro.frames import FLOAT32, Field
+from quidpro.arrays import Bools, Figures, State
+from quidpro.frames import BOOL, FLOAT32, Field, Frame
 from quidpro.mesh import Mesh
 from quidpro.peers import Peers
 from quidpro.plan import Plan
@@ -22,6 +22,11 @@ class Mediator(Role):
         size = plan.game.observation_sizes[0]
         self._delegation = Field(np.dtype(plan.game.observation_type), (size,))
         self._report = Field(FLOAT32, (2 + size,))
+        passed_on = {
+            "allowed": Field(BOOL, (*self.seat.batch, plan.game.action_counts[0]), optional=True),
+            "playing": Field(BOOL, self.seat.batch, optional=True),
+        }
+        self._layouts = [passed_on] * plan.run.agents
 
     async def play(self, epoch: int) -> Figures:
         slots = np.ones((self.plan.game.steps, *self.seat.batch), bool)
@@ -29,22 +34,34 @@ class Mediator(Role):
         self.policy.begin(epoch)
         for step in range(len(slots)):
             self.peers.cover(step, slots[step])
-            delegations = await self.peers.receive(DELEGATION, self._delegation)
+            frames = await self.mesh.receive(self.peers.names, DELEGATION, epoch, step, self._layouts)
+            delegations = await self.peers.receive(DELEGATION, self._delegation, frames=frames)
             if delegations.last:
                 break
             members = delegations.arrived
-            actions = self.policy.act(step, members, delegations.values)
-            unanimous = np.broadcast_to(members.all(axis=0), members.shape)
+            actions = self.policy.act(step, members, delegations.values, _stacked(frames, "allowed"))
+            playing = _stacked(frames, "playing")
+            willing = members if playing is None else members | ~playing
+            unanimous = np.broadcast_to(willing.all(axis=0), members.shape)
             self.peers.send(INSTRUCTION, np.stack([actions, unanimous], axis=-1), where=members, each=True)
         if not self.plan.run.learn:
             return self.peers.figures()
         self.peers.cover(0, slots)
         inbox = await self.peers.receive(REPORT, self._report)
-        rewards, ended, observations = inbox.values[..., 0], inbox.values[..., 1] > 0, inbox.values[..., 2:]
-        return self.peers.figures() | self.policy.update(Reports(inbox.arrived, rewards, ended, observations))
+        rewards, sequel, observations = inbox.values[..., 0], inbox.values[..., 1], inbox.values[..., 2:]
+        gaps = (-sequel).clip(0, len(slots)).astype(int) if sequel.min() < 0 else None
+        reports = Reports(inbox.arrived, rewards, sequel > 0, observations, gaps)
+        return self.peers.figures() | self.policy.update(reports)
 
     def state(self) -> State:
         return self.policy.state()
 
     def restore(self, state: State) -> None:
         self.policy.restore(state)
+
+
+def _stacked(frames: list[Frame], name: str) -> Bools | None:
+    """[agent, ...]: an optional array of the frames, all true for an agent that left it out."""
+    if not any(name in frame.arrays for frame in frames):
+        return None
+    return np.array(np.broadcast_arrays(*(frame.arrays.get(name, True) for frame in frames)))

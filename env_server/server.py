@@ -1,16 +1,21 @@
 """The environment server's loop."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from env_server.deals import Deals
 from env_server.games import find_game
 from env_server.games.base import Outcome
+from env_server.turns import Turns
 from quidpro.arrays import Bools, Figures, Ints
 from quidpro.dice import Dice
-from quidpro.frames import ACTION, OBSERVATION, Frame, action_layout
+from quidpro.errors import RunFailed
+from quidpro.frames import ACTION, OBSERVATION, Frame, action_layout, refusal
 from quidpro.mesh import Mesh
 from quidpro.plan import ENV, Plan
 from quidpro.role import Role
+from quidpro.ticket import ABSENCES, MASKS
 from quidpro.trace import Tracer
 
 
@@ -24,74 +29,93 @@ class EnvServer(Role):
         self._agents = plan.agents
         self._layouts = [action_layout(plan, len(seeds), agent) for agent in range(plan.run.agents)]
         self._deals: Deals | None = None
+        self.game.set_up(Dice(seeds, ENV, "set-up"))
 
     async def play(self, epoch: int) -> Figures:
         shape = (len(self._agents), len(self.seeds), self.plan.run.episodes)
-        returns, active = np.zeros(shape), np.ones(shape, bool)
+        returns = np.zeros(shape)
         self.game.reset(Dice(self.seeds, ENV, epoch), self.plan.run.episodes)
+        self._turns = turns = Turns(self.game, shape)
         if self.plan.deal_steps:
             self._deals = Deals(self.plan.deal_steps, self.plan.game.action_counts, shape[1:])
         self._tracer = Tracer.if_wanted(self.plan, self.seeds, self.mesh, epoch)
-        # For each agent, its running episodes: each is one message in a frame to or from it.
-        self._running: list[int] = active.sum(axis=(1, 2)).tolist()
-        self._tell(epoch, 0, Outcome(np.zeros(shape, np.float32)), last=False)
+        # For each agent, the episodes that it plays: each is one message in a frame to or from it.
+        self._counts = _count(turns.active)
+        self._tell(epoch, 0, Outcome(np.zeros(shape, np.float32)), turns.active, turns.running)
         for step in range(1, self.plan.game.steps + 1):
-            outcome = self.game.step(await self._hear_actions(epoch, step - 1, active))
-            outcome = _within(outcome, active, out_of_time=step == self.plan.game.steps)
+            active, running = turns.active, turns.running
+            outcome = turns.step(await self._hear_actions(epoch, step - 1))
             returns += outcome.rewards
-            running = self._running
-            for ended in (outcome.terminated, outcome.truncated):
-                if ended is not None:
-                    active = active & ~ended
-                    running = active.sum(axis=(1, 2)).tolist()
-            self._tell(epoch, step, outcome, last=not any(running))
-            if not any(running):
+            self._tell(epoch, step, outcome, active, running)
+            if turns.over:
                 break
-            self._running = running
+            if turns.active is not active:
+                self._counts = _count(turns.active)
         means = returns.mean(axis=2)
         by_agent = {f"return_{agent}": mean for agent, mean in zip(self._agents, means, strict=True)}
         figures = self.game.figures() | (self._deals.figures() if self._deals else {})
         return {"efficiency": sum(by_agent.values(), np.zeros(shape[1])), **by_agent, **figures}
 
-    async def _hear_actions(self, epoch: int, step: int, active: Bools) -> Ints:
-        frames = await self.mesh.receive(self._agents, ACTION, epoch, step, self._layouts)
-        for agent, frame, running in zip(self._agents, frames, self._running, strict=True):
-            self.mesh.count_arrivals(agent, ACTION, running)
-            if self._tracer:
-                self._tracer.frame(agent, ENV, frame)
-        actions = np.array([frame.arrays["action"] for frame in frames])
-        return self._deals.enforce(step, frames, actions, active) if self._deals else actions
+    def close(self) -> None:
+        self.game.close()
 
-    def _tell(self, epoch: int, step: int, outcome: Outcome, last: bool) -> None:
+    async def _hear_actions(self, epoch: int, step: int) -> Ints:
+        frames = await self.mesh.receive(self._agents, ACTION, epoch, step, self._layouts)
+        for index, (agent, frame) in enumerate(zip(self._agents, frames, strict=True)):
+            self.mesh.count_arrivals(agent, ACTION, self._counts[index])
+            if self._tracer:
+                self._tracer.frame(agent, ENV, frame, self._turns.active[index])
+        actions = np.array([frame.arrays["action"] for frame in frames])
+        if self._deals:
+            actions = self._deals.enforce(step, frames, actions, self._turns.active, self._turns.forbidden)
+        if (forbidden := self._turns.forbidden(actions)) is not None:
+            raise refusal(
+                str(np.argwhere(forbidden)[0, 0]),
+                f"the game's mask forbids its action {actions[forbidden][0]} at step {step}. "
+                "A learner or protocol must choose among `rollout.allowed[step]`",
+            )
+        return actions
+
+    def _tell(self, epoch: int, step: int, outcome: Outcome, was_active: Bools, was_running: Bools) -> None:
+        turns, told, counts = self._turns, was_active, self._counts
+        if turns.absences:
+            self._require(ABSENCES, "agents that leave or enter during an episode", ())
+            told = was_active | turns.active
+            counts = _count(told)
+        if turns.masks:
+            unmasked = [agent for index, agent in enumerate(self._agents) if index not in turns.masks]
+            self._require(MASKS, "action masks", unmasked)
         fields = {
             "observation": self.game.observe(),
             "reward": outcome.rewards.astype(np.float32, copy=False),
             "terminated": outcome.terminated,
             "truncated": outcome.truncated,
             "neighbours": self.game.neighbours(),
+            "enforced": self._deals.bound if self._deals else None,
         }
         for index, agent in enumerate(self._agents):
             arrays = {name: by_agent[index] for name, by_agent in fields.items() if by_agent is not None}
-            if self._deals:
-                arrays["enforced"] = self._deals.binding
-            frame = Frame(OBSERVATION, epoch, step, arrays, last)
-            self.mesh.send((agent,), frame, self._running[index])
+            if index in turns.masks:
+                arrays["allowed"] = turns.masks[index]
+            if turns.absences:
+                arrays["playing"] = turns.active
+            frame = Frame(OBSERVATION, epoch, step, arrays, turns.over)
+            self.mesh.send((agent,), frame, counts[index])
             if self._tracer:
-                self._tracer.frame(ENV, agent, frame)
+                self._tracer.frame(ENV, agent, frame, told[index])
         if self._tracer:
-            self._tracer.boards(step, self.game.board)
+            self._tracer.boards(step, self.game.board, was_running.any(axis=0))
+
+    def _require(self, feature: str, need: str, exempt: Sequence[str]) -> None:
+        """Judged as the game goes on, since no trial can show that a game will never need a feature."""
+        for role in self.plan.lacking.get(feature, ()):
+            if role not in exempt:
+                raise RunFailed(
+                    f"game={self.plan.run.game.name} has {need}, which role {role} does not understand: "
+                    f"its Hello lacks the feature {feature!r}"
+                )
 
 
-def _within(outcome: Outcome, active: Bools, out_of_time: bool) -> Outcome:
-    """The outcome for the episodes that were still running. Each ends once, and in one way."""
-    terminated = _if_any(outcome.terminated, active)
-    running = active if terminated is None else active & ~terminated
-    truncated = _if_any(running if out_of_time else outcome.truncated, running)
-    return Outcome(np.where(active, outcome.rewards, 0), terminated, truncated)
-
-
-def _if_any(flags: Bools | None, among: Bools) -> Bools | None:
-    if flags is None:
-        return None
-    flags = flags & among
-    return flags if np.count_nonzero(flags) else None
+def _count(episodes: Bools) -> list[int]:
+    counts: list[int] = episodes.sum(axis=(1, 2)).tolist()
+    return counts

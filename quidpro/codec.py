@@ -16,12 +16,12 @@ def encode(frame: Frame) -> bytes:
     wire.epoch, wire.step, wire.last = frame.epoch, frame.step, frame.last
     if frame.kind in ENV_KINDS:
         body = getattr(wire, frame.kind)
-        for name, array in frame.arrays.items():
-            setattr(body, name, array.tobytes())
     else:
         body = wire.messages
         body.kind = frame.kind
         body.type, body.present, body.values = frame.messages
+    for name, array in frame.arrays.items():
+        setattr(body, name, array.tobytes())
     return wire.SerializeToString()
 
 
@@ -35,11 +35,13 @@ def decode(payload: bytes, due: tuple[str, int, int], layout: Layout) -> Frame:
         raise BadFrame("it is empty")
     body = getattr(wire, body_name)
     check_turn((body.kind if body_name == "messages" else body_name, wire.epoch, wire.step), due)
-    if body_name == "messages":
-        return Frame(*due, {}, wire.last, Messages(body.type, body.present, body.values))
     arrays = {
-        name: _array(name, data, field) for name, field in layout.items() if (data := getattr(body, name))
+        name: _array(name, data, field)
+        for name, field in layout.items()
+        if (data := getattr(body, name, None))
     }
+    if body_name == "messages":
+        return Frame(*due, arrays, wire.last, Messages(body.type, body.present, body.values))
     return Frame(*due, arrays, wire.last)
 
 

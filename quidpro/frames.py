@@ -33,7 +33,7 @@ NO_MESSAGES = Messages()
 
 @dataclass(slots=True)
 class Frame:
-    """One to or from the environment server has `arrays`, and one between peers has `messages`."""
+    """One to or from the environment server has `arrays`, and one between peers mainly `messages`."""
 
     kind: str
     epoch: int
@@ -63,6 +63,8 @@ def observation_layout(plan: Plan, seeds: int, agent: int) -> Layout:
         "reward": Field(FLOAT32, batch),
         "terminated": Field(BOOL, batch, optional=True),
         "truncated": Field(BOOL, batch, optional=True),
+        "allowed": Field(BOOL, (*batch, game.action_counts[agent]), optional=True),
+        "playing": Field(BOOL, (plan.run.agents, *batch), optional=True),
     }
     if game.local_neighbours:
         layout["neighbours"] = Field(BOOL, (plan.run.agents, *batch))

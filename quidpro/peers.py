@@ -44,27 +44,39 @@ class Peers:
         line._sent = self._sent
         return line
 
-    def cover(self, step: int, active: Bools, neighbours: Bools | None = None) -> None:
+    def cover(
+        self, step: int, active: Bools, neighbours: Bools | None = None, playing: Bools | None = None
+    ) -> None:
         """Sets the slots of the rounds to come: those of `active`, from `step` on.
 
-        Only active slots send. With `neighbours`, [peer, *slots], the role neither sends to
-        nor heeds a peer that is out of its reach.
+        Only active slots send. The role neither sends to nor heeds a peer that is out of its reach by
+        `neighbours`, [peer, *slots], or out of the game by `playing`, [agent, *slots].
         """
-        self._step, self._active, self._neighbours = step, active, neighbours
+        self._step, self._active, self._reach = step, active, neighbours
+        self._playing = None if playing is None else playing[list(map(int, self.names))]
+        # [peer, *slots]: who is both in the game and within reach, or None if everyone is.
+        self.neighbours = neighbours if playing is None else self._neighbours_among(playing)
         self._rounds: dict[str, int] = {}
         if self._tracer:
             self._tracer.cover(step, active.ndim)
 
-    def cover_epoch(self) -> None:
-        """Sets one slot for each seed."""
-        self.cover(self._plan.game.steps, np.ones(len(self._seeds), bool))
+    def cover_epoch(self, playing: Bools | None = None) -> None:
+        """Sets one slot for each seed. With `playing`, as in a rollout, only those who played at all talk."""
+        played = None if playing is None else np.asarray(playing.any(axis=(1, 3)))
+        active = np.ones(len(self._seeds), bool) if played is None else played[int(self._mesh.role)]
+        self.cover(self._plan.game.steps, active, playing=played)
 
-    def count(self) -> Ints:
-        """How many neighbours there are in each slot."""
-        if self._neighbours is None:
+    def count(self, playing: Bools | None = None) -> Ints:
+        """How many neighbours there are in each slot, or would be if others were `playing`."""
+        neighbours = self.neighbours if playing is None else self._neighbours_among(playing)
+        if neighbours is None:
             return np.full(self._active.shape, len(self.names))
-        counts: Ints = self._neighbours.sum(axis=0)
+        counts: Ints = neighbours.sum(axis=0)
         return counts
+
+    def _neighbours_among(self, playing: Bools) -> Bools:
+        peers: Bools = playing[list(map(int, self.names))]
+        return peers if self._reach is None else peers & self._reach
 
     async def exchange(
         self,
@@ -81,7 +93,7 @@ class Peers:
         `values` is one number for all slots, or [*slots, ...] with a message for each. With
         `each`, it has a first axis more, as `where` may, to tell every peer something of its own.
         Numbers travel as float32 or int32. A frame with a number that is not `within` is refused.
-        `heed_all` also takes what comes from peers out of one's own reach.
+        `heed_all` also takes what comes from peers that play out of one's own reach.
         """
         message = self.send(kind, values, where, each=each)
         return await self.receive(kind, message._replace(within=within) if within else message, heed_all)
@@ -94,10 +106,12 @@ class Peers:
         *,
         each: bool = False,
         last: bool = False,
+        arrays: dict[str, Array] | None = None,
     ) -> Field:
         """The first half of `exchange`. Returns the type and shape of one message.
 
-        `last` tells a third party, which does not hear the server, that every episode is over.
+        `last` tells a third party, which does not hear the server, that every episode is over,
+        and `arrays` passes on what else the server said, as in `play.proto`.
         """
         if kind in ENV_KINDS:
             raise ValueError(f"the kind {kind!r} belongs to the environment server; choose another")
@@ -105,24 +119,29 @@ class Peers:
         messages = _as_messages(kind, values, links if each else slots)
         message = Field(messages.dtype, messages.shape[len(slots) + each :])
         sending = self._active.copy() if where is None else self._active & _as_mask(kind, where, links)
-        if self._neighbours is not None:
-            sending = sending & self._neighbours
+        if self.neighbours is not None:
+            sending = sending & self.neighbours
         if each or sending.ndim > len(slots):
             receivers: list[tuple[str, ...]] = [(name,) for name in self.names]
             messages, sending = _widened(messages, links + message.shape), _widened(sending, links)
         else:
             receivers, messages, sending = [self.names], messages[None], sending[None]
         for names, (body, count) in zip(receivers, pack(messages, sending), strict=True):
-            self._mesh.send(names, Frame(kind, self._epoch, self._step, {}, last, body), count)
+            self._mesh.send(names, Frame(kind, self._epoch, self._step, arrays or {}, last, body), count)
         self._sent[kind, len(receivers[0]) if receivers else 0, sending.shape].append(sending)
         if self._tracer:
             self._tracer.sent(kind)
         return message
 
-    async def receive(self, kind: str, message: Field, heed_all: bool = False) -> Inbox:
-        """The second half of `exchange`, for messages of the given type and shape."""
+    async def receive(
+        self, kind: str, message: Field, heed_all: bool = False, frames: Sequence[Frame] = ()
+    ) -> Inbox:
+        """The second half of `exchange`, for messages of the given type and shape.
+
+        A role that has taken the round's `frames` from its mesh, to read their arrays, hands them in.
+        """
         slots, senders = self._active.shape, self.names
-        frames = await self._mesh.receive(senders, kind, self._epoch, self._step)
+        frames = frames or await self._mesh.receive(senders, kind, self._epoch, self._step)
         values, arrived, counts = unpack(senders, [frame.messages for frame in frames], slots, message)
         repeat = self._rounds[kind] = self._rounds.get(kind, 0) + 1
         lost, delays_ms = damage = self._faults.damage(kind, repeat, self._step, slots)
@@ -134,7 +153,7 @@ class Peers:
                     0 if lost is None else int(np.count_nonzero(arrived[index].ravel() & lost[index].ravel()))
                 )
                 self._mesh.count_arrivals(senders[index], kind, count - dropped, dropped)
-        heeded = None if heed_all else self._neighbours
+        heeded = self._playing if heed_all else self.neighbours
         if self._tracer:
             self._tracer.received(kind, senders, values, arrived, heeded, self._faults, damage)
         if lost is not None:

@@ -3,7 +3,7 @@
 import operator
 from typing import Literal, Self
 
-from pydantic import NonNegativeInt, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from quidpro.settings import RunSettings, Settings
 from quidpro.settings.base import Probability
@@ -43,6 +43,8 @@ class Plan(Settings):
     links: dict[str, tuple[str, ...]]
     # How many steps a deal binds for, or 0 under a protocol that makes none.
     deal_steps: int = 0
+    # Told to the environment server alone: for each optional feature of the wire, the roles that lack it.
+    lacking: dict[str, tuple[str, ...]] = Field(default_factory=dict)
 
     @property
     def agents(self) -> tuple[str, ...]:

@@ -23,3 +23,6 @@ class Role(ABC):
 
     def restore(self, state: State) -> None:  # noqa: B027
         """Takes back what `state` returned."""
+
+    def close(self) -> None:  # noqa: B027
+        """Releases what the role holds."""

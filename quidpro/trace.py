@@ -28,6 +28,7 @@ BOARD = "board"
 Moment = tuple[int, int, int, str, int]
 
 _PHASE_BY_AXES = {1: FINISH, 2: NEGOTIATE, 3: SHAPE}
+_SEED_FIRST = (OBSERVATION, "allowed")
 
 
 def traced(run: RunSettings, seeds: range) -> tuple[list[int], list[int]]:
@@ -55,9 +56,6 @@ class Tracer:
     def __init__(self, plan: Plan, seeds: range, mesh: Mesh, epoch: int) -> None:
         self._seeds, self._mesh, self._epoch = seeds, mesh, epoch
         self._places, self._episodes = traced(plan.run, seeds)
-        self._agents = plan.agents
-        # By seed, episode and agent: its number of steps, once it has ended. What follows is padding.
-        self._lengths: dict[tuple[int, int, str], int] = {}
         self.cover(0, 1)
 
     @classmethod
@@ -104,30 +102,29 @@ class Tracer:
                     moment, senders[sender], self._mesh.role, kind, _plain(values[index]), fate, **delay
                 )
 
-    def frame(self, sender: str, receiver: str, frame: Frame) -> None:
-        """An observation or an action, which the environment server notes."""
-        agent = receiver if sender == ENV else sender
+    def frame(self, sender: str, receiver: str, frame: Frame, where: Bools) -> None:
+        """An observation or an action, which the server notes. Outside `where`, a frame holds padding."""
         for seed, episode in self._slots(self._episodes):
-            if (seed, episode, agent) in self._lengths:
+            if not where[seed, episode]:
                 continue
             fields = {
-                name: _plain(array[seed, episode] if name == OBSERVATION else array[..., seed, episode])
+                name: _plain(array[seed, episode] if name in _SEED_FIRST else array[..., seed, episode])
                 for name, array in frame.arrays.items()
             }
             # A frame has a flag such as `terminated` only if it holds in some slot, perhaps another seed's.
             value = {name: field for name, field in fields.items() if field is not False}
-            if "terminated" in value or "truncated" in value:
-                self._lengths[seed, episode, agent] = frame.step
+            for name in value.keys() & ("allowed", "playing"):
+                if all(value[name]) or not any(value[name]):
+                    del value[name]
             moment = (
                 _after(frame.step, seed, episode) if sender == ENV else (seed, episode, frame.step, ACT, 1)
             )
             self._note(moment, sender, receiver, frame.kind, value, DELIVERED)
 
-    def boards(self, steps: int, board: Callable[[int, int], object]) -> None:
+    def boards(self, steps: int, board: Callable[[int, int], object], where: Bools) -> None:
         """The game's pictures after that many steps, if it has any."""
         for seed, episode in self._slots(self._episodes):
-            length = max(self._lengths.get((seed, episode, agent), steps) for agent in self._agents)
-            if steps == length and (picture := board(seed, episode)):
+            if where[seed, episode] and (picture := board(seed, episode)):
                 self._note(_after(steps, seed, episode), ENV, None, BOARD, picture, None)
 
     def _slots(self, episodes: Sequence[int]) -> Iterator[tuple[int, int]]:

@@ -55,7 +55,7 @@ def test_the_choice_binds_either_way_for_a_plans_steps_also_where_they_do_not_di
 
 def test_an_instruction_that_is_no_action_is_refused_with_its_sender_named():
     stage = Stage(f"game=pd protocol=mediator learner={RECORDER}")
-    stage.roles["mediator"].policy.act = lambda step, members, observations: np.full(members.shape, 2)
+    stage.roles["mediator"].policy.act = lambda step, members, *_: np.full(members.shape, 2)
     with pytest.raises(BadFrame, match=r"from role mediator.*outside 0 to 1"):
         stage.play()
 

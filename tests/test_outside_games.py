@@ -34,8 +34,8 @@ def test_agents_may_have_different_spaces_and_leave_early():
     assert (game.observation_sizes, game.action_counts, game.steps) == ((4, 6, 6), (2, 6, 5), 6)
     figures = last_epoch(f"{OWN}:Relay game.pay=10")
     assert [figures[f"return_{agent}"] for agent in range(3)] == [20, 40, 60]
-    # Each tells two others of every step that it plays.
-    assert figures["messages_improvement"] == 2 * 2 * (2 + 4 + 6)
+    # Three talk for two steps, then two for two steps, and the last has nobody to tell.
+    assert figures["messages_improvement"] == 2 * (2 * 3 * 2 + 2 * 2 * 1)
     assert figures["info_time"] == 3.5 and "info_remark" not in figures
 
 

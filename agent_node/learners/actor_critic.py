@@ -64,8 +64,9 @@ class ActorCritic(Learner):
         values = values[:, :rows]
         returns = self.returns(rollout, values)
 
+        played, counts = rollout.played(), active.sum(1).clamp(min=1)
         critic_loss = (returns - values).square() * active
-        self.critic_adam.minimise(critic_loss.sum(1) / active.sum(1), settings.lr * fade)
+        self.critic_adam.minimise(critic_loss.sum(1) / counts, settings.lr * fade, played)
 
         advantages = returns - torch.from_numpy(self.critic.infer(inputs)[:, :rows, 0])
         if settings.normalise:
@@ -73,7 +74,7 @@ class ActorCritic(Learner):
         log_chosen, entropy = self.policy(rollout, inputs)
         actor_loss = -advantages * log_chosen * active
         objective = actor_loss - settings.entropy * fade * entropy * active
-        self.actor_adam.minimise(objective.sum(1), settings.lr * fade)
+        self.actor_adam.minimise(objective.sum(1), settings.lr * fade, played)
         return means(active, actor_loss=actor_loss, critic_loss=critic_loss, entropy=entropy)
 
     def returns(self, rollout: Rollout, values: torch.Tensor) -> torch.Tensor:

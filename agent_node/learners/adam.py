@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from agent_node.learners.networks import Mlp
-from quidpro.arrays import Floats, State
+from quidpro.arrays import Bools, Floats, State
 
 BETA_1, BETA_2, EPSILON = 0.9, 0.999, 1e-8
 
@@ -18,25 +18,35 @@ class Adam:
         self._mean, self._square = np.zeros_like(network.array), np.zeros_like(network.array)
         self._steps = np.zeros(len(network.array), np.int64)
 
-    def minimise(self, loss: torch.Tensor, lr: float) -> None:
+    def minimise(self, loss: torch.Tensor, lr: float, where: Bools | None = None) -> None:
         """One step down a loss, [seed]. Other networks that the loss passes through stay as they are."""
         if not torch.isfinite(loss).all():
             raise FloatingPointError("the loss is not finite")
         (gradient,) = torch.autograd.grad(loss.sum(), self._network.weights)
-        self.step(gradient.numpy(), lr)
+        self.step(gradient.numpy(), lr, where)
 
-    def step(self, gradient: Floats, lr: float) -> None:
+    def step(self, gradient: Floats, lr: float, where: Bools | None = None) -> None:
+        """A seed stays as it is, momentum and all, unless `where` holds for it."""
         if self._max_norm is not None:
             norm = np.sqrt(np.square(gradient).sum(axis=1, keepdims=True))
             gradient = gradient * np.minimum(1, self._max_norm / (norm + 1e-6))
         if self._max_entry is not None:
             gradient = gradient.clip(-self._max_entry, self._max_entry)
-        self._steps += 1
-        steps = int(self._steps[0])
-        self._mean += (1 - BETA_1) * (gradient - self._mean)
-        self._square += (1 - BETA_2) * (np.square(gradient) - self._square)
-        spread = np.sqrt(self._square / (1 - BETA_2**steps)) + EPSILON
-        self._network.array -= lr / (1 - BETA_1**steps) * self._mean / spread
+        self._steps += 1 if where is None else where
+        steps = self._steps.tolist()
+        if len(set(steps)) == 1 and (where is None or all(where)):
+            self._move(slice(None), gradient, lr, steps[0])
+            return
+        for seed, count in enumerate(steps):
+            if where is None or where[seed]:
+                self._move(seed, gradient[seed], lr, count)
+
+    def _move(self, seeds: int | slice, gradient: Floats, lr: float, steps: int) -> None:
+        weights, mean, square = self._network.array[seeds], self._mean[seeds], self._square[seeds]
+        mean += (1 - BETA_1) * (gradient - mean)
+        square += (1 - BETA_2) * (np.square(gradient) - square)
+        spread = np.sqrt(square / (1 - BETA_2**steps)) + EPSILON
+        weights -= lr / (1 - BETA_1**steps) * mean / spread
 
     def state(self) -> State:
         return {

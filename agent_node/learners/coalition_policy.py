@@ -13,6 +13,7 @@ from agent_node.learners.batch import Batch
 from agent_node.learners.gradients import Choices, Estimates, mean_of, shares_of
 from agent_node.learners.networks import Mlp
 from agent_node.learners.returns import linear_decay
+from agent_node.learners.softmax import FORBIDDEN
 from agent_node.protocols.mediator import MediatorSettings
 from agent_node.seat import Seat
 from quidpro.arrays import Array, Bools, Figures, Floats, Ints, State, nest, ordered_sum, unnest
@@ -26,6 +27,8 @@ class Reports(NamedTuple):
     rewards: Floats
     ended: Bools
     observations: Floats
+    # How many steps the agent sat out after each, if any agent left and came back.
+    gaps: Ints | None = None
 
 
 class CoalitionPolicy:
@@ -49,12 +52,18 @@ class CoalitionPolicy:
         self._epoch = epoch
         self._noise = self.seat.dice("actions", epoch).gumbel(steps, agents * episodes, choices)
         self._members, self._actions = np.zeros(self._shape, bool), np.zeros(self._shape, np.int32)
+        self._allowed: Bools | None = None
 
-    def act(self, step: int, members: Bools, observations: Array) -> Ints:
+    def act(self, step: int, members: Bools, observations: Array, allowed: Bools | None = None) -> Ints:
         """An action for each [agent, seed, episode], of which only the members' mean anything."""
         now = slice(step, step + 1)
         self._members[:, step] = members
         logits = self.actor.infer(self._inputs(observations[:, None], self._members[:, now], now))
+        if allowed is not None:
+            if self._allowed is None:
+                self._allowed = np.ones((*self._shape, allowed.shape[-1]), bool)
+            self._allowed[:, step] = allowed
+            logits = np.where(_rows(self._allowed[:, now]), logits, FORBIDDEN)
         self._actions[:, now] = self._unrolled((logits + self._noise[:, step]).argmax(axis=-1))
         return self._actions[:, step]
 
@@ -75,7 +84,8 @@ class CoalitionPolicy:
 
         valued, acted = shares_of(_rows(known)), shares_of(_rows(members & known))
         self.critic_adam.step(estimates.gradient(_rows(values + errors), valued), settings.critic_lr)
-        choices = Choices(self.actor, inputs, _rows(self._actions))
+        allowed = None if self._allowed is None else _rows(self._allowed)
+        choices = Choices(self.actor, inputs, _rows(self._actions), allowed)
         fade = linear_decay(self._epoch, 1, settings.decay_to, settings.decay_epochs)
         self.actor_adam.step(choices.gradient(_rows(advantages), settings.entropy * fade, acted), settings.lr)
         return {
@@ -130,8 +140,12 @@ class CoalitionPolicy:
 
 def td_errors(reports: Reports, values: Floats, gamma: float) -> tuple[Floats, Bools]:
     """δ = r + γV′ − V, and where the reports that it needs have arrived. Elsewhere it is 0."""
-    following = np.where(reports.ended, 0, np.roll(values, -1, axis=1))
-    known = reports.arrived & (reports.ended | np.roll(reports.arrived, -1, axis=1))
+    following, heard = np.roll(values, -1, axis=1), np.roll(reports.arrived, -1, axis=1)
+    if reports.gaps is not None:
+        steps = (np.arange(values.shape[1])[:, None, None] + reports.gaps) % values.shape[1]
+        following = np.take_along_axis(following, steps, 1) * (gamma**reports.gaps).astype(values.dtype)
+        heard = np.take_along_axis(heard, steps, 1)
+    following, known = np.where(reports.ended, 0, following), reports.arrived & (reports.ended | heard)
     return np.where(known, reports.rewards + gamma * following - values, 0), known
 
 

@@ -27,17 +27,23 @@ class Ppo(ActorCritic):
         if settings.normalise:
             advantages = standardised(advantages, shares)
 
+        played = rollout.played()
         for number in range(settings.passes):
             if number:
                 estimates, choices = Estimates(self.critic, inputs), Choices(self.actor, inputs, *taken)
-            self.critic_adam.step(estimates.gradient(returns, shares), settings.critic_lr)
+            self.critic_adam.step(estimates.gradient(returns, shares), settings.critic_lr, played)
             surrogate, slope = clipped_surrogate(choices.log_chosen - log_before, advantages, settings.clip)
-            self.actor_adam.step(choices.gradient(slope, settings.entropy * fade, shares), settings.lr)
-        return {
+            self.actor_adam.step(
+                choices.gradient(slope, settings.entropy * fade, shares), settings.lr, played
+            )
+        figures = {
             "actor_loss": -mean_of(surrogate, shares),
             "critic_loss": mean_of(np.square(returns - estimates.values), shares),
             "entropy": mean_of(choices.entropy, shares),
         }
+        if played is None:
+            return figures
+        return {name: np.where(played, figure, np.nan) for name, figure in figures.items()}
 
 
 def clipped_surrogate(log_ratios: Floats, advantages: Floats, clip: float) -> tuple[Floats, Floats]:

@@ -20,11 +20,17 @@ def lambda_returns(rewards: Floats, values: Floats, active: Bools, gamma: float,
     """Gₜ = rₜ + γ((1 − λ)Vₜ₊₁ + λGₜ₊₁), where `values` is V before each step.
 
     As in MATE, nothing is bootstrapped past an episode's end, not even at a time limit.
+    Steps that the agent sits out have no V, so the return after them is only discounted.
     """
     terms = rewards.copy()
     if lam < 1:
         terms[:-1] += gamma * (1 - lam) * np.where(active[1:], values[1:], 0)
-    return discounted_sums(terms, gamma * lam)
+    returns = discounted_sums(terms, gamma * lam)
+    if lam < 1 and np.count_nonzero(comes_back := (active[1:] > active[:-1]).any(axis=0)):
+        for step in reversed(range(len(terms) - 1)):
+            terms[step] += gamma * np.where(active[step + 1], lam, 1) * terms[step + 1]
+        returns[:, comes_back] = terms[:, comes_back]
+    return returns
 
 
 def linear_decay(epoch: int, start: float, end: float, epochs: int) -> float:

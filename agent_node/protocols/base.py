@@ -19,7 +19,7 @@ class Window:
     def __init__(self, rollout: Rollout, steps: slice, neighbours: Bools | None, learner: Learner) -> None:
         self.rollout, self.steps = rollout, steps
         self.rewards, self.active = rollout.rewards[steps], rollout.active[steps]
-        # [peer, step, seed, episode]: who was within reach, or None in a game where everyone is.
+        # [peer, step, seed, episode]: who played within reach, or None if everyone did.
         self.neighbours = neighbours
         self._learner = learner
         self._value_gain: Floats | None = None
@@ -70,6 +70,11 @@ class Protocol:
 
     def begin(self, rollout: Rollout) -> None:
         """New episodes are about to start."""
+
+    def apply_mask(self, rollout: Rollout, step: int, allowed: Bools) -> None:
+        """Passes on the game's mask, [seed, episode, action], to the learner's first actions."""
+        count = min(allowed.shape[-1], self.learner.spaces.action_count)
+        rollout.allow(step, slice(count), allowed[..., :count])
 
     def observe(self, rollout: Rollout, step: int, observation: Array) -> Array:
         """The learner's observation [seed, episode, feature], given the game's."""

@@ -18,9 +18,10 @@ from agent_node.protocols.shared_settings import refuse_own_settings
 from agent_node.rollout import Rollout
 from agent_node.seat import Seat, Spaces
 from quidpro import settings
-from quidpro.arrays import Array, Bools, Figures, Floats, Ints, State, ordered_sum
+from quidpro.arrays import Array, Bools, Figures, Floats, Ints, State, ordered_sum, ratio
 from quidpro.dice import Dice
 from quidpro.errors import BadInput
+from quidpro.inbox import Inbox
 from quidpro.plan import Plan
 
 PROPOSER = 0
@@ -74,6 +75,8 @@ class Contract(Protocol):
         self._exploring = self.seat.plan.stage(rollout.epoch) <= self.settings.explore_epochs
         # [seed, episode]: the fine in force, as a share of the largest.
         self._severity: Floats = np.zeros(self.seat.batch, np.float32)
+        # The same for the fine that a peer may hold to, since it may have heard what this agent missed.
+        self._possible = np.zeros_like(self._severity)
 
     def observe(self, rollout: Rollout, step: int, observation: Array) -> Array:
         """Adds the fine in force, scaled to between −1 and 1."""
@@ -82,8 +85,9 @@ class Contract(Protocol):
 
     async def act(self, rollout: Rollout, step: int) -> Ints:
         if step == 0:
-            level, self._agreed = await self._bargain(rollout.epoch)
+            level, self._agreed, possible = await self._bargain(rollout)
             self._severity[...] = self._agreed * level / (self.settings.levels - 1)
+            self._possible[...] = possible * level / (self.settings.levels - 1)
             rollout.see(0, self.observe(rollout, 0, self._observation))
         return await super().act(rollout, step)
 
@@ -93,20 +97,30 @@ class Contract(Protocol):
         assert plan.game.defections is not None
         defected = window.rollout.actions[window.steps] == plan.game.defections[self.seat.agent]
         fines = defected * self._severity * self.settings.max_fine
-        shares, possible = fines / (plan.run.agents - 1), range(math.ceil(self.settings.max_fine) + 1)
-        transfers = await self.peers.exchange("transfer", shares, where=fines > 0, within=possible)
+        others, paying = np.float32(plan.run.agents - 1), fines > 0
+        if window.neighbours is not None and (first := window.rollout.playing_at(slice(1))) is not None:
+            # The contract is between those who were there to accept it.
+            parties = window.neighbours & np.delete(first, self.seat.agent, axis=0)
+            fines, paying = fines * parties.any(axis=0), paying & parties
+            others = np.maximum(parties.sum(axis=0, dtype=np.float32), 1)
+        within = range(math.ceil(self.settings.max_fine) + 1)
+        transfers = await self.peers.exchange("transfer", fines / others, where=paying, within=within)
+        # A peer may be someone else's program, and send any number.
+        np.minimum(transfers.values, self._possible * self.settings.max_fine / others, out=transfers.values)
         shaped: Floats = window.rewards - fines + transfers.total()
         return shaped
 
     def update(self, rollout: Rollout) -> Figures:
         if self._exploring:
             return super().update(rollout)
+        self._bargaining.active[0] = rollout.active[0]
         self._bargaining.shaped[0] = ordered_sum(rollout.shaped)
         return {f"bargain_{name}": figure for name, figure in self.bargainer.update(self._bargaining).items()}
 
     def figures(self, rollout: Rollout) -> Figures:
         agreement = np.full(len(self.seat.seeds), np.nan) if self._exploring else self._agreed.mean(axis=1)
-        return {"fine": self._severity.mean(axis=1) * self.settings.max_fine, "agreement_rate": agreement}
+        fine, there = self._severity.mean(axis=1) * self.settings.max_fine, rollout.active[0].mean(axis=1)
+        return {"fine": ratio(fine, there), "agreement_rate": ratio(agreement, there)}
 
     def state(self) -> State:
         return self.bargainer.state()
@@ -114,8 +128,9 @@ class Contract(Protocol):
     def restore(self, state: State) -> None:
         self.bargainer.restore(state)
 
-    async def _bargain(self, epoch: int) -> tuple[Ints, Bools]:
-        """The level of fine proposed, and whether all accepted it, as this agent heard them."""
+    async def _bargain(self, rollout: Rollout) -> tuple[Ints, Bools, Bools]:
+        """As this agent heard: the level of fine proposed, whether all accepted, and whether none refused."""
+        epoch = rollout.epoch
         levels, (_, episodes) = self.settings.levels, self.seat.batch
         always = np.ones(self.seat.batch, bool)
         if self.seat.agent == PROPOSER:
@@ -125,16 +140,23 @@ class Contract(Protocol):
                 level = self._decide(epoch, always[..., None])
             await self.peers.exchange("proposal", level)
             answers = await self.peers.exchange("acceptance", always, where=~always)
-            return level, np.logical_and.reduce(answers.values)
+            return level, *self._tally(rollout.active[0], answers, slice(None))
 
         proposals = await self.peers.exchange("proposal", 0, where=~always, within=range(levels))
         level, heard = proposals.values[PROPOSER], proposals.arrived[PROPOSER]
-        accepts = heard
+        accepts = heard = heard & rollout.active[0]
         if not self._exploring:
             offer = heard[..., None] & (level[..., None] == np.arange(levels))
             accepts = heard & (self._decide(epoch, offer) == ACCEPT)
         answers = await self.peers.exchange("acceptance", accepts, where=heard)
-        return level, accepts & answers.values[PROPOSER + 1 :].all(axis=0)
+        return level, *self._tally(accepts, answers, slice(PROPOSER + 1, None))
+
+    def _tally(self, own: Bools, answers: Inbox, asked: slice) -> tuple[Bools, Bools]:
+        accepted, there = answers.values[asked], self.peers.neighbours
+        refused = answers.arrived[asked] & ~accepted
+        if there is not None:
+            accepted, own = accepted | ~there[asked], own & there.any(axis=0)
+        return own & accepted.all(axis=0), own & ~refused.any(axis=0)
 
     def _decide(self, epoch: int, observation: Array) -> Ints:
         bargainer = self.bargainer

@@ -1,5 +1,6 @@
 """Gifting: an action that rewards the neighbours (Lupu and Precup 2020)."""
 
+import functools
 from typing import Literal
 
 import numpy as np
@@ -30,19 +31,20 @@ class Gifting(Protocol):
 
     async def act(self, rollout: Rollout, step: int) -> Ints:
         if self.settings.kind == "budget":
-            # Until the next step is played, the neighbours are still those of the last.
             if step:
-                self._budget += np.maximum(rollout.rewards[step - 1], 0) - self._gave(
-                    rollout.actions[step - 1]
-                )
+                # Until the next step is played, the reach is still that of the last.
+                gave = self._gave(rollout, step - 1, self.peers.count(rollout.playing_at(step - 1)))
+                self._budget += np.maximum(rollout.rewards[step - 1], 0) - gave
             rollout.allow(step, self._give, where=self._budget >= 1)
         actions = await super().act(rollout, step)
         return np.where(actions == self._give, IDLE, actions)
 
     async def shape(self, window: Window) -> Floats:
-        gave = self._gave(window.rollout.actions[window.steps])
-        share = 1 / np.maximum(self.peers.count(), 1)
-        gifts = await self.peers.exchange(GIFT, share, where=gave, heed_all=True)
+        neighbours = self.peers.count()
+        gave = self._gave(window.rollout, window.steps, neighbours)
+        gifts = await self.peers.exchange(GIFT, 1 / np.maximum(neighbours, 1), where=gave, heed_all=True)
+        # A peer may be someone else's program, and send any number.
+        np.minimum(np.maximum(gifts.values, 0), self._largest_gifts(window), out=gifts.values)
         shaped: Floats = window.rewards + gifts.total()
         return shaped - gave if self.settings.kind == "zero-sum" else shaped
 
@@ -50,6 +52,28 @@ class Gifting(Protocol):
         giving = (rollout.actions == self._give) & rollout.active
         return {"gift_rate": ratio(total_per_seed(giving), total_per_seed(rollout.active))}
 
-    def _gave(self, actions: Ints) -> Bools:
-        gave: Bools = (actions == self._give) & (self.peers.count() > 0)
+    def _gave(self, rollout: Rollout, steps: int | slice, neighbours: Ints) -> Bools:
+        gave: Bools = (rollout.actions[steps] == self._give) & (neighbours > 0) & rollout.active[steps]
         return gave
+
+    def _largest_gifts(self, window: Window) -> Floats | int:
+        """[peer, step, seed, episode]: the share that each peer's neighbours get, as far as it is known."""
+        if window.neighbours is None:
+            return self._usual_gifts
+        playing = window.rollout.playing_at(window.steps)
+        if playing is None or self.seat.plan.game.local_neighbours:
+            return 1
+        shares: Floats = 1 / np.maximum(np.tensordot(self._links, playing, 1), 1)
+        return shares
+
+    @functools.cached_property
+    def _links(self) -> Floats:
+        """[peer, agent]: 1 where they are linked."""
+        plan = self.seat.plan
+        links = [np.isin(plan.agents, plan.peers(peer)) for peer in self.peers.names]
+        return np.array(links, np.float32).reshape(-1, plan.run.agents)
+
+    @functools.cached_property
+    def _usual_gifts(self) -> Floats:
+        shares: Floats = 1 / self._links.sum(axis=1).reshape(-1, 1, 1, 1)
+        return shares

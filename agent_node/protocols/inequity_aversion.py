@@ -33,5 +33,7 @@ class InequityAversion(Protocol):
         others = await self.peers.exchange(SMOOTHED_REWARD, own)
         behind = (others.values - own) * others.arrived
         costs = np.maximum(self.settings.alpha * behind, -self.settings.beta * behind)
-        shaped: Floats = window.rewards - ordered_sum(costs) / (plan.run.agents - 1)
+        playing = window.rollout.playing_at(window.steps)
+        count = plan.run.agents - 1 if playing is None else (playing.sum(axis=0, dtype=own.dtype) - 1).clip(1)
+        shaped: Floats = window.rewards - ordered_sum(costs) / count
         return shaped

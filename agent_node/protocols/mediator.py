@@ -10,7 +10,7 @@ from agent_node.protocols.shared_settings import refuse_own_settings
 from agent_node.rollout import Rollout
 from agent_node.seat import Spaces
 from quidpro import frames, settings
-from quidpro.arrays import Array, Bools, Figures, Ints, ratio, total_per_seed
+from quidpro.arrays import Array, Bools, Figures, Floats, Ints, ratio, total_per_seed
 from quidpro.errors import BadInput
 from quidpro.plan import IDLE, Plan
 from quidpro.settings.base import Probability
@@ -18,9 +18,10 @@ from quidpro.settings.base import Probability
 MEDIATOR = "mediator"
 # At each step, from an agent that delegates: its observation.
 DELEGATION = "delegation"
-# The answer: the member's action, and whether every agent has delegated.
+# The answer: the member's action, and whether every agent that plays has delegated.
 INSTRUCTION = "instruction"
-# After the epoch, from every agent and for each step: its reward, whether it ended there, its observation.
+# After the epoch, from every agent and for each step: its reward, what followed, its observation.
+# What followed is 1 if it played no more, and otherwise minus the number of steps that it then sat out.
 REPORT = "report"
 
 
@@ -70,6 +71,12 @@ class Mediation(Protocol):
         self._line = self.peers.line_to([MEDIATOR])
         self._member: Bools = np.zeros(self.seat.batch, bool)
         self._unanimous = np.zeros_like(rollout.active)
+        # What the server said about the coming step that the mediator must know too.
+        self._passed_on: dict[str, Array] = {}
+
+    def apply_mask(self, rollout: Rollout, step: int, allowed: Bools) -> None:
+        super().apply_mask(rollout, step, allowed)
+        self._passed_on["allowed"] = allowed
 
     def observe(self, rollout: Rollout, step: int, observation: Array) -> Array:
         """Adds a feature: 0 while free to choose, 1 while bound to delegate, −1 while bound not to."""
@@ -83,8 +90,12 @@ class Mediation(Protocol):
                 rollout.allow(step, action, self._member == (action == self._delegate))
         choices = await super().act(rollout, step)
         self._member = choices == self._delegate
+        if rollout.playing is not None:
+            self._passed_on["playing"] = rollout.active[step].copy()
+            self._member &= rollout.active[step]
         self._line.cover(step, rollout.active[step])
-        self._line.send(DELEGATION, self._observation, where=self._member)
+        self._line.send(DELEGATION, self._observation, where=self._member, arrays=self._passed_on)
+        self._passed_on = {}
         answer = await self._line.receive(INSTRUCTION, self._instruction)
         instructed, self._unanimous[step] = np.moveaxis(answer.values[0], -1, 0)
         return np.where(self._member, np.where(answer.arrived[0], instructed, IDLE), choices)
@@ -95,11 +106,10 @@ class Mediation(Protocol):
             self._line.cover(self._step, np.zeros(self.seat.batch, bool))
             self._line.send(DELEGATION, self._observation, last=True)
         if self.seat.plan.run.learn:
-            ended = np.ones_like(rollout.active)
-            ended[:-1] = ~rollout.active[1:]
+            sequel = _what_followed(rollout.active)
             seen = rollout.observations[:-1, ..., : self._observation.shape[-1]]
             self._line.cover(0, rollout.active)
-            self._line.send(REPORT, np.concatenate([rollout.rewards[..., None], ended[..., None], seen], -1))
+            self._line.send(REPORT, np.concatenate([rollout.rewards[..., None], sequel[..., None], seen], -1))
 
     def figures(self, rollout: Rollout) -> Figures:
         steps = total_per_seed(rollout.active)
@@ -111,3 +121,10 @@ class Mediation(Protocol):
 
     def _is_bound(self, step: int) -> bool:
         return bool(step % self.settings.plan_steps)
+
+
+def _what_followed(active: Bools) -> Floats:
+    steps = np.arange(len(active), dtype=np.float32)[:, None, None]
+    next_played = np.full(active.shape, np.inf, np.float32)
+    next_played[:-1] = np.minimum.accumulate(np.where(active, steps, np.inf)[:0:-1])[::-1]
+    return np.where(np.isinf(next_played), 1, steps + 1 - next_played)

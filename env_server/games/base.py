@@ -42,6 +42,9 @@ class Game(ABC):
         """`agents` is None for the game's usual number. Raises `BadInput` for what cannot be played."""
         self.settings = settings
 
+    def set_up(self, dice: Dice) -> None:  # noqa: B027
+        """Runs once, before the first `reset`, with dice that are the same after every restart."""
+
     @abstractmethod
     def reset(self, dice: Dice, episodes: int) -> None:
         """Starts that many episodes for each seed of the dice."""
@@ -54,6 +57,17 @@ class Game(ABC):
     def step(self, actions: Ints) -> Outcome:
         """Plays `actions`, [agent, seed, episode]. Any of them may be `IDLE`."""
 
+    def action_masks(self) -> Sequence[Bools] | Bools | None:
+        """For each agent, [seed, episode, action]: what it may choose in the next step. None allows all."""
+        return None
+
+    def playing_agents(self) -> Bools | None:
+        """[agent, seed, episode]: who is in the game for the next step. None means everyone.
+
+        An agent that has ended plays again if this turns from false to true while its episode goes on.
+        """
+        return None
+
     def neighbours(self) -> Bools | None:
         """[agent, other, seed, episode]: who was within whose reach, if the spec has local neighbours."""
         return None
@@ -65,3 +79,6 @@ class Game(ABC):
     def figures(self) -> Figures:
         """The game's own measures of the episodes since `reset`."""
         return {}
+
+    def close(self) -> None:  # noqa: B027
+        """Releases what `set_up` and `reset` took."""

@@ -62,6 +62,22 @@ class GameGuard(Game):
                 expect_array(f"{self.label}: step(), as {name},", flags, self.__axes, "booleans")
         return outcome
 
+    def action_masks(self) -> list[Bools] | None:
+        source, counts = f"{self.label}: action_masks()", self.spec.action_counts
+        if (masks := super().action_masks()) is None:
+            return None
+        if not hasattr(masks, "__len__") or len(masks) != len(counts):
+            raise BadPlugin(f"{source} must return an array for each of the {len(counts)} agents")
+        return [
+            expect_array(f"{source}, for agent {agent},", mask, self.__batch | {"action": count}, "booleans")
+            for agent, (mask, count) in enumerate(zip(masks, counts, strict=True))
+        ]
+
+    def playing_agents(self) -> Bools | None:
+        if (playing := super().playing_agents()) is None:
+            return None
+        return expect_array(f"{self.label}: playing_agents()", playing, self.__axes, "booleans").copy()
+
     def neighbours(self) -> Bools | None:
         source, reach = f"{self.label}: neighbours()", super().neighbours()
         if self.spec.local_neighbours:

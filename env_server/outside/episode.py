@@ -7,47 +7,21 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from quidpro.arrays import Floats
+from env_server.outside.actions import Actions
+from env_server.outside.scaling import Scale
+from quidpro.arrays import Bools, Floats
 from quidpro.plan import IDLE
 from quidpro.promises import BadPlugin
 
-MAX_ACTIONS = 4096
-
-
-class Choices:
-    """An agent's discrete action space, numbered from 0."""
-
-    def __init__(self, agent: Any, space: spaces.Space[Any]) -> None:
-        self._space = space
-        self._first = int(space.start) if isinstance(space, spaces.Discrete) else None
-        if isinstance(space, spaces.Discrete):
-            self._sizes = [int(space.n)]
-        elif isinstance(space, spaces.MultiDiscrete):
-            self._sizes = space.nvec.ravel().tolist()
-        elif isinstance(space, spaces.MultiBinary):
-            self._sizes = [2] * math.prod(space.shape)
-        else:
-            kind = "continuous actions" if isinstance(space, spaces.Box) else "the actions"
-            raise BadPlugin(
-                f"agent {agent!r} has {kind} {space}, and only discrete ones can be learnt: "
-                "Discrete, MultiDiscrete or MultiBinary"
-            )
-        self.count = math.prod(self._sizes)
-        if self.count > MAX_ACTIONS:
-            raise BadPlugin(f"agent {agent!r} has {self.count} actions, and the most is {MAX_ACTIONS}")
-
-    def __getitem__(self, number: int) -> Any:
-        if self._first is not None:
-            return self._first + number
-        space: Any = self._space
-        digits = np.reshape(np.unravel_index(number, self._sizes), space.shape)
-        return (digits + getattr(space, "start", 0)).astype(space.dtype)
+MASK_KEYS = ("action_mask", "action_masks")
+# Where an observation that comes with a mask keeps the rest: in PettingZoo, and in RLlib's examples.
+VIEW_KEYS = ("observation", "observations", "obs")
 
 
 class Episode:
     """After `reset` and `step`, each list has an entry for every possible agent."""
 
-    def __init__(self, env: Any) -> None:
+    def __init__(self, env: Any, scales: Sequence[Scale | None] = ()) -> None:
         if hasattr(env, "agent_iter"):
             raise BadPlugin("it is a turn-based (AEC) environment; name its `parallel_env` instead")
         for needed in ("possible_agents", "observation_space", "action_space", "reset", "step"):
@@ -56,84 +30,104 @@ class Episode:
                     f"its {type(env).__name__} has no `{needed}`, so it is no PettingZoo parallel environment"
                 )
         self.env, self.names = env, list(env.possible_agents)
-        self.choices = [Choices(name, env.action_space(name)) for name in self.names]
-        self._spaces = [env.observation_space(name) for name in self.names]
-        self.sizes = [spaces.flatdim(space) for space in self._spaces]
+        self.actions = [Actions(name, env.action_space(name)) for name in self.names]
+        self.spaces = [env.observation_space(name) for name in self.names]
+        self.sizes = [spaces.flatdim(space) for space in self.spaces]
+        self._scales = scales or [None] * len(self.names)
+        self._blanks: list[Floats] = [np.zeros(size, np.float32) for size in self.sizes]
 
     def reset(self, seed: int) -> None:
         self._random = np.random.default_rng([seed, 1])
         observations, infos = _dicts("reset()", self.env.reset(seed=seed), "observations", "infos")
-        # An agent that has yet to join sees zeros.
-        self.observations = [np.zeros(size, np.float32) for size in self.sizes]
+        self.observations, self.playing = self._blanks.copy(), [False] * len(self.names)
         self.terminated, self.truncated = [False] * len(self.names), [False] * len(self.names)
-        self._read(observations, infos)
+        self._read(observations, infos, set(self.env.agents))
         if self.over:
             raise BadPlugin("reset() left `agents` empty")
 
-    @property
-    def over(self) -> bool:
-        return not self._playing
-
     def step(self, actions: Sequence[int]) -> list[float]:
         """Returns the rewards."""
-        chosen = {name: self._action(agent, actions[agent]) for agent, name in self._playing.items()}
+        chosen = {
+            name: self._action(agent, actions[agent])
+            for agent, name in enumerate(self.names)
+            if self.playing[agent]
+        }
         observations, rewards, terminations, truncations, infos = _dicts(
             "step()", self.env.step(chosen), "observations", "rewards", "terminations", "truncations", "infos"
         )
-        present = set(self.env.agents)
-        for agent, name in self._playing.items():
-            truncated = self.truncated[agent] = bool(truncations.get(name))
-            self.terminated[agent] = bool(terminations.get(name)) or not (truncated or name in present)
-        self._read(observations, infos)
+        listed, was_listed = set(self.env.agents), self._listed
+        for agent, name in enumerate(self.names):
+            # Some environments keep an agent listed after its end, and say no more about it.
+            if name in terminations or name in truncations or name not in was_listed:
+                self.terminated[agent] = bool(terminations.get(name))
+                self.truncated[agent] = bool(truncations.get(name))
+        self._read(observations, infos, listed)
+        self.infos = [info for name, info in infos.items() if name in chosen or name not in self.names]
         if self.over:
             self.terminated = [
                 ended or not cut for ended, cut in zip(self.terminated, self.truncated, strict=True)
             ]
-        return [_reward(name, rewards.get(name, 0)) for name in self.names]
+        return [_reward(name, rewards.get(name, 0)) if name in chosen else 0 for name in self.names]
 
-    def close(self) -> None:
-        if hasattr(self.env, "close"):
-            self.env.close()
-
-    def _read(self, observations: Mapping[Any, Any], infos: Mapping[Any, Any]) -> None:
-        self._raw, self.infos, present = observations, infos, set(self.env.agents)
-        self._playing = {}
+    def _read(self, observations: Mapping[Any, Any], infos: Mapping[Any, Any], listed: set[Any]) -> None:
+        self._listed = listed
+        # What each agent that plays may choose, if it was given a mask.
+        self.masks: dict[int, Bools] = {}
         for agent, name in enumerate(self.names):
-            if name in present and not (self.terminated[agent] or self.truncated[agent]):
-                self._playing[agent] = name
-                if name not in observations:
-                    raise BadPlugin(f"agent {name!r} is playing, and got no observation")
-            if name in observations:
+            played = self.playing[agent]
+            plays = self.playing[agent] = name in listed and not (
+                self.terminated[agent] or self.truncated[agent]
+            )
+            if not (played or plays):
+                self.observations[agent] = self._blanks[agent]
+            elif name in observations:
                 self.observations[agent] = self._flatten(agent, observations[name])
+            elif plays:
+                raise BadPlugin(f"agent {name!r} is playing, and got no observation")
+            if plays and (mask := _find_mask(observations[name], infos.get(name))) is not None:
+                self.masks[agent] = self.actions[agent].allowed(mask)
+        self.over = not any(self.playing)
 
     def _flatten(self, agent: int, observation: Any) -> Floats:
-        space = self._spaces[agent]
+        space = self.spaces[agent]
+        if isinstance(observation, dict):
+            observation = _unwrapped(observation, space)
         try:
             flat = np.asarray(spaces.flatten(space, observation), np.float32)
         except (ValueError, TypeError, LookupError):
             problem = f"{observation!r:.60}"
         else:
             if flat.shape == (self.sizes[agent],) and np.count_nonzero(np.isfinite(flat)) == flat.size:
-                return flat
+                return (flat - scale[0]) / scale[1] if (scale := self._scales[agent]) else flat
             problem = f"of shape {list(np.shape(observation))}" if np.isfinite(flat).all() else "not finite"
         raise BadPlugin(
             f"an observation of agent {self.names[agent]!r} is {problem}, but its space is {space}"
         )
 
     def _action(self, agent: int, number: int) -> Any:
-        """An agent that is idle, or whose choice is masked, plays a legal action at random."""
-        name, choices = self.names[agent], self.choices[agent]
-        sources = (self._raw[name], self.infos.get(name))
-        masks = [
-            told["action_mask"] for told in sources if isinstance(told, Mapping) and "action_mask" in told
-        ]
-        if masks and np.shape(masks[0]) != (choices.count,):
-            raise BadPlugin(f"the action_mask of agent {name!r} must have an entry for each of its actions")
-        if masks and np.any(masks[0]) and (number == IDLE or not masks[0][number]):
-            number = int(self._random.choice(np.flatnonzero(masks[0])))
+        """An environment has no action that stands for none, so an idle agent plays a legal one at random."""
+        actions = self.actions[agent]
+        if number == IDLE and agent in self.masks:
+            number = int(self._random.choice(np.flatnonzero(self.masks[agent])))
         elif number == IDLE:
-            number = int(self._random.integers(choices.count))
-        return choices[number]
+            number = int(self._random.integers(actions.count))
+        return actions[number]
+
+
+def _find_mask(observation: Any, info: Any) -> Any:
+    for told in (observation, info):
+        if isinstance(told, Mapping):
+            for key in MASK_KEYS:
+                if (mask := told.get(key)) is not None:
+                    return mask
+    return None
+
+
+def _unwrapped(observation: Mapping[Any, Any], space: spaces.Space[Any]) -> Any:
+    """PettingZoo's tutorial puts a mask beside the observation, and declares only the latter's space."""
+    if isinstance(space, spaces.Dict) and observation.keys() >= space.spaces.keys():
+        return observation
+    return next((observation[key] for key in VIEW_KEYS if key in observation), observation)
 
 
 def _dicts(hook: str, returned: Any, *names: str) -> tuple[Mapping[Any, Any], ...]:

@@ -1,6 +1,7 @@
 """Plays a plan inside this process, where a plugin's mistakes are easiest to see."""
 
 import asyncio
+import itertools
 from collections import defaultdict
 
 import numpy as np
@@ -23,17 +24,21 @@ def rehearse(plan: Plan, restart_after: int | None = None) -> Record:
 
 async def _rehearse(plan: Plan, restart_after: int | None) -> Record:
     rows: defaultdict[tuple[int, str], list[list[float]]] = defaultdict(list)
-    troupe = await _assemble(plan, b"")
-    for epoch in range(1, plan.run.epochs + 1):
-        for figure in (await troupe.play(epoch)).figures:
-            rows[epoch, figure.name].append(figure.values[:])
-        state = troupe.snapshot()
-        if epoch == restart_after:
-            troupe = await _assemble(plan, safetensors.numpy.save(state))
+    state, last = b"", plan.run.epochs
+    for first, stop in itertools.pairwise([0, restart_after, last] if restart_after else [0, last]):
+        troupe = _troupe(plan, state)
+        try:
+            await troupe.set_up()
+            for epoch in range(first + 1, stop + 1):
+                for figure in (await troupe.play(epoch)).figures:
+                    rows[epoch, figure.name].append(figure.values[:])
+                state = safetensors.numpy.save(troupe.snapshot())
+        finally:
+            await troupe.close()
     return {key: np.array(values) for key, values in rows.items()}
 
 
-async def _assemble(plan: Plan, state: bytes) -> Troupe:
+def _troupe(plan: Plan, state: bytes) -> Troupe:
     assignment = pb.Assignment(
         plan=plan.model_dump_json(),
         roles=plan.links,
@@ -41,6 +46,4 @@ async def _assemble(plan: Plan, state: bytes) -> Troupe:
         seeds=plan.run.seeds,
         state=state,
     )
-    troupe = Troupe(assignment, Ticket(worker="check", control="", key=""))
-    await troupe.set_up()
-    return troupe
+    return Troupe(assignment, Ticket(worker="check", control="", key=""))

@@ -17,7 +17,8 @@ from orchestrator.conducting.ledger import join_reports
 from orchestrator.folder.checkpoints import Checkpoint
 from orchestrator.folder.epoch import Epoch
 from orchestrator.folder.run_folder import RunFolder
-from quidpro.plan import Plan
+from quidpro.plan import ENV, Plan
+from quidpro.ticket import FEATURES
 from quidpro.v1 import control_pb2 as pb
 
 T = TypeVar("T")
@@ -36,7 +37,7 @@ class Attempt:
     async def assemble(self, access: Mapping[str, str]) -> None:
         """Brings every worker to where it waits for its first epoch."""
         await self._crew.muster()
-        plan, attempt = self._plan.model_dump_json(), secrets.token_hex(12)
+        attempt = secrets.token_hex(12)
         for worker, part in self._crew.parts.items():
             state = {
                 name: array[part.seeds]
@@ -44,7 +45,7 @@ class Attempt:
                 if name.split("/")[0] in part.roles
             }
             assignment = pb.Assignment(
-                plan=plan,
+                plan=self._plan_for(worker),
                 roles=part.roles,
                 first_seed=self._plan.run.seed + part.seeds.start,
                 seeds=part.size,
@@ -88,6 +89,16 @@ class Attempt:
         self._folder.save(Checkpoint(totals, state))
         self.saved_epoch = totals.epoch
         totals.checkpoint_seconds += time.monotonic() - began
+
+    def _plan_for(self, worker: str) -> str:
+        """Only the server finds out whether the game needs a feature, so it is told who lacks which."""
+        parts, features = self._crew.parts, self._crew.features
+        if ENV not in parts[worker].roles or not features[worker]:
+            return self._plan.model_dump_json(exclude={"lacking"})
+        others = {role: features[name] for name, part in parts.items() for role in part.roles}
+        others |= dict.fromkeys(parts[worker].roles, features[worker])
+        lacking = {name: tuple(role for role in others if name not in others[role]) for name in FEATURES}
+        return self._plan.model_copy(update={"lacking": lacking}).model_dump_json()
 
     def _read(
         self, answers: Mapping[str, Any], read: Callable[[Any, int, Part], T], epoch: int

@@ -47,6 +47,8 @@ class Crew:
         self.parts, self._timeout_s = parts, plan.run.timeout_s
         # Each worker's latest process: its pid, host and, once known, exit code.
         self.processes: dict[str, dict[str, Any]] = {}
+        # The optional features of the wire that each worker understands.
+        self.features: dict[str, set[str]] = {}
         self._control = ControlService(parts, self._on_news)
         self._launch = Launch(plan, logs, self._on_exit, notify, stage)
         # By kind and worker.
@@ -160,6 +162,7 @@ class Crew:
             self._troubles.append(Trouble(evidence, f"{failure.cause}\n\n{failure.traceback}".strip()))
         elif (kind := news.WhichOneof("body")) == "hello":
             self.processes[worker] = {"pid": news.hello.pid, "host": news.hello.host}
+            self.features[worker] = set(news.hello.features)
         elif kind in _ANSWERS:
             self._answers[kind, worker].append(getattr(news, kind))
         else:

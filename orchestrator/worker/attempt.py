@@ -19,7 +19,7 @@ from orchestrator.worker.troupe import Troupe
 from quidpro import channels
 from quidpro.arrays import State
 from quidpro.errors import BadFrame, LinkLost, RunFailed
-from quidpro.ticket import CUT_OFF, ORCHESTRATOR, WIRE_VERSION, Ticket, heartbeat_s
+from quidpro.ticket import CUT_OFF, FEATURES, ORCHESTRATOR, WIRE_VERSION, Ticket, heartbeat_s
 from quidpro.v1 import control_pb2 as pb
 from quidpro.v1.control_pb2_grpc import ControlServiceStub
 
@@ -80,9 +80,8 @@ class Attempt:
             try:
                 # A Hello that crossed a refusal would turn its reason into an internal error.
                 if (await orders.initial_metadata()).get(channels.ROLE_HEADER):
-                    self._tell(
-                        hello=pb.Hello(version=WIRE_VERSION, pid=os.getpid(), host=socket.gethostname())
-                    )
+                    pid, host = os.getpid(), socket.gethostname()
+                    self._tell(hello=pb.Hello(version=WIRE_VERSION, pid=pid, host=host, features=FEATURES))
                 async for order in orders:
                     self.admitted = True
                     if order.HasField("dismissal"):

@@ -1,6 +1,7 @@
 """The roles that one worker hosts, for one attempt at a run."""
 
 import asyncio
+import contextlib
 import pkgutil
 from collections.abc import Callable, Sequence
 
@@ -74,8 +75,11 @@ class Troupe:
         ]
 
     async def close(self) -> None:
-        for mesh in self._meshes.values():
-            await mesh.transport.close()
+        async with contextlib.AsyncExitStack() as stack:
+            for mesh in self._meshes.values():
+                stack.push_async_callback(mesh.transport.close)
+            for role in self._roles.values():
+                stack.callback(role.close)
 
     def _role_class(self, name: str) -> Callable[[Plan, range, Mesh], Role]:
         targets = {

@@ -24,23 +24,23 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15quidpro/v1/play.proto\x12\nquidpro.v1\"\xba\x01\n\x05\x46rame\x12\r\n\x05\x65poch\x18\x01 \x01(\r\x12\x0c\n\x04step\x18\x02 \x01(\r\x12\x0c\n\x04last\x18\x03 \x01(\x08\x12.\n\x0bobservation\x18\x04 \x01(\x0b\x32\x17.quidpro.v1.ObservationH\x00\x12$\n\x06\x61\x63tion\x18\x05 \x01(\x0b\x32\x12.quidpro.v1.ActionH\x00\x12(\n\x08messages\x18\x06 \x01(\x0b\x32\x14.quidpro.v1.MessagesH\x00\x42\x06\n\x04\x62ody\"\x7f\n\x0bObservation\x12\x13\n\x0bobservation\x18\x01 \x01(\x0c\x12\x0e\n\x06reward\x18\x02 \x01(\x0c\x12\x12\n\nterminated\x18\x03 \x01(\x0c\x12\x11\n\ttruncated\x18\x04 \x01(\x0c\x12\x12\n\nneighbours\x18\x05 \x01(\x0c\x12\x10\n\x08\x65nforced\x18\x06 \x01(\x0c\"&\n\x06\x41\x63tion\x12\x0e\n\x06\x61\x63tion\x18\x01 \x01(\x0c\x12\x0c\n\x04\x64\x65\x61l\x18\x02 \x01(\x0c\"^\n\x08Messages\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x0f\n\x07present\x18\x02 \x01(\x0c\x12\x0e\n\x06values\x18\x03 \x01(\x0c\x12#\n\x04type\x18\x04 \x01(\x0e\x32\x15.quidpro.v1.ValueType*d\n\tValueType\x12\x16\n\x12VALUE_TYPE_FLOAT32\x10\x00\x12\x14\n\x10VALUE_TYPE_INT32\x10\x01\x12\x14\n\x10VALUE_TYPE_UINT8\x10\x02\x12\x13\n\x0fVALUE_TYPE_BOOL\x10\x03\x32?\n\x0bLinkService\x12\x30\n\x04Open\x12\x11.quidpro.v1.Frame\x1a\x11.quidpro.v1.Frame(\x01\x30\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15quidpro/v1/play.proto\x12\nquidpro.v1\"\xba\x01\n\x05\x46rame\x12\r\n\x05\x65poch\x18\x01 \x01(\r\x12\x0c\n\x04step\x18\x02 \x01(\r\x12\x0c\n\x04last\x18\x03 \x01(\x08\x12.\n\x0bobservation\x18\x04 \x01(\x0b\x32\x17.quidpro.v1.ObservationH\x00\x12$\n\x06\x61\x63tion\x18\x05 \x01(\x0b\x32\x12.quidpro.v1.ActionH\x00\x12(\n\x08messages\x18\x06 \x01(\x0b\x32\x14.quidpro.v1.MessagesH\x00\x42\x06\n\x04\x62ody\"\xa1\x01\n\x0bObservation\x12\x13\n\x0bobservation\x18\x01 \x01(\x0c\x12\x0e\n\x06reward\x18\x02 \x01(\x0c\x12\x12\n\nterminated\x18\x03 \x01(\x0c\x12\x11\n\ttruncated\x18\x04 \x01(\x0c\x12\x12\n\nneighbours\x18\x05 \x01(\x0c\x12\x10\n\x08\x65nforced\x18\x06 \x01(\x0c\x12\x0f\n\x07\x61llowed\x18\x07 \x01(\x0c\x12\x0f\n\x07playing\x18\x08 \x01(\x0c\"&\n\x06\x41\x63tion\x12\x0e\n\x06\x61\x63tion\x18\x01 \x01(\x0c\x12\x0c\n\x04\x64\x65\x61l\x18\x02 \x01(\x0c\"\x80\x01\n\x08Messages\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x0f\n\x07present\x18\x02 \x01(\x0c\x12\x0e\n\x06values\x18\x03 \x01(\x0c\x12#\n\x04type\x18\x04 \x01(\x0e\x32\x15.quidpro.v1.ValueType\x12\x0f\n\x07\x61llowed\x18\x05 \x01(\x0c\x12\x0f\n\x07playing\x18\x06 \x01(\x0c*d\n\tValueType\x12\x16\n\x12VALUE_TYPE_FLOAT32\x10\x00\x12\x14\n\x10VALUE_TYPE_INT32\x10\x01\x12\x14\n\x10VALUE_TYPE_UINT8\x10\x02\x12\x13\n\x0fVALUE_TYPE_BOOL\x10\x03\x32?\n\x0bLinkService\x12\x30\n\x04Open\x12\x11.quidpro.v1.Frame\x1a\x11.quidpro.v1.Frame(\x01\x30\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'quidpro.v1.play_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_VALUETYPE']._serialized_start=491
-  _globals['_VALUETYPE']._serialized_end=591
+  _globals['_VALUETYPE']._serialized_start=561
+  _globals['_VALUETYPE']._serialized_end=661
   _globals['_FRAME']._serialized_start=38
   _globals['_FRAME']._serialized_end=224
-  _globals['_OBSERVATION']._serialized_start=226
-  _globals['_OBSERVATION']._serialized_end=353
-  _globals['_ACTION']._serialized_start=355
-  _globals['_ACTION']._serialized_end=393
-  _globals['_MESSAGES']._serialized_start=395
-  _globals['_MESSAGES']._serialized_end=489
-  _globals['_LINKSERVICE']._serialized_start=593
-  _globals['_LINKSERVICE']._serialized_end=656
+  _globals['_OBSERVATION']._serialized_start=227
+  _globals['_OBSERVATION']._serialized_end=388
+  _globals['_ACTION']._serialized_start=390
+  _globals['_ACTION']._serialized_end=428
+  _globals['_MESSAGES']._serialized_start=431
+  _globals['_MESSAGES']._serialized_end=559
+  _globals['_LINKSERVICE']._serialized_start=663
+  _globals['_LINKSERVICE']._serialized_end=726
 # @@protoc_insertion_point(module_scope)

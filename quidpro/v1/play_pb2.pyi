@@ -34,20 +34,24 @@ class Frame(_message.Message):
     def __init__(self, epoch: _Optional[int] = ..., step: _Optional[int] = ..., last: _Optional[bool] = ..., observation: _Optional[_Union[Observation, _Mapping]] = ..., action: _Optional[_Union[Action, _Mapping]] = ..., messages: _Optional[_Union[Messages, _Mapping]] = ...) -> None: ...
 
 class Observation(_message.Message):
-    __slots__ = ("observation", "reward", "terminated", "truncated", "neighbours", "enforced")
+    __slots__ = ("observation", "reward", "terminated", "truncated", "neighbours", "enforced", "allowed", "playing")
     OBSERVATION_FIELD_NUMBER: _ClassVar[int]
     REWARD_FIELD_NUMBER: _ClassVar[int]
     TERMINATED_FIELD_NUMBER: _ClassVar[int]
     TRUNCATED_FIELD_NUMBER: _ClassVar[int]
     NEIGHBOURS_FIELD_NUMBER: _ClassVar[int]
     ENFORCED_FIELD_NUMBER: _ClassVar[int]
+    ALLOWED_FIELD_NUMBER: _ClassVar[int]
+    PLAYING_FIELD_NUMBER: _ClassVar[int]
     observation: bytes
     reward: bytes
     terminated: bytes
     truncated: bytes
     neighbours: bytes
     enforced: bytes
-    def __init__(self, observation: _Optional[bytes] = ..., reward: _Optional[bytes] = ..., terminated: _Optional[bytes] = ..., truncated: _Optional[bytes] = ..., neighbours: _Optional[bytes] = ..., enforced: _Optional[bytes] = ...) -> None: ...
+    allowed: bytes
+    playing: bytes
+    def __init__(self, observation: _Optional[bytes] = ..., reward: _Optional[bytes] = ..., terminated: _Optional[bytes] = ..., truncated: _Optional[bytes] = ..., neighbours: _Optional[bytes] = ..., enforced: _Optional[bytes] = ..., allowed: _Optional[bytes] = ..., playing: _Optional[bytes] = ...) -> None: ...
 
 class Action(_message.Message):
     __slots__ = ("action", "deal")
@@ -58,13 +62,17 @@ class Action(_message.Message):
     def __init__(self, action: _Optional[bytes] = ..., deal: _Optional[bytes] = ...) -> None: ...
 
 class Messages(_message.Message):
-    __slots__ = ("kind", "present", "values", "type")
+    __slots__ = ("kind", "present", "values", "type", "allowed", "playing")
     KIND_FIELD_NUMBER: _ClassVar[int]
     PRESENT_FIELD_NUMBER: _ClassVar[int]
     VALUES_FIELD_NUMBER: _ClassVar[int]
     TYPE_FIELD_NUMBER: _ClassVar[int]
+    ALLOWED_FIELD_NUMBER: _ClassVar[int]
+    PLAYING_FIELD_NUMBER: _ClassVar[int]
     kind: str
     present: bytes
     values: bytes
     type: ValueType
-    def __init__(self, kind: _Optional[str] = ..., present: _Optional[bytes] = ..., values: _Optional[bytes] = ..., type: _Optional[_Union[ValueType, str]] = ...) -> None: ...
+    allowed: bytes
+    playing: bytes
+    def __init__(self, kind: _Optional[str] = ..., present: _Optional[bytes] = ..., values: _Optional[bytes] = ..., type: _Optional[_Union[ValueType, str]] = ..., allowed: _Optional[bytes] = ..., playing: _Optional[bytes] = ...) -> None: ...
