@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from orchestrator.config import gather, resolve
 from orchestrator.config.experiment import experiment_of, refuse_other_experiment
+from orchestrator.config.idle import refuse_idle
 from orchestrator.config.migration import migrate
-from orchestrator.config.overrides import is_resolved, refuse_idle
+from orchestrator.config.overrides import is_resolved
 from orchestrator.config.resolve import named
 from orchestrator.config.sources import PARTS, Folder, Source, flatten, spelling
 from orchestrator.folder.paths import as_path
@@ -57,7 +58,7 @@ def resume(
     config = migrate(config)
     before, after = resolve(config), resolve(config | given)
     refuse_other_experiment(experiment_of(before.run), experiment_of(after.run))
-    refuse_idle(given, after.run)
+    refuse_idle({key: value for key, value in given.items() if config.get(key) != value}, after.run)
     if after.run.epochs < (finished := stored.summary.get("epochs", 0)):
         raise BadInput(f"epochs={after.run.epochs}: the run has already finished {finished}")
     return execute(after, stored.path, quiet, resuming=True)

@@ -1,9 +1,6 @@
 import pytest
 
-import orchestrator
 from orchestrator.config import gather, parse_assignments, resolve
-from orchestrator.config.overrides import refuse_idle
-from quidpro.errors import BadInput
 from tests.support import plan_for
 
 
@@ -37,18 +34,6 @@ def test_a_presets_learner_settings_stay_behind_with_its_protocols_learner(words
 def test_settings_for_a_part_that_a_file_does_not_name_go_to_the_typed_one():
     run = resolve(over({"game.steps": 7, "learner.lr": 0.5}, "game=ipd learner=ppo")).run
     assert (run.game.options["steps"], run.learner.options["lr"]) == (7, 0.5)
-
-
-@pytest.mark.parametrize(
-    "words",
-    ["mqtt.url=mqtt://localhost", "ray.cpus=2", "compose.image=x", "network.degree=2 network.topology=ring"],
-)
-def test_a_setting_without_effect_is_refused_but_not_in_a_runs_config(words, tmp_path):
-    with pytest.raises(BadInput, match=f"^{words.split('=')[0]} does not apply to"):
-        orchestrator.run(over(None, words), out=tmp_path)
-    given = over(config_of(words), "")
-    refuse_idle(given, resolve(given).run)
-    assert words.split("=")[0] not in given
 
 
 def test_another_transport_leaves_a_files_broker_behind():

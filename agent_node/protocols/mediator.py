@@ -1,6 +1,6 @@
 """Mediated learning (Ivanov et al. 2023), on the agent's side. The mediator is `agent_node.mediator`."""
 
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
@@ -13,7 +13,7 @@ from quidpro import frames, settings
 from quidpro.arrays import Array, Bools, Figures, Floats, Ints, ratio, total_per_seed
 from quidpro.errors import BadInput
 from quidpro.plan import IDLE, Plan
-from quidpro.settings.base import Probability
+from quidpro.settings.base import ForUpdate, Needs, Probability
 
 MEDIATOR = "mediator"
 # At each step, from an agent that delegates: its observation.
@@ -32,17 +32,19 @@ class MediatorSettings(settings.Settings):
     """Whether the mediator also sees to it that members gain by joining and outsiders lose by staying out."""
     hidden: int = Field(8, ge=1, le=4096)
     """Units in each of the two hidden layers of the mediator's networks."""
-    lr: PositiveFloat = 8e-4
+    lr: ForUpdate[PositiveFloat] = 8e-4
     """The learning rate of the mediator's actor."""
-    critic_lr: PositiveFloat = 1e-3
+    critic_lr: ForUpdate[PositiveFloat] = 1e-3
     """The learning rate of the mediator's critic."""
-    multiplier_lr: PositiveFloat = 5e-3
+    multiplier_lr: Annotated[ForUpdate[PositiveFloat], Needs("constrained", True)] = 5e-3
     """The learning rate of the constraints' multipliers."""
-    entropy: NonNegativeFloat = 1
+    entropy: ForUpdate[NonNegativeFloat] = 1
     """The weight of the entropy of the mediator's policy."""
-    decay_epochs: NonNegativeInt = 1800
+    decay_epochs: Annotated[ForUpdate[NonNegativeInt], Needs("entropy", other_than=0)] = 1800
     """Epochs over which `entropy` falls in a line; 0 keeps it constant."""
-    decay_to: Probability = 0.1
+    decay_to: Annotated[
+        ForUpdate[Probability], Needs("decay_epochs", other_than=0), Needs("entropy", other_than=0)
+    ] = 0.1
     """What is left of `entropy` after the decay."""
 
 

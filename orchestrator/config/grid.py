@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from agent_node.protocols import find_protocol
+from orchestrator.config.idle import in_effect, refuse_idle
 from orchestrator.config.keys import fields
-from orchestrator.config.overrides import gather, idle_keys, refuse_idle
+from orchestrator.config.overrides import gather
 from orchestrator.config.resolve import CATALOGUE, name_of, resolve, with_defaults
 from orchestrator.config.sources import (
     PARTS,
@@ -113,23 +114,26 @@ def cross(axes: Axes) -> list[Flat]:
     return [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
 
 
-def without_idle(choices: Sequence[Flat], applicable: Callable[[Flat], set[str]]) -> list[Flat]:
+def without_idle(choices: Sequence[Flat], applicable: Callable[[Flat], Flat]) -> list[Flat]:
     """Each choice without the keys that mean something only in others."""
-    fitted = [applicable(choice) for choice in choices]
-    used = set().union(*fitted)
+    fitted = [(choice, applicable(choice)) for choice in choices]
+    used = {key for choice, fit in fitted for key, value in fit.items() if value is choice[key]}
     # A key that applies nowhere stays in, to be refused with its reason.
     return [
-        {key: value for key, value in choice.items() if key in fit or key not in used}
-        for choice, fit in zip(choices, fitted, strict=True)
+        {
+            key: fit[key] if key in used else value
+            for key, value in choice.items()
+            if key in fit or key not in used
+        }
+        for choice, fit in fitted
     ]
 
 
-def _applicable(given: Flat) -> set[str]:
-    """The keys that mean something beside the game, protocol, learner, transport and so on."""
+def _applicable(given: Flat) -> Flat:
+    """The settings that mean something beside the game, protocol, learner, transport and so on."""
     chosen = with_defaults(given)
-    idle = {key for key, _, _ in idle_keys(given)}
     # `deviants.0=null,silent` sets an honest agent beside a deviant.
-    idle |= {key for key, value in given.items() if key.startswith("deviants.") and value is None}
+    idle = {key for key, value in given.items() if key.startswith("deviants.") and value is None}
     if not find_protocol(chosen["protocol"]).deviants:
         idle |= {key for key in given if key.startswith("deviants.")}
     members = {match[0] for key in given if (match := re.match(r"population\.\d+\.", key))}
@@ -139,7 +143,7 @@ def _applicable(given: Flat) -> set[str]:
         if model.model_config["extra"] != "allow":
             own = {key for key, _ in fields(model, f"{group}.")}
             idle |= {key for key in given if key.startswith(f"{group}.") and not _is_under(key, own)}
-    return given.keys() - idle
+    return in_effect({key: value for key, value in given.items() if key not in idle})
 
 
 def _is_under(key: str, groups: Iterable[str]) -> bool:

@@ -1,26 +1,19 @@
 """Lays typed keys over a preset or file, leaving behind what belonged to the choices that they replace."""
 
 import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from orchestrator.config.defaults import defaults_for
+from orchestrator.config.idle import idle_keys, in_effect
 from orchestrator.config.migration import migrate
 from orchestrator.config.resolve import named, resolve, with_defaults
 from orchestrator.config.sources import PARTS, Flat, Source, flatten, read_source, spelling
 from quidpro.errors import BadInput
-from quidpro.settings import RunSettings
 
 # The keys from which other settings take their defaults.
 _CHOICES = ("profile", "agents", *PARTS)
 _RESOLVED = {*_CHOICES, "epochs", "episodes", "history", "learn", "timeout_s", "checkpoint_s", "recoveries"}
-# Keys, or groups of them, that mean something only where another key has one value.
-_CONDITIONAL = {
-    "mqtt": ("transport", "mqtt"),
-    "network.degree": ("network.topology", "regular"),
-    "ray": ("launcher", "ray"),
-    "compose": ("launcher", "compose"),
-}
 
 
 def gather(source: Source, overrides: Mapping[str, Any]) -> Flat:
@@ -33,8 +26,19 @@ def gather(source: Source, overrides: Mapping[str, Any]) -> Flat:
         base = {key: value for key, value in base.items() if key not in derived or derived[key] != value}
     after = _parts(base | overrides)
     replaced = tuple(f"{part}." for part, name in before.items() if after[part] != name)
-    idle = {key for key, switch, _ in idle_keys(base | overrides) if resolved or switch in overrides}
-    return {key: base[key] for key in base if not key.startswith(replaced) and key not in idle} | overrides
+    kept = {key: value for key, value in base.items() if not key.startswith(replaced)}
+    idle = {key: why for key, why in idle_keys(kept | overrides).items() if key not in overrides}
+    if idle and not resolved:
+        # What was idle in the file itself stays, to be refused, unless it only spells out a default.
+        mistaken = _idle_alone(base)
+        idle = {
+            key: why
+            for key, why in idle.items()
+            if key not in mistaken
+            or why.switch in overrides
+            or (base[key] == why.default and not isinstance(source, Mapping))
+        }
+    return in_effect(kept, idle) | overrides
 
 
 def is_resolved(flat: Flat) -> bool:
@@ -42,16 +46,11 @@ def is_resolved(flat: Flat) -> bool:
     return flat.keys() >= _RESOLVED
 
 
-def refuse_idle(given: Flat, run: RunSettings) -> None:
-    """Refuses a setting that is not at its default, and would have no effect."""
-    groups = {group.split(".")[0] for group in _CONDITIONAL}
-    defaults = flatten(
-        {name: RunSettings.model_fields[name].default.model_dump(mode="json") for name in groups}
-    )
-    chosen = flatten(run.model_dump(mode="json"))
-    for key, switch, needed in idle_keys(chosen):
-        if key in given and chosen[key] != defaults[key]:
-            raise BadInput(f"{key} does not apply to {switch}={chosen[switch]}, only to {switch}={needed}")
+def _idle_alone(base: Flat) -> set[str]:
+    # The file may name a part that cannot be found here, and that the overrides replace.
+    with contextlib.suppress(BadInput):
+        return set(idle_keys(base))
+    return set()
 
 
 def _parts(flat: Flat) -> dict[str, str]:
@@ -71,10 +70,3 @@ def _derived(base: Flat) -> Flat:
         derived["agents"] = resolve({key: choices[key] for key in PARTS}).run.agents
     # The protocol is what a run tests, so it stays under another game even if it was the default.
     return {key: value for key, value in (derived | defaults_for(base)).items() if key != "protocol"}
-
-
-def idle_keys(flat: Flat) -> Iterator[tuple[str, str, str]]:
-    """Each key without effect, the key that decides so, and the value that this would need."""
-    for group, (switch, needed) in _CONDITIONAL.items():
-        if spelling(flat.get(switch)) != needed:
-            yield from ((key, switch, needed) for key in flat if f"{key}.".startswith(f"{group}."))

@@ -84,6 +84,14 @@ def with_defaults(given: Flat) -> Flat:
     return defaults_for(given | names) | given | names
 
 
+def settings_of_agent(given: Flat, label: str) -> Flat:
+    """The run's settings as a member of the population has them, with the defaults that depend on others."""
+    own, shared = flatten(below(given, f"population.{label}")), with_defaults(given)["learner"]
+    other_learner = spelling(own.get("learner", shared)) != shared
+    inherited = {k: v for k, v in given.items() if not (other_learner and k.startswith("learner."))}
+    return with_defaults(inherited | own)
+
+
 def _settings(part: str, flat: Flat, prefix: str = "") -> Settings:
     return build(CATALOGUE[part][1](flat[part]), below(flat, part), f"{prefix}{part}.")
 
@@ -122,9 +130,7 @@ def _population(given: Flat, agents: int) -> dict[int, Member]:
             raise BadInput(f"population.{label}: the agents are numbered 0 to {agents - 1}")
         if not own or any(key.split(".")[0] not in Member.model_fields for key in own):
             raise BadInput(f"population.{label}: only `learner` and `protocol` settings can differ by agent")
-        other_learner = spelling(own.get("learner", shared["learner"])) != shared["learner"]
-        inherited = {k: v for k, v in given.items() if not (other_learner and k.startswith("learner."))}
-        flat = with_defaults(inherited | own)
+        flat = settings_of_agent(given, label)
         if flat["protocol"] != shared["protocol"]:
             raise BadInput(
                 f"{prefix}protocol: all agents must speak {shared['protocol']}, to hold the same rounds"

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.config import Flat, resolve
+from orchestrator.config.idle import refuse_idle
 from orchestrator.config.keys import below
-from orchestrator.config.overrides import refuse_idle
 from orchestrator.evaluation.borrowing import Loan, check_terms, read_loans
 from orchestrator.evaluation.trained import Trained
 from orchestrator.folder.checkpoints import Checkpoint

@@ -11,7 +11,8 @@ from pathlib import Path
 from orchestrator.conducting.preflight import check_ahead
 from orchestrator.conducting.session import Fill, conduct, wait_for
 from orchestrator.config.grid import Axes, cross, expand, without_idle
-from orchestrator.config.overrides import gather, idle_keys
+from orchestrator.config.idle import in_effect
+from orchestrator.config.overrides import gather
 from orchestrator.config.sources import Flat, Source, describe
 from orchestrator.launchers.nursery import warm_nursery
 from orchestrator.watchers.progress import Notices
@@ -79,8 +80,8 @@ def trained_trials(folders: Sequence[str], axes: Axes) -> list[Trial]:
 def _choices(grid: Axes, trained: Flat) -> list[Flat]:
     """The combinations that differ once their idle keys are left out."""
 
-    def applicable(choice: Flat) -> set[str]:
-        return choice.keys() - {key for key, _, _ in idle_keys(trained | choice)}
+    def applicable(choice: Flat) -> Flat:
+        return {key: value for key, value in in_effect(trained | choice).items() if key in choice}
 
     choices = without_idle(cross(grid), applicable)
     return list({repr(choice): choice for choice in choices}.values())

@@ -1,8 +1,8 @@
 """The base of every group of settings."""
 
 import os
-from dataclasses import dataclass
-from typing import Annotated
+from dataclasses import KW_ONLY, dataclass
+from typing import Annotated, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
@@ -26,6 +26,28 @@ class Formerly:
     """
 
     value: object
+
+
+@dataclass(frozen=True)
+class Needs:
+    """Marks a setting that has an effect only where another has one value, or any but one.
+
+    `Annotated[float, Needs("decay_epochs", other_than=0)]`, or `Needs("protocol.constrained", True)`.
+    The key is a setting of the same class, or else a whole dotted key. A new run refuses the setting where
+    a need is not met, and a sweep leaves it out.
+    """
+
+    key: str
+    value: object = ...
+    _: KW_ONLY
+    other_than: object = ...
+    # Whole keys, or groups of them, that give the setting an effect anyway where one is given and not 0.
+    unless: tuple[str, ...] = ()
+
+
+T = TypeVar("T")
+# A setting that only an update reads.
+ForUpdate = Annotated[T, Needs("learn", True)]
 
 
 class Settings(BaseModel):

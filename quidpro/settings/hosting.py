@@ -1,10 +1,10 @@
 """Settings that say where a run's processes live. None of them changes a result."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
-from quidpro.settings.base import PathText, Port, Settings
+from quidpro.settings.base import Needs, PathText, Port, Settings
 
 
 class MetricsSettings(Settings):
@@ -17,15 +17,15 @@ class MetricsSettings(Settings):
 
 
 class ControlSettings(Settings):
-    host: str | None = None
+    host: Annotated[str | None, Needs("launcher", other_than="local")] = None
     """The address at which workers find the orchestrator, unless `launcher=local`."""
     port: Port = 0
     """The port at which they find it; 0 takes any free one."""
     tls: bool = False
     """Use mutual TLS on loopback too. Off loopback it is always on."""
-    credentials: PathText = None
+    credentials: Annotated[PathText, Needs("launcher", "manual")] = None
     """Where `launcher=manual` writes the roles' credentials; by default in the run folder."""
-    wait_s: float | None = Field(None, gt=0)
+    wait_s: Annotated[float | None, Needs("launcher", "manual")] = Field(None, gt=0)
     """How long `launcher=manual` waits for a role before it counts as lost; by default for ever."""
 
 
@@ -49,6 +49,6 @@ class HostingSettings(Settings):
     launcher: Literal["local", "compose", "ray", "manual"] = "local"
     """What starts the processes."""
     control: ControlSettings = ControlSettings()
-    compose: ComposeSettings = ComposeSettings()
-    ray: RaySettings = RaySettings()
+    compose: Annotated[ComposeSettings, Needs("launcher", "compose")] = ComposeSettings()
+    ray: Annotated[RaySettings, Needs("launcher", "ray")] = RaySettings()
     metrics: MetricsSettings = MetricsSettings()

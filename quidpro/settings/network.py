@@ -1,11 +1,11 @@
 """Settings of the network between agents."""
 
 import os
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveInt, field_validator, model_validator
 
-from quidpro.settings.base import Probability, Settings
+from quidpro.settings.base import Needs, Probability, Settings
 from quidpro.settings.selection import ALL, Selection, selects
 
 Shape = Literal["full", "ring", "regular", "star"]
@@ -41,19 +41,19 @@ class Outage(Cut):
 class NetworkSettings(Settings):
     topology: Shape | str = "full"
     """Who is linked: full, ring, regular, star, an edge-list file, or links such as '0-1 1-2'."""
-    degree: PositiveInt = 4
-    """The links of each agent in a regular topology; with too few agents for that, all are linked."""
+    degree: Annotated[PositiveInt, Needs("topology", "regular")] = 4
+    """The links of each agent in a regular topology; with too few agents for the default, all are linked."""
     window: PositiveInt | Literal["episode"] = 1
     """How many steps' messages share a frame."""
     loss: Probability = 0
     """The chance that a message between agents is lost."""
-    burst: float | None = Field(None, ge=1)
+    burst: Annotated[float | None, Needs("loss", other_than=0)] = Field(None, ge=1)
     """Makes the losses come in bursts that last this many steps on average."""
     delay_ms: NonNegativeFloat = 0
     """How long a message between agents is held up, on average."""
-    jitter_ms: NonNegativeFloat = 0
+    jitter_ms: Annotated[NonNegativeFloat, Needs("delay_ms", other_than=0)] = 0
     """Each delay is drawn uniformly from within this much of the average."""
-    deadline_ms: NonNegativeFloat | None = None
+    deadline_ms: Annotated[NonNegativeFloat | None, Needs("delay_ms", other_than=0)] = None
     """A message whose delay is longer is lost."""
     partition: Partition = Partition()
     outage: Outage = Outage()
@@ -74,7 +74,6 @@ class NetworkSettings(Settings):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        # A sweep may name a degree for the sake of one topology, or a burst for all losses but 0.
         given = self.model_fields_set
         if "degree" in given and "topology" not in given:
             raise ValueError("network.degree needs network.topology=regular")

@@ -1,12 +1,12 @@
 """Settings that say what carries a run's frames. None of them changes a result."""
 
-from typing import Literal, NamedTuple, Self
+from typing import Annotated, Literal, NamedTuple, Self
 from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator, model_validator
 
 from quidpro.addresses import is_loopback
-from quidpro.settings.base import PathText, Settings
+from quidpro.settings.base import Needs, PathText, Settings
 
 # A password is no setting, since settings are shown in `ps`, sent in the plan and kept in config.yaml.
 PASSWORD_VARIABLE = "QUIDPRO_MQTT_PASSWORD"
@@ -56,11 +56,11 @@ class MqttSettings(Settings):
     """A PEM certificate to show to an `mqtts` broker."""
     key_file: PathText = None
     """That certificate's key, unless `cert_file` holds it."""
-    plain_text: bool = False
+    plain_text: Annotated[bool, Needs("url", other_than=None)] = False
     """Allow `mqtt://`, without TLS, to a broker off loopback."""
     prefix: str = Field("quidpro", pattern=r"^[\w.-]+(/[\w.-]+)*$", max_length=200)
     """The topic under which the run publishes."""
-    broker: Literal["auto", "mosquitto", "amqtt"] = "auto"
+    broker: Annotated[Literal["auto", "mosquitto", "amqtt"], Needs("url", None)] = "auto"
     """What the run starts when there is no URL; `auto` takes mosquitto if it is installed."""
 
     @field_validator("username", "ca_file", "cert_file", "key_file", "prefix", mode="before")
@@ -92,4 +92,4 @@ class MqttSettings(Settings):
 class TransportSettings(Settings):
     transport: Literal["grpc", "mqtt", "memory"] = "grpc"
     """What carries the frames."""
-    mqtt: MqttSettings = MqttSettings()
+    mqtt: Annotated[MqttSettings, Needs("transport", "mqtt")] = MqttSettings()
