@@ -1,9 +1,70 @@
 import asyncio
 import os
+import signal
 import subprocess
 import sys
 
+import psutil
+import pytest
+
 from orchestrator.conducting.session import wait_for
+from orchestrator.launchers import nursery as nursery_module
+from quidpro.errors import RunFailed
+from tests.mishaps import TINY, Meddler, play, results_of, summary_of
+
+RUN = f"{TINY} epochs=12"
+
+
+@pytest.fixture(scope="module")
+def undisturbed(nursery, tmp_path_factory):
+    return results_of(play(RUN, tmp_path_factory.mktemp("undisturbed")))
+
+
+@pytest.fixture
+def at_start_up(tmp_path, monkeypatch):
+    """Gives runs a fork server of their own. The first one runs a line of Python as it starts."""
+
+    def at_start_up(line):
+        (site := tmp_path / "site").mkdir()
+        (site / "sitecustomize.py").write_text(f"import os, signal, time; os.remove(__file__); {line}")
+        monkeypatch.syspath_prepend(site)
+        monkeypatch.setattr(nursery_module, "_shared", [])
+
+    return at_start_up
+
+
+@pytest.mark.parametrize(("name", "recoveries"), [("SIGSTOP", 0), ("SIGKILL", 1)])
+def test_a_run_outlasts_a_signal_to_a_starting_server(undisturbed, at_start_up, tmp_path, name, recoveries):
+    at_start_up(f"os.kill(os.getpid(), signal.{name})")
+    folder = play(RUN, tmp_path / "run")
+    assert results_of(folder) == undisturbed
+    assert len(summary_of(folder)["recoveries"]) == recoveries
+    assert (folder / "logs/env.log").read_text().count("the process that starts the workers") == recoveries
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"), [("os._exit(1)", "could not start"), ("time.sleep(1000)", "imports in 0.5 s")]
+)
+def test_a_server_that_cannot_start_ends_the_run(at_start_up, monkeypatch, tmp_path, line, cause):
+    at_start_up(line)
+    monkeypatch.setattr(nursery_module, "_START_S", 0.5)
+    with pytest.raises(RunFailed, match=cause):
+        play(RUN, tmp_path / "run")
+
+
+@pytest.mark.parametrize("number", [signal.SIGSTOP, signal.SIGKILL])
+def test_a_role_is_replaced_after_a_signal_to_its_server(undisturbed, tmp_path, number):
+    def meddle(run):
+        role = psutil.Process(run.pid("0"))
+        role.parent().send_signal(number)
+        if number == signal.SIGSTOP:
+            role.kill()
+
+    play(RUN, tmp_path, Meddler({2: meddle}))
+    assert results_of(tmp_path) == undisturbed
+    summary = summary_of(tmp_path)
+    assert len(summary["recoveries"]) == 1
+    assert {role["exit_code"] for role in summary["roles"].values()} == {0}
 
 
 def test_workers_start_where_python_prints_at_start_up_and_has_a_path_object_to_import_from(tmp_path):

@@ -18,10 +18,15 @@ from orchestrator.worker import ENVIRONMENT
 from quidpro.errors import RunFailed
 from quidpro.ticket import Ticket
 
+_TICK_S = 0.2
+# How long the fork server's imports may take. On a shared disk they can take minutes.
+_START_S = 600
+_NAME = "the process that starts the workers"
+
 
 @dataclass(frozen=True)
 class Child:
-    # Done once the fork server has finished its imports, and the child can begin.
+    # Done once the fork server has finished its imports or been killed.
     due: Future[None]
     # Its exit code, negative for a signal.
     exited: Future[int]
@@ -49,10 +54,11 @@ class Nursery:
 class _Server:
     def __init__(self) -> None:
         self._ready: Future[None] = _promise()
-        self._exits: dict[int, Future[int]] = {}
+        self._exits: dict[int, tuple[Future[int], Path]] = {}
+        self._failure: RunFailed | None = None
         self._numbers = itertools.count()
         self._lock = threading.Lock()
-        self._gone = False
+        self._gone = threading.Event()
         # Not its standard output, where any module that it imports may print.
         events, announcements = os.pipe()
         self._process = subprocess.Popen(
@@ -67,14 +73,15 @@ class _Server:
         os.close(announcements)
         self._listener = threading.Thread(target=self._listen, args=[events], daemon=True)
         self._listener.start()
+        threading.Thread(target=self._keep_running, daemon=True).start()
 
     def fork(self, ticket: Ticket, log: Path) -> Child | None:
         """None if the server has died."""
         with self._lock:
-            if self._gone:
+            if self._gone.is_set():
                 return None
             number = next(self._numbers)
-            exited = self._exits[number] = _promise()
+            self._exits[number] = (exited := _promise()), log.absolute()
         place = {"log": str(log.absolute()), "cwd": str(Path.cwd()), "path": _import_path()}
         self._request(fork=number, ticket=ticket.model_dump_json(), **place)
         return Child(self._ready, exited, lambda: self._request(kill=number))
@@ -89,22 +96,43 @@ class _Server:
             self._process.stdin.write(json.dumps(request).encode() + b"\n")
             self._process.stdin.flush()
 
+    def _keep_running(self) -> None:
+        """Wakes a server that a signal has stopped. To replace it would cost every run all its workers."""
+        # Ticks are counted, not timed, so that a suspended job is not held against the server.
+        for tick in itertools.count():
+            if self._gone.wait(_TICK_S):
+                return
+            self._process.send_signal(signal.SIGCONT)
+            if tick * _TICK_S > _START_S and not self._ready.done():
+                self._failure = RunFailed(f"{_NAME} did not finish its imports in {_START_S:g} s")
+                self._process.kill()
+
     def _listen(self, events: int) -> None:
         with contextlib.suppress(BrokenPipeError), self._process, os.fdopen(events, "rb") as lines:
             for event in map(json.loads, lines):
                 if "exited" in event:
-                    self._exits.pop(event["exited"]).set_result(event["code"])
+                    self._exits.pop(event["exited"])[0].set_result(event["code"])
                 else:
                     self._ready.set_result(None)
-            # The server is not yet reaped, so its number still names its own process group.
+            # The number of a process group is not given out again while it has a member.
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._process.pid, signal.SIGKILL)
         with self._lock:
-            self._gone = True
-        if not self._ready.done():
-            self._ready.set_exception(RunFailed("the process that starts the workers could not start"))
-        for exited in self._exits.values():
-            exited.set_result(-signal.SIGKILL)
+            self._gone.set()
+        self._settle(self._process.returncode)
+
+    def _settle(self, code: int) -> None:
+        """A signal loses the workers, which a recovery replaces. An error in an import would come again."""
+        if self._ready.done():
+            code = -signal.SIGKILL
+        elif code >= 0 or self._failure:
+            self._ready.set_exception(self._failure or RunFailed(f"{_NAME} could not start"))
+        else:
+            self._ready.set_result(None)
+        for exited, log in self._exits.values():
+            with contextlib.suppress(OSError), log.open("a") as output:
+                print(f"ended with {_NAME}", file=output)
+            exited.set_result(code)
 
 
 def _import_path() -> list[str]:
