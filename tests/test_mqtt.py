@@ -14,6 +14,8 @@ import pytest
 from paho.mqtt import client as paho
 
 from orchestrator.conducting import authority, broker, own_broker
+from orchestrator.launchers.compose_project import DEPLOY
+from quidpro.codec import MAX_FRAME_BYTES
 from quidpro.errors import BadInput, RunFailed
 from quidpro.settings.transport import PASSWORD_VARIABLE, BrokerAddress
 from tests.brokers import LOGIN, mosquitto, needs_mosquitto
@@ -165,6 +167,32 @@ async def test_the_runs_own_broker_is_on_loopback_and_admits_only_its_login(prog
                 async with aiomqtt.Client(host, port, **login):
                     await asyncio.sleep(0)
     assert not process.is_running()
+
+
+async def assert_carries_large_frames(host, port, **login):
+    # Mosquitto 2.0 has no limit unless it is set, so the one that it announces is checked too.
+    client = aiomqtt.Client(host, port, protocol=aiomqtt.ProtocolVersion.V5, **login)
+    limits, on_connect = [], client._client.on_connect
+    client._client.on_connect = lambda *reply: (limits.append(reply[-1]), on_connect(*reply))
+    async with client, asyncio.timeout(20):
+        await client.subscribe("large")
+        await client.publish("large", bytes(3 * 2**20))
+        assert len((await anext(client.messages)).payload) == 3 * 2**20
+    assert limits[0].MaximumPacketSize == MAX_FRAME_BYTES - 1
+
+
+@needs_mosquitto
+async def test_the_runs_own_mosquitto_carries_large_frames(tmp_path):
+    async with broker.broker_access(plan_for("transport=mqtt mqtt.broker=mosquitto").run, tmp_path) as access:
+        host, port, _ = BrokerAddress.parse(access.pop("url"))
+        await assert_carries_large_frames(host, port, **access)
+
+
+@needs_mosquitto
+async def test_composes_mosquitto_carries_large_frames(tmp_path):
+    lines = (DEPLOY / "mosquitto/mosquitto.conf").read_text().splitlines()
+    with mosquitto(tmp_path, *(line for line in lines if line.startswith("max_"))) as (_, port):
+        await assert_carries_large_frames("127.0.0.1", port, username=LOGIN[0], password=LOGIN[1])
 
 
 @needs_mosquitto

@@ -75,6 +75,8 @@ def _mosquitto(folder: Path, port: int, password: str) -> list[str]:
         "set_tcp_nodelay true",
         # Otherwise it silently drops what a busy role has not yet read.
         "max_queued_messages 0",
+        # The most that MQTT allows. Mosquitto 2.1 would stop at 2 MB.
+        "max_packet_size 268435455",
     ]
     config.write_text("\n".join([*lines, ""]))
     return [str(find_mosquitto()), "-c", str(config)]
