@@ -200,4 +200,5 @@ def _palette() -> Image.Image:
 
 @functools.cache
 def _font(size: int) -> ImageFont.FreeTypeFont:
-    return ImageFont.truetype(_FONT, size * _OVERSAMPLING)
+    # Pillow takes no Path before 10.2.
+    return ImageFont.truetype(str(_FONT), size * _OVERSAMPLING)
