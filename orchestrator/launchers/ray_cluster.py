@@ -1,10 +1,13 @@
 """The connection to a Ray cluster, which all runs of this process share."""
 
+import contextlib
 import importlib.util
 import logging
 import os
+import signal
 import socket
 import threading
+from collections.abc import Iterator
 
 from quidpro.addresses import split_address
 from quidpro.errors import BadInput
@@ -21,9 +24,11 @@ def connect(settings: RaySettings) -> None:
             "launcher=ray needs quidpro's extra `ray`, here and on every node: "
             "run `pip install -e '.[ray]'` in a clone"
         )
+    # Or Ray would answer SIGTERM with a stack trace, as if the process had crashed.
+    os.environ.setdefault("RAY_DISABLE_FAILURE_SIGNAL_HANDLER", "1")
     import ray
 
-    with _connecting:
+    with _connecting, _keeping_sigterm_handler():
         if ray.is_initialized():
             return
         address = settings.address or os.environ.get("RAY_ADDRESS") or "auto"
@@ -43,6 +48,17 @@ def connect(settings: RaySettings) -> None:
                 f"launcher=ray cannot reach a Ray cluster ({reason}). Start one with `ray start --head`, "
                 "or set ray.address to the HOST:PORT of its head, and run quidpro on one of its nodes."
             ) from None
+
+
+@contextlib.contextmanager
+def _keeping_sigterm_handler() -> Iterator[None]:
+    """On the main thread `ray.init` sets a handler of its own, which exits without saving."""
+    handler = signal.getsignal(signal.SIGTERM)
+    try:
+        yield
+    finally:
+        if handler is not None and threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, handler)
 
 
 def count_runs(settings: RaySettings, workers: int) -> int:

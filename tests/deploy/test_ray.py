@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -97,6 +98,19 @@ def test_a_sweep_of_the_users_own_game_uses_both_nodes(cluster, on_ray, tmp_path
     statuses = [summary_of(file.parent)["status"] for file in tmp_path.glob("sweep/*/summary.json")]
     assert statuses == ["done"] * 3
     assert nodes_of(tmp_path.glob("sweep/*/logs/*.log")) == set(cluster.states()[-1]["nodes"])
+
+
+@pytest.mark.parametrize("command", ["run", "sweep protocol=mate,si-mate"], ids=["run", "sweep"])
+def test_sigterm_saves_every_finished_epoch(on_ray, tmp_path, command):
+    run = on_ray(f"{command} game.steps=4 episodes=2 epochs=100000 checkpoint_s=1000 --out out")
+    folder = run.until(lambda: next(tmp_path.glob("out/**/metrics.csv"), None)).parent
+    run.until(has_trained(folder))
+    run.send_signal(signal.SIGTERM)
+    output = run.finish(130)
+    assert summary_of(folder)["status"] == "interrupted"
+    assert summary_of(folder)["epochs"] >= 3 and any(folder.glob("checkpoints/*.safetensors"))
+    # Ray's own handler prints a stack, as for a crash.
+    assert "SIGTERM received" not in output
 
 
 @pytest.mark.parametrize(
