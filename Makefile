@@ -1,8 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-# The release that the figures in docs/ come from.
-TORCH ?= torch==2.13.0
+# A requirement for pip, such as torch==2.13.0. By default scripts/install.py chooses a CPU build.
+TORCH ?=
 PROTOC = $(BIN)/python -m grpc_tools.protoc -Iprotos protos/quidpro/v1/*.proto
 
 .PHONY: demo test test-deploy lint protos check-protos
@@ -29,8 +29,7 @@ check-protos: protos
 	git diff --exit-code -- quidpro/v1
 
 $(VENV)/.installed: pyproject.toml
-	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet $(TORCH) --editable .
+	$(PYTHON) scripts/install.py $(VENV) '$(TORCH)'
 	touch $@
 
 $(VENV)/.installed-dev: $(VENV)/.installed
