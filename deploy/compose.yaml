@@ -24,13 +24,19 @@ x-as-owner: &as-owner
   entrypoint:
     - sh
     - -c
-    - exec setpriv --reuid "$$(stat -c %u /work)" --regid "$$(stat -c %g /work)" --clear-groups sh -fc "$$0"
+    - exec setpriv --reuid "$$(stat -c %u /work)" --regid "$$(stat -c %g /work)" --clear-groups sh -fc "$$0" sh "$$@"
+
+# Waits for the run to begin, and exits if the command ends without one, as a mistyped command does.
+# The command holds a lock while it lives. A lock that is older than this container is an earlier command's.
+x-await-run: &await-run >-
+  until [ -d /credentials/run ]; do
+  [ "$$(find /credentials -maxdepth 1 -name lock -newer /tmp)" ] && flock -sn /credentials/lock true && exit;
+  sleep 0.2; done
 
 x-role: &role
   <<: *as-owner
   # Each container takes one role's credentials out of the folder, so that no other can read them.
-  command:
-    - until [ -d /credentials/run ]; do sleep 0.2; done; exec quidpro join /credentials/run $$TAKE
+  command: ['eval "$$1"; exec quidpro join /credentials/run $$TAKE', *await-run]
   restart: on-failure
   volumes:
     - ${QUIDPRO_FOLDER:-..}:/work:ro
@@ -48,6 +54,7 @@ services:
     command:
       - >-
         rm -rf /credentials/run;
+        exec 9> /credentials/new; flock 9; mv /credentials/new /credentials/lock;
         exec quidpro $$COMMAND $${AGENTS:+agents=$$AGENTS} ${QUIDPRO_TRANSPORT:-}
         launcher=manual control.host=orchestrator control.credentials=/credentials/run control.wait_s=300
         metrics.host=orchestrator metrics.port=9464 metrics.linger_s=30
@@ -89,7 +96,16 @@ services:
     deploy:
       replicas: ${QUIDPRO_SPARES:-1}
 
+  # Ends if no run begins, and with it the services that share its process namespace.
+  watchdog:
+    <<: *quidpro
+    command: [sh, -c, 'eval "$$0"; exec sleep infinity', *await-run]
+    healthcheck: {disable: true}
+    volumes:
+      - credentials:/credentials:ro
+
   prometheus:
+    pid: service:watchdog
     image: ${PROMETHEUS_IMAGE:-prom/prometheus:v3.5.0}
     command: [--config.file=/etc/prometheus/prometheus.yml, --storage.tsdb.path=/prometheus]
     ports: ["127.0.0.1:${PROMETHEUS_PORT:-9090}:9090"]
@@ -101,6 +117,7 @@ services:
 
   grafana:
     profiles: [grafana]
+    pid: service:watchdog
     image: ${GRAFANA_IMAGE:-grafana/grafana:12.1.0}
     ports: ["127.0.0.1:${GRAFANA_PORT:-3000}:3000"]
     environment:
@@ -124,8 +141,10 @@ services:
 
   mosquitto:
     profiles: [mosquitto]
+    pid: service:watchdog
     image: ${MOSQUITTO_IMAGE:-eclipse-mosquitto:2.0}
-    user: "65534:65534"
+    # Not Prometheus's user, who could then read its keys.
+    user: "10002:10002"
     command: [mosquitto, -c, /mosquitto/config/mosquitto.conf]
     networks:
       # The name in its certificate.

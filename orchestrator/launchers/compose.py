@@ -44,6 +44,11 @@ class ComposeLauncher(Launcher):
             raise BadInput(f"compose.image={image}: Docker has no such image; build or pull it first")
         if docker.is_desktop() and not plan.run.control.host:
             venue = dataclasses.replace(choose_venue(plan, LOOPBACK), known_as="host.docker.internal")
+        elif docker.is_rootless() and not plan.run.control.host:
+            raise BadInput(
+                "the bridge of a rootless Docker engine does not lead to this machine. "
+                "Set control.host to the machine's address on its network."
+            )
         else:
             venue = choose_venue(plan, plan.run.control.host or docker.gateway())
         if venue.on_loopback:
@@ -78,8 +83,9 @@ class ComposeLauncher(Launcher):
         image = launch.plan.run.compose.image or await docker.own_image(
             launch.logs / "image.log", launch.notify
         )
+        user = await asyncio.to_thread(docker.own_user)
         scratch = Path(tempfile.mkdtemp(prefix="quidpro-"))
-        project = self._project = Project(f"quidpro-{secrets.token_hex(4)}", scratch)
+        project = self._project = Project(f"quidpro-{secrets.token_hex(4)}", scratch, user)
         project.add_workers(workers, image, venue.code)
         target = join_address(venue.known_as or venue.host, launch.stage.page.serve(venue.host))
         project.add_monitoring(target, launch.logs.parent / "prometheus")

@@ -1,7 +1,6 @@
 """Derives one run's compose project from `deploy/compose.yaml`, with this process as its orchestrator."""
 
 import json
-import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -16,11 +15,13 @@ DEPLOY = KIT / "deploy"
 
 
 class Project:
-    def __init__(self, name: str, scratch: Path) -> None:
-        """`scratch` is a private folder that lasts as long as the containers."""
-        self._name, self._scratch = name, scratch
+    def __init__(self, name: str, scratch: Path, user: str) -> None:
+        """`scratch` is a private folder that lasts as long as the containers. `user` is `uid:gid`."""
+        self._name, self._scratch, self._user = name, scratch, user
         self._model = yaml.safe_load((DEPLOY / "compose.yaml").read_text())
-        self._user = f"{os.getuid()}:{os.getgid()}"
+        for service in self._model["services"].values():
+            # There is no watchdog, since the launcher ends the containers.
+            service.pop("pid", None)
         self._services: dict[str, Any] = {}
 
     def container(self, worker: str) -> str:

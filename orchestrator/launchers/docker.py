@@ -7,6 +7,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 from collections.abc import Callable
 from importlib.metadata import version
@@ -20,6 +21,7 @@ _SOURCE = Path(orchestrator.__file__).parent.parent
 # Holds `deploy` and `pyproject.toml`: a wheel carries copies of them, and a checkout has them at its root.
 KIT = next((kit for kit in [_SOURCE / "orchestrator" / "kit"] if kit.is_dir()), _SOURCE)
 _ANSWER_S = 60
+_PYTHON = sys.version_info[:2]
 
 
 def check_engine() -> None:
@@ -39,7 +41,17 @@ def check_engine() -> None:
 
 
 def is_desktop() -> bool:
-    return ask("info", "--format", "{{.OperatingSystem}}") == "Docker Desktop"
+    # Later releases add "(containerized)".
+    return (ask("info", "--format", "{{.OperatingSystem}}") or "").startswith("Docker Desktop")
+
+
+def is_rootless() -> bool:
+    return "name=rootless" in (ask("info", "--format", "{{.SecurityOptions}}") or "")
+
+
+def own_user() -> str:
+    """This user's `uid:gid` within a container. A rootless engine maps its owner to root."""
+    return "0:0" if is_rootless() else f"{os.getuid()}:{os.getgid()}"
 
 
 def gateway() -> str:
@@ -71,15 +83,18 @@ def pins() -> str:
     return " ".join(f"{name}=={version(name).partition('+')[0]}" for name in ("torch", "numpy", "numba"))
 
 
+def base_image() -> str:
+    """By default one with this Python's release, since the pinned libraries may exist for no other."""
+    return os.environ.get("QUIDPRO_BASE_IMAGE") or "python:{}.{}-slim".format(*_PYTHON)
+
+
 async def own_image(log: Path, notify: Callable[[str], None]) -> str:
     """The name of an image with this very code and its numerical libraries, built unless it exists."""
     sources = {"pyproject.toml": KIT / "pyproject.toml"}
     for root, name in [(KIT, "deploy"), *((_SOURCE, package) for package in PACKAGES)]:
         sources |= {str(file.relative_to(root)): file for file in files_of(root / name)}
     sources = {name: file for name, file in sources.items() if not name.startswith("orchestrator/kit/")}
-    arguments = [f"--build-arg=PINS={pins()}"]
-    if base := os.environ.get("QUIDPRO_BASE_IMAGE"):
-        arguments.append(f"--build-arg=BASE_IMAGE={base}")
+    arguments = [f"--build-arg=PINS={pins()}", f"--build-arg=BASE_IMAGE={base_image()}"]
     recipe = repr((arguments, [(name, file.read_bytes()) for name, file in sources.items()]))
     image = f"quidpro:{hashlib.sha256(recipe.encode()).hexdigest()[:12]}"
     if not await asyncio.to_thread(has_image, image):

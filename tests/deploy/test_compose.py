@@ -155,3 +155,29 @@ def test_compose_up_works_in_a_fresh_clone_and_outlasts_a_kill(nursery, clone, f
     assert_same_as_local(folder, words)
     wait_until(lambda: stored_totals(server) == traffic_totals(Run(folder)), 20)
     assert query(server, "last_over_time(quidpro_epoch[1h])")[0][1] == 40
+
+
+@pytest.mark.parametrize(
+    ("command", "flags", "complaint"),
+    [
+        ("rnu demo", [], "invalid choice: 'rnu'"),
+        ("run epoch=3", ["--env-file=mosquitto/mqtt.env"], "epochs"),
+    ],
+    ids=["grpc", "mqtt"],
+)
+def test_a_mistyped_command_ends_every_container(clone, command, flags, complaint):
+    clone.environment["QUIDPRO_COMMAND"] = command
+    up = clone.compose(*flags, "up")
+    up.says("orchestrator-1 exited with code 2")
+    up.wait(60)
+    assert complaint in up.output
+    assert not clone.compose("--profile=*", "ps", "--quiet").finish().strip()
+
+
+def test_a_second_command_runs_beside_the_prometheus_of_the_first(clone):
+    for name in ("one", "two"):
+        clone.environment["QUIDPRO_COMMAND"] = f"run {SHORT} --out runs/{name}"
+        clone.compose("up", "--detach").finish()
+        wait_until(lambda: not clone.inspect("orchestrator")[0]["State"]["Running"], 240)
+        assert summary_of(clone.path / "runs" / name)["status"] == "done"
+        assert clone.inspect("prometheus")[0]["State"]["Running"]
