@@ -1,5 +1,6 @@
 """`launcher=ray` on two nodes, in a network namespace that has nothing but loopback."""
 
+import importlib.util
 import json
 import os
 import re
@@ -51,6 +52,8 @@ class Cluster:
 
 @pytest.fixture(scope="module")
 def cluster(namespaces):
+    if not importlib.util.find_spec("ray"):
+        pytest.skip("Ray is not installed")
     # Ray's sockets need a short path.
     with tempfile.TemporaryDirectory(dir="/tmp") as home:
         cluster = Cluster(namespaces(), Path(home))
