@@ -106,6 +106,7 @@ def test_weights_are_left_aside_and_that_is_said_once(from_file, content, capsys
         (b"0,1,0\n1,0,1\n0,1,0\n", "line 1: .* may be an adjacency matrix"),
         (saved(1 - np.eye(4)), "line 1: .* may be a row of an adjacency matrix or list"),
         (b"0 1 3\n1 0 2\n2 1 3\n3 0 2\n", "line 1: the third number may be a weight, or an agent"),
+        (b"weight,from,to\n1,0,3\n1,2,3\n", "line 1: put the two agents' columns before"),
         (b"0 1 2\n1 3\n", "line 1: the third number may be"),
         (b",source,target\n0,1,2\n1,2,3\n2,3,1\n", "line 2: the third number may be"),
         (b"0 1\n1 2\n2\n", "line 3: '2' is not a pair"),

@@ -53,7 +53,9 @@ def read_edge_list(path: Path, agents: int) -> list[Edge]:
             case [_, *_] if links or not _is_heading(line):
                 raise BadInput(f"{place}: {whole_line.strip()!r:.60} is not a pair of agents' numbers")
             case [_, _, _, *_]:
-                headed = words[2].lower().startswith("weight")
+                *before, headed = (word.lower() == "weight" for word in words[:3])
+                if any(before):
+                    raise BadInput(f"{place}: put the two agents' columns before that of the weight")
     if not links:
         raise BadInput(f"{path} holds no link. {_ADVICE}")
     _check_weights(links, agents, headed)

@@ -47,7 +47,7 @@ def idle_keys(given: Flat, resolved: Flat | None = None) -> dict[str, Idle]:
     whole = resolved or given
     shared = with_defaults(whole)
     idle = {key: why for key, why in _idle_in(shared).items() if key in given}
-    own_idle = {}
+    own_idle: dict[tuple[str, str, bool], Idle] = {}
     for label in dict.fromkeys(match[1] for key in whole if (match := re.match(r"population\.(\d+)\.", key))):
         flat, own = settings_of_agent(whole, label), below(given, f"population.{label}")
         here = _idle_in(flat)
@@ -123,7 +123,7 @@ def _needs(model: type[Settings], prefix: str) -> list[tuple[str, str, Needs]]:
             for needs in (mark for mark in field.metadata if isinstance(mark, Needs)):
                 switch = prefix + needs.key if prefix + needs.key in keys else needs.key
                 yield from ((key, switch, needs) for key in within)
-            if field.annotation and within != [prefix + name]:
+            if isinstance(field.annotation, type) and within != [prefix + name]:
                 yield from walk(field.annotation, f"{prefix}{name}.")
 
     return list(walk(model, prefix))
