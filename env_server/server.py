@@ -104,7 +104,7 @@ class EnvServer(Role):
             if self._tracer:
                 self._tracer.frame(ENV, agent, frame, told[index])
         if self._tracer:
-            self._tracer.boards(step, self.game.board, was_running.any(axis=0))
+            self._tracer.boards(step, self.game.board, np.asarray(was_running.any(axis=0)))
 
     def _require(self, feature: str, need: str, exempt: Sequence[str]) -> None:
         """Judged as the game goes on, since no trial can show that a game will never need a feature."""

@@ -31,6 +31,10 @@ def failure(name):
         ("agents:Crashes", r"plays.*KeyError: 'token' \(agents\.py, line \d+\)"),
         ("agents:OneFigure", r"plays.*figures\(\), for 'mood', returned shape \[\], not \[seed\] = \[2\]"),
         ("agents:Boasts", "plays.*'efficiency', a name that metrics.csv keeps"),
+        (
+            "agents:Overwrites",
+            "plays.*agents:Overwrites and learner=actor-critic both return a figure .entropy",
+        ),
         ("agents:OutOfTurn", "plays.*must hold the same rounds"),
         ("agents:Unseeded", r"repeats.*self\.seat\.dice"),
         ("agents:Forgets", r"checkpoint.*in epoch 2.*restore\(\)"),

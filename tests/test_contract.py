@@ -17,6 +17,15 @@ def transfers(stage):
     return np.array([stage.rollout(agent).shaped - stage.rollout(agent).rewards for agent in range(3)])
 
 
+def overpay(stage, kind, amount):
+    """Makes agent 0 send that amount in every slot."""
+    peers = stage.roles["0"].peers
+    send = peers.send
+    peers.send = lambda name, *more, **named: (
+        send(name, amount) if name == kind else send(name, *more, **named)
+    )
+
+
 @pytest.mark.parametrize("window", [1, "episode"])
 def test_a_defector_pays_the_fine_to_the_others_in_equal_parts(window):
     stage = Stage(f"{THREE} network.window={window}")
@@ -92,3 +101,21 @@ def test_a_contract_brings_cooperation_to_the_prisoners_dilemma():
 def test_what_a_contract_cannot_serve_is_refused(words, cause):
     with pytest.raises(BadInput, match=cause):
         plan_for(f"protocol=contract {words}")
+
+
+@pytest.mark.parametrize("words", ["", "protocol.explore_epochs=0"])
+def test_a_transfer_counts_for_no_more_than_a_share_of_the_fine_in_force(words):
+    stage = Stage(f"{THREE} {words}")
+    overpay(stage, "transfer", 5.0)
+    stage.play()
+    fines, defected = fines_seen(stage)[1], [stage.rollout(agent).actions == 1 for agent in range(3)]
+    np.testing.assert_allclose(transfers(stage)[1], fines * (0.5 + defected[2] / 2 - defected[1]), atol=1e-5)
+
+
+@pytest.mark.parametrize(("amount", "counted"), [(1000.0, 0.5), (-1000.0, 0)])
+def test_a_gift_counts_for_no_more_than_a_neighbours_share_of_one(amount, counted):
+    stage = Stage(f"game=public-goods agents=3 protocol=gifting learner={RECORDER}")
+    overpay(stage, "gift", amount)
+    stage.play()
+    gave = [stage.rollout(agent).actions == 2 for agent in range(3)]
+    np.testing.assert_allclose(transfers(stage)[1], counted + gave[2] / 2 - gave[1], atol=1e-5)

@@ -1,13 +1,21 @@
 """`game=module:factory`: any PettingZoo parallel environment with discrete actions."""
 
-import pytest
+import random
 
+import numpy as np
+import pytest
+import torch
+
+from env_server.games import find_game
 from orchestrator import resume
 from orchestrator.checking.rehearsal import rehearse
+from orchestrator.config import resolve
+from orchestrator.config.migration import migrate
+from quidpro.dice import Dice
 from quidpro.errors import BadInput, RunFailed
 from tests.support import metrics_bytes, plan_for
 
-OWN = "game=tests.own.games"
+OWN, ZOO = "game=tests.own.games", "game=tests.own.zoo"
 
 
 def last_epoch(words):
@@ -87,3 +95,76 @@ def test_a_game_that_cannot_be_played_is_refused_before_anything_starts(words, c
     with pytest.raises(BadInput, match=cause) as refusal:
         plan_for(words)
     assert words.split()[0] in str(refusal.value)
+
+
+@pytest.mark.parametrize("words", ["Picture", "Map"])
+def test_default_settings_learn_from_pictures_and_far_places(train, words):
+    metrics = train(f"{ZOO}:{words} protocol=none transport=memory network.window=episode epochs=100").metrics
+    assert metrics[["return_0", "return_1"]].tail(5).mean().min() > 9
+
+
+@pytest.mark.parametrize(
+    ("words", "ranges"),
+    [
+        ("Picture", [[0, 2 * 243, 0, 255]]),
+        ("Map game.origin=100 game.low=0 game.high=1000", [[0, 2, 0, 1000], [3, 2, 0, 1000]]),
+        ("Map game.origin=100 game.low=0 game.high=1e9", [[0, 2, 0, 512], [3, 2, 0, 512]]),
+        ("Plain", []),
+        ("Picture game.autoscale_inputs=false", None),
+    ],
+)
+def test_only_large_features_are_scaled_and_by_their_bounds_if_those_are_real(words, ranges):
+    assert plan_for(f"{ZOO}:{words}").run.game.options["autoscale_ranges"] == ranges
+
+
+def test_a_stored_run_keeps_the_scale_that_it_was_trained_with(train):
+    def first_input(flat):
+        game = find_game(flat["game"])
+        game = game(game.Settings(**resolve(flat).run.game.options), None)
+        game.set_up(Dice([0]))
+        game.reset(Dice([0]), 1)
+        return game.observe()[0][0, 0, 0]
+
+    stored = train(f"{ZOO}:Map transport=memory", epochs=1).config
+    assert abs(first_input(stored)) < 1.5 and first_input(stored | {"game.origin": 0}) < -100
+    assert (
+        first_input(migrate({key: value for key, value in stored.items() if "autoscale" not in key}))
+        >= 50_000
+    )
+
+
+@pytest.mark.parametrize("source", ["random", "numpy", "reseeded", "torch"])
+def test_global_generators_repeat_by_seed_and_are_left_as_they_were(source):
+    def returns(words, own_seed):
+        def draw():
+            return random.random(), np.random.normal(), torch.rand(1).item()
+
+        def seed():
+            random.seed(own_seed), np.random.seed(own_seed), torch.manual_seed(own_seed)
+            # An odd number leaves a spare normal in numpy's state.
+            np.random.normal(size=own_seed)
+
+        seed()
+        record = rehearse(plan_for(f"{ZOO}:Careless game.source={source} epochs=2 episodes=2 {words}"), 1)
+        after = draw()
+        seed()
+        assert after == draw()
+        return [record[epoch, "return_0"][0].tolist() for epoch in (1, 2)]
+
+    both = returns("transport=memory seeds=2", 1)
+    assert returns("transport=memory seed=1", 2) == [row[1:] for row in both] and len(np.unique(both)) == 4
+
+
+def test_global_generators_repeat_on_every_transport_and_after_a_resumption(train):
+    words = f"{ZOO}:Careless game.source=reseeded seeds=2 episodes=2"
+    resumed = resume(train(words, epochs=1, transport="grpc"), epochs=3, quiet=True)
+    assert metrics_bytes(resumed) == metrics_bytes(train(words, transport="memory"))
+
+
+def test_every_copy_is_closed(train, tmp_path):
+    words = f"{ZOO}:Tidy game.log={(log := tmp_path / 'log')} seeds=2 episodes=3"
+    train(words, epochs=1)
+    rehearse(plan_for(f"{words} epochs=2 transport=memory"), restart_after=1)
+    with pytest.raises(BadInput, match="continuous"):
+        plan_for(f"{words} game.continuous=true")
+    assert log.read_text().count("-") == log.read_text().count("+") > 3 * 6

@@ -91,16 +91,16 @@ class Mediation(Protocol):
             for action in range(self._delegate + 1):
                 rollout.allow(step, action, self._member == (action == self._delegate))
         choices = await super().act(rollout, step)
-        self._member = choices == self._delegate
+        self._member = delegates = choices == self._delegate
         if rollout.playing is not None:
             self._passed_on["playing"] = rollout.active[step].copy()
-            self._member &= rollout.active[step]
+            self._member = delegates & rollout.active[step]
         self._line.cover(step, rollout.active[step])
         self._line.send(DELEGATION, self._observation, where=self._member, arrays=self._passed_on)
         self._passed_on = {}
         answer = await self._line.receive(INSTRUCTION, self._instruction)
         instructed, self._unanimous[step] = np.moveaxis(answer.values[0], -1, 0)
-        return np.where(self._member, np.where(answer.arrived[0], instructed, IDLE), choices)
+        return np.where(delegates, np.where(answer.arrived[0], instructed, IDLE), choices)
 
     async def finish(self, rollout: Rollout) -> None:
         if self._step < self.seat.plan.game.steps:

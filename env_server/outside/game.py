@@ -151,7 +151,7 @@ class OutsideGame(Game):
 
     def close(self) -> None:
         self._episodes = []
-        with preserved():
+        with preserved(), GlobalGenerators(0).in_use():
             self._closers.close()
 
     def figures(self) -> Figures:

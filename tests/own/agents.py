@@ -152,3 +152,8 @@ class OneAction(Rota):
 
 class Passive(Learner):
     pass
+
+
+class Overwrites(Protocol):
+    def figures(self, rollout):
+        return {"entropy": np.zeros(len(self.seat.seeds))}
