@@ -29,7 +29,7 @@ def join_reports(reports: Mapping[str, pb.Report], parts: Mapping[str, Part], se
 
 
 def _figures(reports: Mapping[str, pb.Report], parts: Mapping[str, Part], seeds: int) -> Figures:
-    columns = _columns(reports, parts)
+    columns = columns_of(reports, parts)
     names = list(dict.fromkeys(name for own in columns.values() for name in own))
     rows = {name: row for row, name in enumerate(names)}
     sums, counts = np.zeros((2, len(names), seeds))
@@ -43,7 +43,7 @@ def _figures(reports: Mapping[str, pb.Report], parts: Mapping[str, Part], seeds:
     return {name: sums[row] if is_count(name) else means[row] for name, row in rows.items()}
 
 
-def _columns(reports: Mapping[str, pb.Report], parts: Mapping[str, Part]) -> dict[str, list[str]]:
+def columns_of(reports: Mapping[str, pb.Report], parts: Mapping[str, Part]) -> dict[str, list[str]]:
     """The column of each of a worker's figures."""
     names = {worker: [figure.name for figure in report.figures] for worker, report in reports.items()}
     own = {worker: _server_figures(names[worker]) if ENV in parts[worker].roles else 0 for worker in names}
