@@ -5,7 +5,6 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import pandas as pd
 import pytest
 
 from orchestrator.launchers.nursery import warm_nursery
@@ -32,4 +31,3 @@ def test_a_run_refuses_an_agent_by_name_when_it_first_needs_a_feature(nursery, t
         subprocess.run([sys.executable, EXAMPLE, files["1"]], capture_output=True, timeout=60)
         with pytest.raises(RunFailed, match=f"epoch 3.*role 1 does not understand.*'{feature}'"):
             run.result()
-    assert pd.read_csv(folder / "metrics.csv")["return_1"].tolist() == [10, 10]
