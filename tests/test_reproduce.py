@@ -67,7 +67,7 @@ def as_dcl_says(**changes):
 PD, GRID = dcl.CONTESTS["pd"], dcl.CONTESTS["grid"]
 AS_DCL_SAYS = {one: as_dcl_says() for section in dcl.PAPER.sections.values() for one in section}
 for contest in dcl.CONTESTS.values():
-    AS_DCL_SAYS |= dict.fromkeys([*contest.baselines, dcl.ONE_STEP], learnt(efficiency=3))
+    AS_DCL_SAYS |= dict.fromkeys([*contest.baselines, dcl.ONE_STEP], learnt(efficiency=-3))
     AS_DCL_SAYS |= dict.fromkeys(contest.free, as_dcl_says(by=200))
 
 
@@ -91,6 +91,22 @@ def test_each_claim_of_dcl_fails_on_data_that_contradict_it(experiment, changes,
     failed = failing(dcl.PAPER, AS_DCL_SAYS | {experiment: as_dcl_says(**changes)})
     assert len(failed) == len(words)
     assert all(word in dcl.PAPER.claims[index].statement for word, index in zip(words, failed, strict=True))
+
+
+@pytest.mark.parametrize(
+    ("ours", "contracts", "mediator", "verdict"),
+    [
+        (15.99, 15.9, 0, "tie"),
+        (15.9, 15.99, 0, "tie"),
+        (15.99, 15, 0, "holds"),
+        (15, 15.99, 0, "fails"),
+        (15, 15, 0, "fails"),
+        (15.99, 15.99, 15.99, "tie"),
+    ],
+)
+def test_two_methods_at_the_best_possible_welfare_tie(ours, contracts, mediator, verdict):
+    series = [learnt(efficiency=welfare) for welfare in (ours, ours, 0, mediator, contracts)]
+    assert dcl.outperform(dcl.CONTESTS["conflict"].optimal, *series).verdict == verdict
 
 
 @pytest.mark.parametrize("profile", ["paper", "tuned"])

@@ -16,9 +16,17 @@ class Experiment:
 class Finding:
     holds: bool
     measured: str
+    # Whether a lead is missing only because both sides have reached the best possible.
+    tie: bool = False
+
+    @property
+    def verdict(self) -> str:
+        return "holds" if self.holds else "tie" if self.tie else "fails"
 
     def __and__(self, other: "Finding") -> "Finding":
-        return Finding(self.holds and other.holds, f"{self.measured}; {other.measured}")
+        verdicts = {self.verdict, other.verdict}
+        tie = "tie" in verdicts and "fails" not in verdicts
+        return Finding(self.holds and other.holds, f"{self.measured}; {other.measured}", tie)
 
 
 @dataclass(frozen=True)
@@ -29,6 +37,8 @@ class Claim:
     # Takes a series for each experiment.
     judge: Callable[..., Finding]
     experiments: Sequence[Experiment]
+    # What a reader must know to judge the verdict fairly.
+    note: str = ""
 
 
 @dataclass(frozen=True)

@@ -25,13 +25,15 @@ class _Contest:
     constrained: list[Experiment]
     free: list[Experiment]
     baselines: list[Experiment]
+    # A welfare from this one up counts as the best possible.
+    optimal: float
 
     @property
     def everyone(self) -> list[Experiment]:
         return [*self.baselines, *self.constrained, *self.free]
 
 
-def _contest(game: str, plan_steps: int = 1) -> _Contest:
+def _contest(game: str, selfish: float, best: float, plan_steps: int = 1) -> _Contest:
     plans = {"protocol.plan_steps": plan_steps} if plan_steps > 1 else {}
 
     def variants(name: str, incentive_compatible: bool) -> list[Experiment]:
@@ -46,10 +48,16 @@ def _contest(game: str, plan_steps: int = 1) -> _Contest:
         Experiment("mediator", {"game": game, "protocol": "mediator"} | plans),
         Experiment("contracts", {"game": game, "protocol": "contract"}),
     ]
-    return _Contest(variants("DCL-IC", True), variants("DCL", False), baselines)
+    return _Contest(
+        variants("DCL-IC", True), variants("DCL", False), baselines, best - (best - selfish) / 100
+    )
 
 
-CONTESTS = {"pd": _contest("pd"), "grid": _contest("grid"), "conflict": _contest("conflict", plan_steps=2)}
+CONTESTS = {
+    "pd": _contest("pd", selfish=-4, best=-2),
+    "grid": _contest("grid", selfish=-90, best=0),
+    "conflict": _contest("conflict", selfish=0, best=16, plan_steps=2),
+}
 DILEMMA, TURNS = CONTESTS["pd"].constrained[0], CONTESTS["conflict"].constrained[0]
 ONE_STEP = Experiment("DCL-IC, one-step plans", TURNS.settings | {"protocol.plan_steps": 1})
 MALICIOUS = Experiment("DCL-IC against a defector", DILEMMA.settings | {"deviants.1": "always-defect"})
@@ -59,8 +67,24 @@ PUBLIC_GOODS = {
 }
 
 
-def outperform(centralized: Series, decentralized: Series, *baselines: Series) -> Finding:
-    return beats([centralized, decentralized], baselines)
+def outperform(optimal: float, centralized: Series, decentralized: Series, *baselines: Series) -> Finding:
+    """A lead over each baseline, or a tie with those that reach the best possible welfare as both do."""
+    variants = [centralized, decentralized]
+    lowest = min(_welfare(variant) for variant in variants)
+    level = [one for one in baselines if min(lowest, _welfare(one)) >= optimal]
+    findings = [
+        Finding(
+            False, f"{one.label} at the best possible too: {number(_welfare(one))} and {number(lowest)}", True
+        )
+        for one in level
+    ]
+    if others := [one for one in baselines if all(one is not tied for tied in level)]:
+        findings.append(beats(variants, others))
+    return functools.reduce(Finding.__and__, findings)
+
+
+def _welfare(series: Series) -> float:
+    return float(mean(series.final("efficiency")))
 
 
 def converge_faster(
@@ -100,9 +124,11 @@ def _claims() -> Iterator[Claim]:
         for name, variants in (("DCL-IC", contest.constrained), ("DCL", contest.free)):
             yield Claim(
                 f"On {game}, centralized and decentralized {name} outperform all three baselines.",
-                "Each of the six leads in welfare has an interval above 0.",
-                outperform,
+                "Each of the six leads in welfare has an interval above 0. It is a tie where both sides end "
+                f"at {contest.optimal:g} or more: 99% of the way from selfish play to the best possible.",
+                functools.partial(outperform, contest.optimal),
                 [*variants, *contest.baselines],
+                "Our contracts are told which action defects. The poster does not say what its own were.",
             )
     for game, contest in CONTESTS.items():
         yield Claim(

@@ -71,7 +71,7 @@ def report_claims(
     for profile, experiment in itertools.product(profiles, paper.policies):
         if (one := series.get((profile, experiment))) and one.has("action_c_0"):
             page.heading(title := f"Policies of {experiment.label}, {profile} profile")
-            caption = "The mean over seeds, in a 95% bootstrap interval. C is to cooperate, and D to defect."
+            caption = "The mean over seeds, in a 95% t interval. C is to cooperate, and D to defect."
             with page.image(title, caption) as paths:
                 draw_policy(one.runs[0], *paths)
     add_comparisons(page, list(runs.values()), sections, baseline=paper.baseline)
@@ -102,7 +102,7 @@ def _show_verdicts(claims: Sequence[Claim], verdicts: Verdicts) -> None:
     show("", f"Verdicts under the {main}:")
     for index, (claim, row) in enumerate(zip(claims, rows, strict=True)):
         beside = ", ".join(f"{name}: {more[index]['Verdict']}" for name, more in others)
-        notes = filter(None, (row["Measured"], beside))
+        notes = filter(None, (row["Measured"], beside, claim.note))
         show(f"{row['Verdict']:<8} {claim.statement}", *(f"{'':<8} {note}" for note in notes))
 
 
@@ -111,6 +111,7 @@ def _add_verdicts(page: Page, claims: Sequence[Claim], verdicts: Verdicts) -> No
     rows = [
         {"Claim": claim.statement, "Test": claim.test, **found[index]}
         | {name.capitalize(): more[index]["Verdict"] for name, more in others}
+        | ({"Note": claim.note} if any(one.note for one in claims) else {})
         for index, claim in enumerate(claims)
     ]
     page.heading(f"Claims: {main}")
@@ -131,4 +132,4 @@ def judge(claim: Claim, reading: Reading, finished: Mapping[Trial, Series]) -> d
     if not all(trial in finished for trial in trials):
         return {"Measured": "", "Verdict": _NOT_RUN}
     finding = claim.judge(*(finished[trial] for trial in trials))
-    return {"Measured": finding.measured, "Verdict": "holds" if finding.holds else "fails"}
+    return {"Measured": finding.measured, "Verdict": finding.verdict}
