@@ -5,6 +5,10 @@
 - when: {game: [pd, grid, conflict, public-goods], profile: tuned}
   set: {epochs: 1000}
 
+# Their code counts steps, so with two-step plans it makes half as many updates.
+- when: {game: conflict, profile: paper}
+  set: {epochs: 5000}
+
 - when: {game: pd}
   set: {episodes: 128}
 

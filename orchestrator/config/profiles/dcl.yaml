@@ -7,6 +7,16 @@
     # A baseline, which changes no expected gradient. Without it so small a critic can end up constant.
     learner.centre_returns: true
 
+# The authors have no code for this game, so these are ours. Ten agents strike a deal once in a thousand
+# decisions at first, and any entropy that is left outweighs so rare a lesson.
+- when: {profile: paper, learner: dcl, game: public-goods}
+  set:
+    learner.lr: 0.001
+    learner.critic_lr: 0.002
+    learner.incentive_weight: 5
+    learner.final_entropy: 0
+    learner.entropy_epochs: 2000
+
 - when: {profile: tuned, learner: dcl}
   set:
     learner.estimator: exact
