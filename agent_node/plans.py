@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from quidpro.arrays import Floats, Ints
+from quidpro.arrays import Bools, Floats, Ints
 from quidpro.plan import GameSpec
 
 # In place of a plan, proposal, commitment or action that was not heard.
@@ -35,6 +35,17 @@ class Plans:
         """[step, ...]: what an agent does under its plans."""
         actions: Ints = self._actions[agent].take(plans, axis=1)
         return actions
+
+    def allowed(self, agent: int, allowed: Bools) -> Bools:
+        """[..., proposal]: those whose first action a mask, [..., action], allows. The plans come first."""
+        return allowed[..., self._actions[agent, 0, : self.proposal_counts[agent]]]
+
+    def best(self, agent: int, scores: Floats, allowed: Bools | None) -> Ints:
+        """The plan or proposal with the highest score, [..., choice], of those that a mask allows."""
+        if allowed is not None:
+            scores = np.where(self.allowed(agent, allowed)[..., : scores.shape[-1]], scores, -np.inf)
+        choices: Ints = scores.argmax(axis=-1)
+        return choices
 
     def defection(self, agent: int) -> int:
         """The plan that defects at every step."""

@@ -134,3 +134,37 @@ def test_parallel_env_lists_the_agents_that_play(all_leave, players):
     assert counts == players and all(truncated.values()) and not any(terminated.values())
     figures = Stage(f"{ZOO}:Shifts game.all_leave={all_leave}").play()["env"]
     assert figures["efficiency"] == sum(players)
+
+
+@pytest.mark.parametrize("protocol", ["drive", "mediate protocol.token=1"])
+def test_tokens_are_as_large_beside_agents_that_never_enter(protocol):
+    alone, benched = (
+        Stage(f"{ZOO}:Bench game.reserves={n} episodes=2 protocol={protocol}").play(3) for n in (0, 2)
+    )
+    for name in alone["0"].keys() & {"shaped_return_0", "token", "messages"}:
+        assert benched["0"][name] == pytest.approx(alone["0"][name], rel=1e-4)
+
+
+@pytest.mark.parametrize("words", ["", "learner.estimator=exact", "protocol.decentralized=true"])
+def test_a_deal_does_without_the_agents_that_never_enter(words):
+    stage = Stage(f"{ZOO}:Bench episodes=64 protocol=dcl {words}")
+    before = {role: stage.roles[role].learner.weights() for role in "02"}
+    figures = stage.play(2)
+    # Two untrained agents each commit about half of the time, where four would agree once in 16.
+    assert 0.15 < figures["env"]["agreement_rate"] < 0.4 and figures["2"]["messages"] == 0
+    assert figures["0"]["messages_proposal"] == figures["0"]["messages_commitment"] == 640
+    changed = {role: (stage.roles[role].learner.weights() != before[role]).any() for role in before}
+    assert changed == {"0": True, "2": False}
+
+
+@pytest.mark.parametrize(
+    "words", ["", "learner.estimator=exact protocol.plan_steps=2", "learner=random protocol.plan_steps=2"]
+)
+@pytest.mark.parametrize("game", ["Crowd", "OneDoor"])
+def test_dcl_plays_only_what_the_masks_allow(game, words):
+    figures = Stage(f"{ZOO}:{game} episodes=16 protocol=dcl {words}").play(2)
+    assert figures["env"]["agreement_rate"] > 0
+    if game == "OneDoor":
+        assert figures["env"]["return_0"] == 10
+        # Only the second step of a plan is left to choose.
+        assert figures["0"].get("entropy", 0) <= (np.log(3) if words else 0) + 1e-6

@@ -187,8 +187,8 @@ def test_it_runs_on_any_game(words):
 def test_agents_may_differ_in_their_spaces_and_leave_early(variant):
     table = Table(f"game={__name__}:Uneven protocol.plan_steps=2 {variant}")
     assert np.isfinite(table.play(2)["critic_loss"]).all()
-    # In 16 episodes, agent 0 decides once, and agent 1 twice or three times, but then hears no offer.
-    assert [table.sent(agent)["proposal"] for agent in (0, 1)] == [16, 40]
+    # In 16 episodes, agent 0 decides once. Agent 1 plays on, but has nobody left to talk to.
+    assert [table.sent(agent)["proposal"] for agent in (0, 1)] == [16, 16]
     assert [table.sent(agent)["commitment"] for agent in (0, 1)] == [16, 16]
 
 

@@ -190,7 +190,7 @@ def test_a_step_on_distinct_situations_is_the_step_on_all_rows(case):
     random = np.random.default_rng(0)
     gradient, rows = random.normal(size=reading.outputs.shape), random.random(batch.active.shape) < 0.7
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(critic.adam, "step", lambda gradient, lr: steps.append(gradient))
+        patch.setattr(critic.adam, "step", lambda gradient, *_: steps.append(gradient))
         critic.ascend(reading, gradient, rows, lr=1)
     weights = torch.tensor(gradient[0] * rows / rows.sum(axis=1, keepdims=True))
     (expected,) = torch.autograd.grad(

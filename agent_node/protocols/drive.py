@@ -30,5 +30,5 @@ class Drive(TokenProtocol):
         by_step = np.array([window.rewards, window.active], float).sum(axis=-1)
         totals = np.concatenate([self._totals, by_step], axis=1).cumsum(axis=1)[:, 1:]
         self._totals = totals[:, -1:]
-        mean: Floats = (totals[0] / totals[1]).astype(np.float32)[..., None]
+        mean: Floats = (totals[0] / np.maximum(totals[1], 1)).astype(np.float32)[..., None]
         return mean

@@ -12,11 +12,11 @@ from agent_node.protocols.tokens import TokenProtocol
 from agent_node.rollout import Rollout
 from agent_node.seat import Seat
 from quidpro import settings
-from quidpro.arrays import Bools, Figures, Floats, State
+from quidpro.arrays import Bools, Figures, Floats, State, ordered_sum, ratio
 from quidpro.errors import BadInput
 from quidpro.peers import Peers
 from quidpro.plan import Plan
-from quidpro.settings.base import Formerly
+from quidpro.settings.base import Formerly, ForUpdate, Needs
 
 SHARE = "share"
 CONSENSUS = "consensus"
@@ -26,11 +26,11 @@ class Mediate(TokenProtocol):
     class Settings(settings.Settings):
         token: NonNegativeFloat = 0.1
         """The token that an agent starts with."""
-        rate: NonNegativeFloat = 0.1
+        rate: ForUpdate[NonNegativeFloat] = 0.1
         """How fast an agent's token follows the change in its value."""
         consensus: bool = True
         """Whether all use the mean of their tokens. Without it, this is AutoMATE."""
-        sovereign: Annotated[bool, Formerly(True)] = False
+        sovereign: Annotated[bool, Formerly(True), Needs("consensus", True)] = False
         """Whether an agent goes on adapting a token of its own, and not the one agreed on."""
 
     def __init__(self, settings: Settings, seat: Seat, peers: Peers) -> None:
@@ -57,7 +57,7 @@ class Mediate(TokenProtocol):
         if self.seat.plan.run.learn:
             self._derive(rollout)
             if self.settings.consensus:
-                mean, known = await self._agree(rollout.epoch)
+                mean, known = await self._agree(rollout)
                 np.copyto(self.token, mean, where=known)
                 if not self.settings.sovereign:
                     np.copyto(self.own_token, mean, where=known)
@@ -78,7 +78,8 @@ class Mediate(TokenProtocol):
         """x ← max(0, x + rate · ρ · (v − v_prev) / v_prev)."""
         values = self.learner.values(rollout, slice(0, len(rollout.rewards)))[:-1] * rollout.active
         # `cumsum` adds in order, where the order of `sum` depends on the number of seeds.
-        value = np.median(values.cumsum(axis=0)[-1] / rollout.active.sum(axis=0), axis=-1)
+        means = np.ma.masked_invalid(ratio(values.cumsum(axis=0)[-1], rollout.active.sum(axis=0)))
+        value = np.ma.median(means, axis=-1).filled(self.last_value)
         lowest = rollout.rewards.min(axis=(0, 2), where=rollout.rewards != 0, initial=np.inf)
         self.lowest_reward[:] = np.minimum(self.lowest_reward, lowest)
         scale = np.nan_to_num(abs(self.lowest_reward), posinf=0)
@@ -86,23 +87,26 @@ class Mediate(TokenProtocol):
         self.own_token[:] = np.maximum(0, self.own_token + self.settings.rate * scale * growth)
         self.last_value[:] = value
 
-    async def _agree(self, epoch: int) -> tuple[Floats, Bools]:
+    async def _agree(self, rollout: Rollout) -> tuple[Floats, Bools]:
         """The mean of all tokens, with nobody telling its own, and the seeds in which no share was lost."""
-        parts = len(self.peers.names) + 1
-        noise = self.seat.dice(SHARE, epoch).uniform(parts).T
-        shares = self.own_token * (1 / parts + noise - np.roll(noise, 1, axis=0))
+        plan, me, peers = self.seat.plan, self.seat.agent, list(map(int, self.peers.names))
+        played = np.ones((plan.run.agents, len(self.token)), bool)
+        if rollout.playing is not None:
+            played = np.asarray(rollout.playing.any(axis=(1, 3)))
+        noise = self.seat.dice(SHARE, rollout.epoch).uniform(len(peers) + 1).T
+        shares = self.own_token * (1 / len(noise) + noise - np.roll(noise, 1, axis=0))
         received = await self.exchange(SHARE, shares[1:], each=True)
         # [seed, agent, (sum, known)]. A sum that lacks a share is only noise, so it stays unknown.
-        sums = np.zeros((len(self.token), self.seat.plan.run.agents, 2), np.float32)
-        sums[:, self.seat.agent, 0] = shares[0] + received.total()
-        sums[:, self.seat.agent, 1] = received.arrived.all(axis=0)
+        sums = np.zeros((len(self.token), plan.run.agents, 2), np.float32)
+        sums[:, me, 0] = shares[0] + ordered_sum(shares[1:] * ~played[peers]) + received.total()
+        sums[:, me, 1] = (received.arrived | ~played[peers]).all(axis=0)
         reachable, relays = self._spread
         for _ in range(relays):
             for heard in (await self.exchange(CONSENSUS, sums)).values:
                 sums = np.where(heard[..., 1:] > 0, heard, sums)
         total, known = sums.cumsum(axis=1)[:, -1].T
-        group = reachable[self.seat.agent].sum()
-        return np.maximum(0, total / group), known == group
+        group = played[reachable[me]].sum(axis=0)
+        return np.maximum(0, total / np.maximum(group, 1)), played[me] & (known == group)
 
     @functools.cached_property
     def _spread(self) -> tuple[Bools, int]:

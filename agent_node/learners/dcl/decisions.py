@@ -22,18 +22,30 @@ class Decisions:
         self.commitments = as_rows(talks.commitments)
         returns = np.where(rollout.active[every], talks.returns, np.nan)
         self.returns = as_rows(_centred(returns) if centre_returns else returns)
+        # An agent that is out of the game proposes nothing, and a deal does without it.
+        self.absent: Bools = np.zeros(self.proposals.shape, bool)
+        if rollout.playing is not None:
+            self.absent = as_rows(~rollout.playing[:, every])
         # The decisions at which everyone's proposal was heard.
-        self.heard: Bools = self.active & (self.proposals.min(axis=0) != UNKNOWN)
+        self.heard: Bools = self.active & ((self.proposals != UNKNOWN) | self.absent).all(axis=0)
+        # [seed, row, proposal], if the game has masks.
+        self.allowed = (
+            None if rollout.allowed is None else plans.allowed(me, _view_rows(rollout.allowed[every]))
+        )
 
         # What each agent's networks see. A stand-in makes do with this agent's own observation.
         own = _view_rows(rollout.observations[:-1][every])
         self.views, self.seen = [own] * plans.agents, np.ones(self.proposals.shape, bool)
         if talks.views is None:
-            self._state_keys = fingerprints(np.ascontiguousarray(own).view(np.uint8).transpose(2, 0, 1))
+            digits = np.ascontiguousarray(own).view(np.uint8)
+            if self.allowed is not None:
+                digits = np.concatenate([digits, self.allowed], axis=-1)
+            self._state_keys = fingerprints(digits.transpose(2, 0, 1))
         else:
             self.views = [_view_rows(view) for view in talks.views.values]
             self.views.insert(me, own)
             self.seen[np.arange(plans.agents) != me] = as_rows(talks.views.arrived)
+            self.seen |= self.absent
             self._state_keys = np.broadcast_to(np.arange(own.shape[1]), own.shape[:2])
 
     def situations(self, terms: Ints | None = None) -> Situations:

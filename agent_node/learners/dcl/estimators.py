@@ -56,7 +56,7 @@ class Sample:
         logits = np.stack([answer.distinct for answer in self.answers], axis=1)
         self.psi = batch.proposed.spread(softmax(logits))
         self.commitment_scores = batch.proposed.spread(logits) + commitment_noise
-        self.commits = self.commitment_scores[1] > self.commitment_scores[0]
+        self.commits = (self.commitment_scores[1] > self.commitment_scores[0]) | batch.absent
         self.agreed = self.commits.all(axis=0)
 
         # Only the incentive term asks what the others gain.
@@ -75,8 +75,11 @@ class Sample:
 
     def influence(self, pulls: Floats) -> Floats:
         """The gradient of the proposal's logits that moves every agent's commitment logits along `pulls`."""
-        slopes = _by_proposal(self.evidence.batch, [answer.slopes((-1, 1)) for answer in self.answers])
-        return gradients.influence_term(self.proposal_scores, self.temperature, pulls[1], slopes)
+        batch = self.evidence.batch
+        slopes = _by_proposal(batch, [answer.slopes((-1, 1)) for answer in self.answers])
+        return gradients.influence_term(
+            self.proposal_scores, self.temperature, pulls[1] * ~batch.absent, slopes
+        )
 
 
 def lemma(sample: Sample) -> Estimate:
@@ -138,7 +141,7 @@ def exact(evidence: Evidence, imagined: Ints) -> Estimate:
 
     offers = batch.situations(batch.offers)
     logits = [party.commitment.read(offers, batch.views[party.agent]).distinct for party in parties]
-    chances = offers.spread(softmax(np.stack(logits, axis=1))[1])
+    chances = np.maximum(offers.spread(softmax(np.stack(logits, axis=1))[1]), batch.absent[:, None])
     gain = own.values(offers, batch) - q_a
     proposal = gradients.exact_proposal_term(phi, chances, gain)
     if evidence.incentive_weight:

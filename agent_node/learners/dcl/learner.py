@@ -41,14 +41,14 @@ class DclLearner(Negotiator):
         )
 
     def propose(self, rollout: Rollout, step: int) -> Ints:
-        return self._sample(self.proposal, rollout.observations[step], self._proposal_noise, step)
+        return self._choose_plan(self.proposal, self._proposal_noise, rollout, step)
 
     def commit(self, rollout: Rollout, step: int, terms: Ints) -> Bools:
         inputs = np.concatenate([rollout.observations[step], self.plans.features(terms)], axis=-1)
-        return self._sample(self.own.commitment, inputs, self._commitment_noise, step).astype(bool)
+        return self._scores(self.own.commitment, inputs, self._commitment_noise, step).argmax(-1).astype(bool)
 
     def act(self, rollout: Rollout, step: int) -> Ints:
-        return self._sample(self.action, rollout.observations[step], self._action_noise, step)
+        return self._choose_plan(self.action, self._action_noise, rollout, step)
 
     def weights(self) -> Floats:
         return self.own.weights()
@@ -91,8 +91,8 @@ class DclLearner(Negotiator):
         return Evidence(
             batch,
             self.parties,
-            self.action.read(states, view),
-            self.proposal.read(states, view),
+            self.action.read(states, view, batch.allowed),
+            self.proposal.read(states, view, batch.allowed),
             incentive_weight=self.settings.incentive_weight * self.rules.incentive_compatible,
             judged=has_critic[..., None] & (batch.fallbacks != UNKNOWN),
         )
@@ -107,9 +107,14 @@ class DclLearner(Negotiator):
         for party in self.parties:
             party.restore(unnest(state, f"agent-{party.agent}"))
 
-    def _sample(self, policy: Network, inputs: Array, noise: Floats, step: int) -> Ints:
-        choices: Ints = (policy.mlp.infer(inputs) + noise[:, step // self.plans.steps]).argmax(axis=-1)
-        return choices
+    def _choose_plan(self, policy: Network, noise: Floats, rollout: Rollout, step: int) -> Ints:
+        scores = self._scores(policy, rollout.observations[step], noise, step)
+        return self.plans.best(
+            self.seat.agent, scores, None if rollout.allowed is None else rollout.allowed[step]
+        )
+
+    def _scores(self, policy: Network, inputs: Array, noise: Floats, step: int) -> Floats:
+        return policy.mlp.infer(inputs) + noise[:, step // self.plans.steps]
 
     def _follow_peers(self, batch: Decisions, talks: Talks) -> None:
         """Takes the weights that arrived, and fits stand-ins where none ever have."""
@@ -125,7 +130,8 @@ class DclLearner(Negotiator):
         agents, _, rows = evidence.batch.proposals.shape
         if self.settings.estimator == "exact":
             shares = self._dice.uniform(agents, rows).swapaxes(0, 1)
-            return exact(evidence, (shares * self.plans.plan_counts[:, None, None]).astype(np.int32))
+            imagined = (shares * self.plans.plan_counts[:, None, None]).astype(np.int32)
+            return exact(evidence, np.where(evidence.batch.absent, UNKNOWN, imagined))
         temperature = linear_decay(epoch, self.settings.temperature, 1, self.settings.temperature_epochs)
         proposal_noise = as_rows(self._proposal_noise.transpose(3, 1, 0, 2))
         commitment_noise = self._dice.gumbel(2, agents, rows).transpose(1, 2, 0, 3)

@@ -20,8 +20,8 @@ class Network:
         self.mlp = Mlp([inputs, *[settings.hidden] * settings.layers, outputs], seat.dice(name), "relu")
         self.adam = Adam(self.mlp, max_entry=settings.max_grad_entry)
 
-    def read(self, situations: Situations, view: Array) -> Reading:
-        return Reading(self.mlp, situations, view)
+    def read(self, situations: Situations, view: Array, allowed: Bools | None = None) -> Reading:
+        return Reading(self.mlp, situations, view, allowed)
 
     def ascend(
         self, reading: Reading, gradient: Floats, rows: Bools, lr: float, bonus: Floats | None = None
@@ -34,7 +34,7 @@ class Network:
         errors = np.array([reading.situations.pool(of_output * shares) for of_output in gradient])
         if bonus is not None:
             errors += bonus * reading.situations.pool(shares)
-        self.adam.step(reading.weight_gradient(-errors), lr)
+        self.adam.step(reading.weight_gradient(-errors), lr, np.asarray(rows.any(axis=1)))
 
 
 class Party:

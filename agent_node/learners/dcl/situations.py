@@ -6,8 +6,9 @@ import numpy as np
 
 from agent_node.learners.batch import Batch
 from agent_node.learners.networks import Mlp, Pass
+from agent_node.learners.softmax import FORBIDDEN
 from agent_node.plans import Plans
-from quidpro.arrays import Array, Floats, Ints
+from quidpro.arrays import Array, Bools, Floats, Ints
 from quidpro.dice import Dice
 
 
@@ -58,9 +59,13 @@ class Situations:
     def inputs(self, view: Array) -> Batch:
         """[seed, place, input]: a view, [seed, row, feature], and the terms."""
         if view is not self._view:
-            seen = view[self._seed, self._row]
-            self._view, self._inputs = view, Batch(np.concatenate([seen, self._features], axis=-1))
+            self._view, self._inputs = view, Batch(np.concatenate([self.pick(view), self._features], axis=-1))
         return self._inputs
+
+    def pick(self, values: Array) -> Array:
+        """Values, [seed, row, ...], of one row for each distinct situation: [seed, place, ...]."""
+        picked: Array = values[self._seed, self._row]
+        return picked
 
     def spread(self, values: Floats) -> Floats:
         """Values of the distinct situations, [*first, seed, place], as [*first, ..., seed, row]."""
@@ -77,11 +82,15 @@ class Situations:
 class Reading:
     """One network's outputs in some situations, and the way back from them."""
 
-    def __init__(self, network: Mlp, situations: Situations, view: Array) -> None:
+    def __init__(self, network: Mlp, situations: Situations, view: Array, allowed: Bools | None) -> None:
+        """`allowed` is a mask for a policy's logits, [seed, row, choice]."""
         self.situations, self._view_size = situations, view.shape[-1]
         self._pass = Pass(network, situations.inputs(view))
+        outputs = self._pass.outputs
+        if allowed is not None:
+            outputs = np.where(situations.pick(allowed)[..., : outputs.shape[-1]], outputs, FORBIDDEN)
         # [output, seed, place]
-        self.distinct: Floats = np.ascontiguousarray(self._pass.outputs.transpose(2, 0, 1))
+        self.distinct: Floats = np.ascontiguousarray(outputs.transpose(2, 0, 1))
 
     @property
     def outputs(self) -> Floats:

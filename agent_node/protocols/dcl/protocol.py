@@ -8,7 +8,7 @@ from agent_node.plans import UNKNOWN, Plans
 from agent_node.protocols.base import Protocol
 from agent_node.protocols.dcl.checks import check_learner, check_plans, check_population
 from agent_node.protocols.dcl.figures import policy_figures
-from agent_node.protocols.dcl.scripts import AlwaysDefect, Random
+from agent_node.protocols.dcl.scripts import AlwaysDefect, Random, Script
 from agent_node.rollout import Rollout
 from agent_node.seat import Seat, Spaces
 from quidpro.arrays import Array, Bools, Figures, Ints
@@ -53,7 +53,7 @@ class Dcl(Protocol):
         return Spaces(max(game.observation_sizes), max(game.action_counts))
 
     def begin(self, rollout: Rollout) -> None:
-        self._voice: Negotiator | AlwaysDefect | Random
+        self._voice: Negotiator | Script
         if self.seat.deviant == "always-defect":
             self._voice = AlwaysDefect(self.seat, self._plans)
         elif self.seat.deviant == "random" or not isinstance(self.learner, Negotiator):
@@ -79,6 +79,11 @@ class Dcl(Protocol):
             fallback = self._talks.fallbacks[self._me, decision] = self._voice.act(rollout, step)
             self._fallback = self._plans.actions(self._me, fallback)
         actions: Ints = self._fallback[offset]
+        if offset and rollout.allowed is not None:
+            # A plan cannot foresee a later mask. Where that forbids its action, the agent chooses again.
+            stands = np.take_along_axis(rollout.allowed[step], actions[..., None], axis=-1)[..., 0]
+            again = self._plans.actions(self._me, self._voice.act(rollout, step))[0]
+            actions = np.where(stands, actions, again)
         rollout.actions[step] = actions
         return actions
 
@@ -101,7 +106,7 @@ class Dcl(Protocol):
             if not plan.game.public or plan.run.history > 1:
                 views = rollout.observations[:-1][every].astype(plan.game.observation_type)
                 talks.views = await self._report(VIEW, views, rollout)
-            self.peers.cover_epoch()
+            self.peers.cover_epoch(rollout.playing)
             honest = np.full(len(self.seat.seeds), self.seat.deviant is None)
             talks.weights = await self.peers.exchange(WEIGHTS, learner.weights(), honest)
         if self._voice is learner:
@@ -114,18 +119,19 @@ class Dcl(Protocol):
         """One decision. Returns the terms that this agent heard everyone commit to, or `UNKNOWN`."""
         proposals, commitments = self._talks.proposals[:, decision], self._talks.commitments[:, decision]
         # A deal takes everyone, so the talks reach beyond a game's own neighbourhoods.
-        self.peers.cover(step, rollout.active[step])
+        self.peers.cover(step, rollout.active[step], playing=(playing := rollout.playing_at(step)))
+        absent = False if playing is None else ~playing
 
         proposals[self._me] = self._voice.propose(rollout, step)
         proposals[self._others] = _or_unknown(await self._propose(proposals[self._me]))
-        heard = proposals.min(axis=0) != UNKNOWN
+        heard = ((proposals != UNKNOWN) | absent).all(axis=0)
         terms = self._plans.terms(proposals)
 
         commits = self._voice.commit(rollout, step, terms)
         answers = await self.peers.exchange(COMMITMENT, commits, where=heard)
         commitments[self._me] = np.where(heard, commits, UNKNOWN)
         commitments[self._others] = _or_unknown(answers)
-        return np.where(commitments.min(axis=0) == 1, terms, UNKNOWN)
+        return np.where(((commitments == 1) | absent).all(axis=0), terms, UNKNOWN)
 
     async def _propose(self, proposal: Ints) -> Inbox:
         if self.seat.deviant != "two-faced":
@@ -140,7 +146,7 @@ class Dcl(Protocol):
         steps = self._plans.steps
         decided: Bools = np.zeros_like(rollout.active)
         decided[::steps] = rollout.active[::steps]
-        self.peers.cover(0, decided)
+        self.peers.cover(0, decided, playing=rollout.playing)
         inbox = await self.peers.exchange(kind, values.repeat(steps, axis=0)[: len(decided)], within=within)
         return Inbox(inbox.values[:, ::steps], inbox.arrived[:, ::steps])
 

@@ -8,36 +8,50 @@ from agent_node.seat import Seat
 from quidpro.arrays import Bools, Ints
 
 
-class AlwaysDefect:
+class Script:
+    """Makes the same choices whatever it hears, as far as the game's masks allow."""
+
+    # Each is [seed, step, episode].
+    proposals: Ints
+    commitments: Bools
+    fallbacks: Ints
+
+    def __init__(self, seat: Seat, plans: Plans) -> None:
+        self._agent, self._plans = seat.agent, plans
+
+    def propose(self, rollout: Rollout, step: int) -> Ints:
+        return self._allowed(self.proposals[:, step], self._plans.proposal_counts, rollout, step)
+
+    def commit(self, rollout: Rollout, step: int, terms: Ints) -> Bools:
+        return self.commitments[:, step]
+
+    def act(self, rollout: Rollout, step: int) -> Ints:
+        return self._allowed(self.fallbacks[:, step], self._plans.plan_counts, rollout, step)
+
+    def _allowed(self, choices: Ints, counts: Ints, rollout: Rollout, step: int) -> Ints:
+        """A forbidden choice gives way to the next that is allowed."""
+        if rollout.allowed is None:
+            return choices
+        distances = (np.arange(count := counts[self._agent]) - choices[..., None]) % count
+        return self._plans.best(self._agent, -distances.astype(float), rollout.allowed[step])
+
+
+class AlwaysDefect(Script):
     """Proposes and plays defection, and commits to anything."""
 
     def __init__(self, seat: Seat, plans: Plans) -> None:
-        self._plan = np.full(seat.batch, plans.defection(seat.agent))
-
-    def propose(self, rollout: Rollout, step: int) -> Ints:
-        return self._plan
-
-    def commit(self, rollout: Rollout, step: int, terms: Ints) -> Bools:
-        return np.ones(self._plan.shape, bool)
-
-    def act(self, rollout: Rollout, step: int) -> Ints:
-        return self._plan
+        super().__init__(seat, plans)
+        shape = (len(seat.seeds), seat.plan.game.steps, seat.plan.run.episodes)
+        self.proposals = self.fallbacks = np.full(shape, plans.defection(seat.agent))
+        self.commitments = np.ones(shape, bool)
 
 
-class Random:
-    """Makes each of its three decisions uniformly at random, for one epoch."""
+class Random(Script):
+    """Makes each of its three decisions at random, for one epoch."""
 
     def __init__(self, seat: Seat, plans: Plans, epoch: int) -> None:
+        super().__init__(seat, plans)
         dice, shape = seat.dice("script", epoch), (seat.plan.game.steps, seat.plan.run.episodes)
-        self._proposals = dice.integers(plans.proposal_counts[seat.agent], *shape)
-        self._commitments = dice.integers(2, *shape).astype(bool)
-        self._plans = dice.integers(plans.plan_counts[seat.agent], *shape)
-
-    def propose(self, rollout: Rollout, step: int) -> Ints:
-        return self._proposals[:, step]
-
-    def commit(self, rollout: Rollout, step: int, terms: Ints) -> Bools:
-        return self._commitments[:, step]
-
-    def act(self, rollout: Rollout, step: int) -> Ints:
-        return self._plans[:, step]
+        self.proposals = dice.integers(plans.proposal_counts[seat.agent], *shape)
+        self.commitments = dice.integers(2, *shape).astype(bool)
+        self.fallbacks = dice.integers(plans.plan_counts[seat.agent], *shape)
