@@ -14,6 +14,7 @@ from quidpro.errors import RunFailed
 from quidpro.frames import ACTION, OBSERVATION, Frame, action_layout, refusal
 from quidpro.mesh import Mesh
 from quidpro.plan import ENV, Plan
+from quidpro.promises import BadPlugin
 from quidpro.role import Role
 from quidpro.ticket import ABSENCES, MASKS
 from quidpro.trace import Tracer
@@ -53,8 +54,10 @@ class EnvServer(Role):
                 self._counts = _count(turns.active)
         means = returns.mean(axis=2)
         by_agent = {f"return_{agent}": mean for agent, mean in zip(self._agents, means, strict=True)}
-        figures = self.game.figures() | (self._deals.figures() if self._deals else {})
-        return {"efficiency": sum(by_agent.values(), np.zeros(shape[1])), **by_agent, **figures}
+        figures, of_deals = self.game.figures(), self._deals.figures() if self._deals else {}
+        if shared := figures.keys() & of_deals.keys():
+            raise BadPlugin(f"the game's figure {min(shared)!r} has the name of the deals'; rename it")
+        return {"efficiency": sum(by_agent.values(), np.zeros(shape[1])), **by_agent, **figures, **of_deals}
 
     def close(self) -> None:
         self.game.close()

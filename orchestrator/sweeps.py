@@ -11,6 +11,7 @@ from typing import Any
 
 from orchestrator.batch import Job, finish
 from orchestrator.config.grid import Axes, Point, as_axes, expand
+from orchestrator.config.idle import in_effect
 from orchestrator.config.migration import migrate
 from orchestrator.config.resolve import resolve
 from orchestrator.config.sources import Flat, Folder, Source, as_typed, flatten
@@ -92,7 +93,7 @@ def place(points: Sequence[Point], out: Path) -> list[Job]:
 
 
 def _settings(plan: Plan) -> Flat:
-    return flatten(plan.run.model_dump(mode="json"))
+    return in_effect(flatten(plan.run.model_dump(mode="json")))
 
 
 def _stored_settings(path: Path) -> Flat:

@@ -7,6 +7,8 @@ from collections import defaultdict
 import numpy as np
 import safetensors.numpy
 
+from orchestrator.conducting.casting import Part
+from orchestrator.conducting.ledger import columns_of
 from orchestrator.worker.troupe import Troupe
 from quidpro.arrays import Array
 from quidpro.plan import Plan
@@ -30,8 +32,10 @@ async def _rehearse(plan: Plan, restart_after: int | None) -> Record:
         try:
             await troupe.set_up()
             for epoch in range(first + 1, stop + 1):
-                for figure in (await troupe.play(epoch)).figures:
-                    rows[epoch, figure.name].append(figure.values[:])
+                report = await troupe.play(epoch)
+                (names,) = columns_of({"": report}, {"": Part(tuple(plan.links), slice(None))}).values()
+                for name, figure in zip(names, report.figures, strict=True):
+                    rows[epoch, name].append(figure.values[:])
                 state = safetensors.numpy.save(troupe.snapshot())
         finally:
             await troupe.close()

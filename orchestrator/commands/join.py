@@ -6,6 +6,7 @@ import os
 import sys
 from pathlib import Path
 
+from orchestrator.folder.paths import as_path
 from orchestrator.worker import ENVIRONMENT
 
 _SPARE_WAIT_S = 5
@@ -14,7 +15,7 @@ _SPARE_WAIT_S = 5
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "credentials",
-        type=Path,
+        type=as_path,
         metavar="FILE | DIR | -",
         help="a role's credentials; a folder of them, to take one out of; or - to read standard input",
     )

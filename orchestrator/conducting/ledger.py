@@ -45,19 +45,15 @@ def _figures(reports: Mapping[str, pb.Report], parts: Mapping[str, Part], seeds:
 
 def columns_of(reports: Mapping[str, pb.Report], parts: Mapping[str, Part]) -> dict[str, list[str]]:
     """The column of each of a worker's figures."""
-    names = {worker: [figure.name for figure in report.figures] for worker, report in reports.items()}
-    own = {worker: _server_figures(names[worker]) if ENV in parts[worker].roles else 0 for worker in names}
-    taken = {name for worker in names for name in names[worker][: own[worker]] if not is_count(name)}
-    return {
-        worker: listed[: own[worker]]
-        + [AGENTS_PREFIX + name if name in taken else name for name in listed[own[worker] :]]
-        for worker, listed in names.items()
+    logged = {
+        worker: [(figure.name, (figure.role or parts[worker].roles[0]) == ENV) for figure in report.figures]
+        for worker, report in reports.items()
     }
-
-
-def _server_figures(names: list[str]) -> int:
-    """How many are the server's. They come first, and an agent's begin with its shaped return."""
-    return next((place for place, name in enumerate(names) if name.startswith("shaped_return_")), len(names))
+    taken = {name for own in logged.values() for name, of_game in own if of_game and not is_count(name)}
+    return {
+        worker: [AGENTS_PREFIX + name if name in taken and not of_game else name for name, of_game in own]
+        for worker, own in logged.items()
+    }
 
 
 def _unreported_messages(

@@ -93,7 +93,7 @@ class Troupe:
         report = pb.Report(epoch=epoch)
         try:
             for column, values in (await self._roles[name].play(epoch)).items():
-                report.figures.add(name=column, values=np.asarray(values, float).tolist())
+                report.figures.add(name=column, role=name, values=np.asarray(values, float).tolist())
         except (Exception, SystemExit) as error:
             raise RoleFailed(f"role {name}, in epoch {epoch}") from error
         meter = self._meshes[name].read_meter()

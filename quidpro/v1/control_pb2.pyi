@@ -126,12 +126,14 @@ class Report(_message.Message):
     def __init__(self, epoch: _Optional[int] = ..., figures: _Optional[_Iterable[_Union[Figure, _Mapping]]] = ..., traffic: _Optional[_Iterable[_Union[Traffic, _Mapping]]] = ..., waits: _Optional[_Iterable[_Union[Waits, _Mapping]]] = ..., trace: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Figure(_message.Message):
-    __slots__ = ("name", "values")
+    __slots__ = ("name", "values", "role")
     NAME_FIELD_NUMBER: _ClassVar[int]
     VALUES_FIELD_NUMBER: _ClassVar[int]
+    ROLE_FIELD_NUMBER: _ClassVar[int]
     name: str
     values: _containers.RepeatedScalarFieldContainer[float]
-    def __init__(self, name: _Optional[str] = ..., values: _Optional[_Iterable[float]] = ...) -> None: ...
+    role: str
+    def __init__(self, name: _Optional[str] = ..., values: _Optional[_Iterable[float]] = ..., role: _Optional[str] = ...) -> None: ...
 
 class Traffic(_message.Message):
     __slots__ = ("sender", "receiver", "kind", "messages", "delivered", "dropped", "frames", "bytes")
