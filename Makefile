@@ -5,13 +5,16 @@ BIN := $(VENV)/bin
 TORCH ?=
 PROTOC = $(BIN)/python -m grpc_tools.protoc -Iprotos protos/quidpro/v1/*.proto
 
-.PHONY: demo test test-deploy lint protos check-protos
+.PHONY: demo test test-quick test-deploy lint protos check-protos
 
 demo: $(VENV)/.installed
 	$(BIN)/quidpro run demo
 
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=4
+
+test-quick: $(VENV)/.installed-dev
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 tests/unit
 
 test-deploy: $(VENV)/.installed-dev
 	$(BIN)/pytest -m deploy -rs tests/deploy

@@ -8,12 +8,12 @@ from agent_node.protocols.base import Window
 from agent_node.rollout import Rollout, with_history
 from agent_node.seat import Seat, Spaces
 from quidpro.arrays import Bools, Figures, State, nest, total_per_seed, unnest
-from quidpro.frames import ACTION, OBSERVATION, Frame, observation_layout
-from quidpro.mesh import Mesh
-from quidpro.peers import Peers
+from quidpro.exchange.mesh import Mesh
+from quidpro.exchange.peers import Peers
 from quidpro.plan import ENV, Plan
-from quidpro.promises import BadPlugin
+from quidpro.plugins.checks import BadPlugin
 from quidpro.role import Role
+from quidpro.wire.frames import ACTION, OBSERVATION, Frame, observation_layout
 
 
 class Agent(Role):
@@ -40,7 +40,7 @@ class Agent(Role):
     async def play(self, epoch: int) -> Figures:
         rollout = self._begin(epoch)
         await self._play_episodes(rollout)
-        self.peers.cover_epoch(rollout.playing)
+        self.peers.set_epoch_slots(rollout.playing)
         await self.protocol.finish(rollout)
         learnt = self.protocol.update(rollout) if self.plan.run.learn else {}
         shaped_return = total_per_seed(rollout.shaped) / self.plan.run.episodes
@@ -126,7 +126,7 @@ class Agent(Role):
 
     async def _act(self, rollout: Rollout, step: int) -> None:
         reach = None if self._reach is None else self._reach[:, step]
-        self.peers.cover(step, rollout.active[step], reach, rollout.playing_at(step))
+        self.peers.set_slots(step, rollout.active[step], reach, rollout.playing_at(step))
         actions = await self.protocol.act(rollout, step)
         arrays = {"action": actions.astype(np.int32, casting="same_kind")}
         if self.plan.deal_steps and step % self.plan.deal_steps == 0:
@@ -135,6 +135,6 @@ class Agent(Role):
 
     async def _shape(self, rollout: Rollout, steps: slice) -> None:
         reach = None if self._reach is None else self._reach[:, steps.start + 1 : steps.stop + 1]
-        self.peers.cover(steps.start, rollout.active[steps], reach, rollout.playing_at(steps))
+        self.peers.set_slots(steps.start, rollout.active[steps], reach, rollout.playing_at(steps))
         window = Window(rollout, steps, self.peers.neighbours, self.learner)
         np.copyto(rollout.shaped[steps], await self.protocol.shape(window), where=window.active)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from measure import Timing, print_table, through_cli, through_python
 
 from orchestrator.config import parse_assignments, resolve
-from orchestrator.launchers.nursery import warm_nursery
+from orchestrator.launchers.local.fork_client import shared_fork_server
 
 # Each case plays about this long, going by a first run of two epochs.
 SECONDS = 1
@@ -65,7 +65,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=TABLES, help="one table")
     only = parser.parse_args().only
-    with warm_nursery():
+    with shared_fork_server():
         for table in [TABLES[only]] if only else TABLES.values():
             print_table([f"With `{table.shared}`", *table.columns], measure(table))
 

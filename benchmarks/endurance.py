@@ -19,16 +19,23 @@ from orchestrator.worker import ENVIRONMENT
 # Before numpy is imported, as in a worker.
 os.environ.update(ENVIRONMENT)
 
-from orchestrator.conducting.session import conduct, wait_for
 from orchestrator.config import parse_assignments, resolve
-from orchestrator.watchers import Watcher
-from orchestrator.worker.troupe import Troupe
-from quidpro.ticket import Ticket
+from orchestrator.runtime.session import conduct, wait_for
+from orchestrator.runtime.watchers import Watcher
+from orchestrator.worker.role_host import RoleHost
 from quidpro.v1.control_pb2 import Assignment
+from quidpro.wire.credentials import Credentials
 
 DEFAULTS = {
     # Short epochs, since a leak would grow with their number.
-    "memory": {"game": "ipd", "game.steps": 2, "episodes": 2, "epochs": 10_000, "checkpoint_s": 1},
+    "memory": {
+        "game": "ipd",
+        "protocol": "si-mate",
+        "game.steps": 2,
+        "episodes": 2,
+        "epochs": 10_000,
+        "checkpoint_s": 1,
+    },
     "checkpoints": {"agents": 4, "seeds": 5, "network.window": "episode", "epochs": 300},
 }
 
@@ -69,13 +76,13 @@ async def share_of_copying(plan, epochs: int = 10) -> float:
     """All roles in this process, where an epoch is cheapest and the share is highest."""
     plan = plan.model_copy(update={"run": plan.run.model_copy(update={"transport": "memory"})})
     assignment = Assignment(plan=plan.model_dump_json(), roles=plan.links, seeds=plan.run.seeds)
-    troupe, copying, kept = Troupe(assignment, Ticket(worker="", control="", key="")), 0.0, []
-    await troupe.set_up()
+    host, copying, kept = RoleHost(assignment, Credentials(worker="", control="", key="")), 0.0, []
+    await host.set_up()
     began = time.process_time()
     for epoch in range(1, epochs + 1):
-        await troupe.play(epoch)
+        await host.play(epoch)
         copying -= time.process_time()
-        kept = [troupe.snapshot(), *kept[:5]]
+        kept = [host.snapshot(), *kept[:5]]
         copying += time.process_time()
     return copying / (time.process_time() - began)
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import pandas as pd
 from measure import print_table
 
-from orchestrator.folder.metrics_file import FINAL_EPOCHS
-from orchestrator.plots.style import drawing, point_style
-from orchestrator.results import Run
+from orchestrator.analysis.plots.style import drawing, point_style
+from orchestrator.storage.metrics_file import FINAL_EPOCHS
+from orchestrator.storage.results import Run
 
 
 def finals(run: Run) -> pd.DataFrame:

@@ -13,7 +13,7 @@ import psutil
 
 import orchestrator
 from orchestrator.config import parse_assignments
-from orchestrator.results import Run
+from orchestrator.storage.results import Run
 
 QUIDPRO = [sys.executable, "-m", "orchestrator"]
 

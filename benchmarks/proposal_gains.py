@@ -11,13 +11,13 @@ from pathlib import Path
 
 import numpy as np
 
-from agent_node.learners.dcl.learner import DclLearner
-from agent_node.learners.dcl.settings import DclSettings
+from agent_node.dcl.learner import DclLearner
+from agent_node.dcl.settings import DclSettings
 from agent_node.seat import Seat, Spaces
 from env_server.games import find_game
 from orchestrator.config import resolve
-from orchestrator.folder.checkpoints import Checkpoints
-from orchestrator.results import Run
+from orchestrator.storage.checkpoints import Checkpoints
+from orchestrator.storage.results import Run
 from quidpro.arrays import unnest
 
 

@@ -11,14 +11,14 @@ from pathlib import Path
 
 import psutil
 
-from orchestrator.conducting.capacity import memory_needed
-from orchestrator.conducting.session import conduct, wait_for
+from orchestrator.analysis.terminal import show, table
 from orchestrator.config import parse_assignments, resolve
-from orchestrator.folder.epoch import Epoch
-from orchestrator.folder.totals import Totals
-from orchestrator.results import Run
-from orchestrator.tables import show, table
-from orchestrator.watchers import Watcher
+from orchestrator.runtime.capacity import memory_needed
+from orchestrator.runtime.session import conduct, wait_for
+from orchestrator.runtime.watchers import Watcher
+from orchestrator.storage.epoch import Epoch
+from orchestrator.storage.results import Run
+from orchestrator.storage.totals import Totals
 
 SIZES = (
     "agents=4 game.steps=1500",

@@ -15,7 +15,7 @@ import orchestrator
 from env_server.games import find_game
 from env_server.games.base import Game
 from env_server.pettingzoo import parallel_env
-from orchestrator.results import find_runs
+from orchestrator.storage.results import find_runs
 from quidpro.dice import Dice
 
 # What was timed, its seconds, the baseline and its seconds.

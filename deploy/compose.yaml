@@ -134,7 +134,7 @@ services:
     <<: *quidpro
     profiles: [mosquitto]
     user: root
-    command: [python, -m, orchestrator.launchers.broker_keys, /keys]
+    command: [python, -m, orchestrator.launchers.compose.broker_keys, /keys]
     healthcheck: {disable: true}
     volumes:
       - broker-keys:/keys

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from quidpro.arrays import Bools, Figures, Ints, ratio
-from quidpro.frames import Frame
 from quidpro.plan import IDLE
+from quidpro.wire.frames import Frame
 
 
 class Deals:

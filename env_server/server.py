@@ -11,13 +11,13 @@ from env_server.turns import Turns
 from quidpro.arrays import Bools, Figures, Ints
 from quidpro.dice import Dice
 from quidpro.errors import RunFailed
-from quidpro.frames import ACTION, OBSERVATION, Frame, action_layout, refusal
-from quidpro.mesh import Mesh
+from quidpro.exchange.mesh import Mesh
+from quidpro.exchange.trace import Tracer
 from quidpro.plan import ENV, Plan
-from quidpro.promises import BadPlugin
+from quidpro.plugins.checks import BadPlugin
 from quidpro.role import Role
-from quidpro.ticket import ABSENCES, MASKS
-from quidpro.trace import Tracer
+from quidpro.wire.credentials import ABSENCES, MASKS
+from quidpro.wire.frames import ACTION, OBSERVATION, Frame, action_layout, refusal
 
 
 class EnvServer(Role):

@@ -35,36 +35,36 @@ OPTIONS = [
 ]
 
 
-def dial(ticket, peer, address):
-    if not (tls := ticket["tls"]):
+def dial(credentials, peer, address):
+    if not (tls := credentials["tls"]):
         return grpc.aio.insecure_channel(address, OPTIONS)
     pem = (tls[part].encode() for part in ("authority", "private_key", "certificate"))
     name = ("grpc.ssl_target_name_override", f"role-{peer}.quidpro.invalid")
     return grpc.aio.secure_channel(address, grpc.ssl_channel_credentials(*pem), [*OPTIONS, name])
 
 
-def identity(ticket, key):
-    return ("quidpro-role", ticket["worker"]), ("quidpro-key", key)
+def identity(credentials, key):
+    return ("quidpro-role", credentials["worker"]), ("quidpro-key", key)
 
 
 class Links:
     """One stream to each peer, with a count of what crosses it."""
 
-    def __init__(self, ticket):
-        self.ticket, self.role = ticket, ticket["worker"]
+    def __init__(self, credentials):
+        self.credentials, self.role = credentials, credentials["worker"]
         self.traffic = defaultdict(Counter)
         self.streams = defaultdict(asyncio.Future)
         self.keys, self.closing = asyncio.Future(), asyncio.Event()
         self.channels, self.server = [], grpc.aio.server(options=OPTIONS)
 
     async def listen(self):
-        host = self.ticket["host"] or socket.gethostname()
-        if tls := self.ticket["tls"]:
+        host = self.credentials["host"] or socket.gethostname()
+        if tls := self.credentials["tls"]:
             own = [(tls["private_key"].encode(), tls["certificate"].encode())]
             mutual = grpc.ssl_server_credentials(own, tls["authority"].encode(), require_client_auth=True)
-            port = self.server.add_secure_port(f"{host}:{self.ticket['port']}", mutual)
+            port = self.server.add_secure_port(f"{host}:{self.credentials['port']}", mutual)
         else:
-            port = self.server.add_insecure_port(f"{host}:{self.ticket['port']}")
+            port = self.server.add_insecure_port(f"{host}:{self.credentials['port']}")
         add_LinkServiceServicer_to_server(self, self.server)
         await self.server.start()
         return f"{host}:{port}"
@@ -83,8 +83,8 @@ class Links:
         self.keys.set_result({link.peer: link.key for link in introductions if not link.address})
         for link in introductions:
             if link.address:
-                self.channels.append(channel := dial(self.ticket, link.peer, link.address))
-                call = LinkServiceStub(channel).Open(metadata=identity(self.ticket, link.key))
+                self.channels.append(channel := dial(self.credentials, link.peer, link.address))
+                call = LinkServiceStub(channel).Open(metadata=identity(self.credentials, link.key))
                 await call.initial_metadata()
                 self.streams[link.peer].set_result(call)
         for link in introductions:
@@ -211,17 +211,19 @@ def unpack(messages, slots):
 class Attempt:
     """One stream to the orchestrator, from Hello to Dismissal."""
 
-    def __init__(self, ticket):
-        self.ticket, self.links = ticket, Links(ticket)
+    def __init__(self, credentials):
+        self.credentials, self.links = credentials, Links(credentials)
         self.news, self.orders = asyncio.Queue(), asyncio.Queue()
 
     async def attend(self):
         """Returns whether to join again."""
         self.tell(hello=control.Hello(version=VERSION, pid=os.getpid(), host=socket.gethostname()))
         address, tasks, rejoin = await self.links.listen(), [], False
-        async with dial(self.ticket, "orchestrator", self.ticket["control"]) as channel:
+        async with dial(self.credentials, "orchestrator", self.credentials["control"]) as channel:
             join = ControlServiceStub(channel).Join
-            async for order in join(self.outgoing(), metadata=identity(self.ticket, self.ticket["key"])):
+            async for order in join(
+                self.outgoing(), metadata=identity(self.credentials, self.credentials["key"])
+            ):
                 match order.WhichOneof("body"):
                     case "assignment":
                         jobs = (self.beat(order.assignment), self.train(order.assignment, address))
@@ -251,7 +253,7 @@ class Attempt:
                 self.tell(report=await player.play(epoch))
         except Exception as error:
             broken = (ConnectionError, grpc.RpcError, grpc.aio.BaseError, asyncio.InvalidStateError)
-            cause = f"role {self.ticket['worker']}: {error}"
+            cause = f"role {self.credentials['worker']}: {error}"
             self.tell(failure=control.Failure(cause=cause, recoverable=isinstance(error, broken)))
 
     async def beat(self, assignment):
@@ -268,8 +270,8 @@ class Attempt:
 
 
 async def main(credentials):
-    ticket = json.loads(Path(credentials).read_text())
-    while await Attempt(ticket).attend():
+    credentials = json.loads(Path(credentials).read_text())
+    while await Attempt(credentials).attend():
         print("joining again")
 
 

@@ -4,21 +4,21 @@ import pkgutil
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from orchestrator.api import resume as resume
-    from orchestrator.api import run as run
-    from orchestrator.evaluation.api import evaluate as evaluate
-    from orchestrator.reports.compare import report as report
-    from orchestrator.results import load as load
-    from orchestrator.sweeps import sweep as sweep
+    from orchestrator.analysis.loading import load as load
+    from orchestrator.analysis.reports.compare import report as report
+    from orchestrator.experiments.evaluation.evaluate import evaluate as evaluate
+    from orchestrator.experiments.runs import resume as resume
+    from orchestrator.experiments.runs import run as run
+    from orchestrator.experiments.sweeps import sweep as sweep
 
 # Imported on first use, so that `quidpro --help` and the workers do not pay for them.
 _HOMES = {
-    "run": "api",
-    "resume": "api",
-    "evaluate": "evaluation.api",
-    "sweep": "sweeps",
-    "load": "results",
-    "report": "reports.compare",
+    "run": "experiments.runs",
+    "resume": "experiments.runs",
+    "evaluate": "experiments.evaluation.evaluate",
+    "sweep": "experiments.sweeps",
+    "load": "analysis.loading",
+    "report": "analysis.reports.compare",
 }
 __all__ = list(_HOMES)
 

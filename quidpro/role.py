@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 
 from quidpro.arrays import Figures, State
-from quidpro.mesh import Mesh
+from quidpro.exchange.mesh import Mesh
 from quidpro.plan import Plan
 
 

@@ -5,21 +5,21 @@ import pytest
 
 import orchestrator
 from orchestrator.config import parse_assignments
-from orchestrator.launchers.nursery import warm_nursery
+from orchestrator.launchers.local.fork_client import shared_fork_server
 
 hypothesis.settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 hypothesis.settings.load_profile("quick")
 
 
 @pytest.fixture(scope="session")
-def nursery():
+def fork_server():
     """Saves every run of a test process the import of torch."""
-    with warm_nursery():
+    with shared_fork_server():
         yield
 
 
 @pytest.fixture
-def train(nursery, tmp_path):
+def train(fork_server, tmp_path):
     """Runs real processes for three epochs by default. Takes settings as the command line does."""
     numbers = itertools.count()
 

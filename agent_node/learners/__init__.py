@@ -4,8 +4,8 @@ import pkgutil
 
 from agent_node.learners.base import Learner
 from agent_node.learners.guard import LearnerGuard
-from quidpro.catalogue import Entry, locate
-from quidpro.plugins import guarded
+from quidpro.plugins.catalogue import Entry, locate
+from quidpro.plugins.loading import guarded
 from quidpro.settings import Settings
 
 __all__ = ["LEARNERS", "Learner", "find_learner", "find_learner_settings", "is_separable"]
@@ -22,9 +22,9 @@ LEARNERS = {
         "agent_node.learners.ppo_settings:PpoSettings",
     ),
     "dcl": Entry(
-        "agent_node.learners.dcl.learner:DclLearner",
+        "agent_node.dcl.learner:DclLearner",
         "differentiable commitment learning, for protocol=dcl",
-        "agent_node.learners.dcl.settings:DclSettings",
+        "agent_node.dcl.settings:DclSettings",
     ),
     "random": Entry("agent_node.learners.uniform:Uniform", "acts at random and learns nothing"),
 }
@@ -47,4 +47,4 @@ def is_separable(name: str) -> bool:
     settings = find_learner_settings(name)
     if name in LEARNERS:
         return getattr(settings, "separable", False)
-    return bool(vars(settings).get("separable")) and not settings.__module__.startswith(__name__)
+    return bool(vars(settings).get("separable")) and not settings.__module__.startswith("agent_node.")

@@ -6,12 +6,12 @@ Arrays are [seed, row].
 import numpy as np
 
 from agent_node.learners.batch import Batch
-from agent_node.learners.networks import Mlp, Pass
+from agent_node.learners.networks import ForwardPass, Mlp
 from agent_node.learners.softmax import FORBIDDEN, log_softmax
 from quidpro.arrays import Bools, Floats, Ints
 
 
-class Estimates(Pass):
+class ValuePass(ForwardPass):
     @property
     def values(self) -> Floats:
         return self.outputs[..., 0]
@@ -21,7 +21,7 @@ class Estimates(Pass):
         return self.weight_gradient((2 * shares * (self.values - targets))[..., None])
 
 
-class Choices(Pass):
+class PolicyPass(ForwardPass):
     """How likely a policy finds the actions that were taken. `allowed` is [seed, row, action]."""
 
     def __init__(self, actor: Mlp, inputs: Batch, actions: Ints, allowed: Bools | None = None) -> None:

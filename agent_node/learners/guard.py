@@ -5,7 +5,7 @@ from typing import ClassVar
 from agent_node.learners.base import Learner
 from agent_node.rollout import Rollout
 from quidpro.arrays import Figures, Floats, Ints, State
-from quidpro.promises import expect_actions, expect_array, expect_figures, expect_state
+from quidpro.plugins.checks import expect_actions, expect_array, expect_figures, expect_state
 
 
 class LearnerGuard(Learner):

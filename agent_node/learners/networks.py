@@ -39,7 +39,7 @@ class Mlp(torch.nn.Module):
         self.layers = self.split(self.array)
 
     def forward(self, inputs: Batch) -> torch.Tensor:
-        outputs: torch.Tensor = _Differentiable.apply(self.weights, Pass(self, inputs))  # type: ignore[no-untyped-call]
+        outputs: torch.Tensor = _Differentiable.apply(self.weights, ForwardPass(self, inputs))  # type: ignore[no-untyped-call]
         return outputs
 
     def infer(self, inputs: Array | Batch, kept: list[list[Floats]] | None = None) -> Floats:
@@ -75,7 +75,7 @@ class Mlp(torch.nn.Module):
         return layers
 
 
-class Pass:
+class ForwardPass:
     """A network's outputs, with what it takes to differentiate them until its weights change.
 
     `errors` is the gradient of the outputs.
@@ -132,7 +132,7 @@ def _times_transpose(error: Floats, matrix: Floats) -> Floats:
 
 class _Differentiable(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, weights: torch.Tensor, forward: Pass) -> torch.Tensor:
+    def forward(ctx: Any, weights: torch.Tensor, forward: ForwardPass) -> torch.Tensor:
         ctx.forward_pass = forward
         return torch.from_numpy(forward.outputs)
 

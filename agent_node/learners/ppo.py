@@ -4,7 +4,7 @@ import numpy as np
 
 from agent_node.learners.actor_critic import ActorCritic, by_seed
 from agent_node.learners.batch import Batch
-from agent_node.learners.gradients import Choices, Estimates, mean_of, shares_of, standardised
+from agent_node.learners.gradients import PolicyPass, ValuePass, mean_of, shares_of, standardised
 from agent_node.learners.ppo_settings import PpoSettings
 from agent_node.learners.returns import lambda_returns, linear_decay
 from agent_node.rollout import Rollout
@@ -20,7 +20,7 @@ class Ppo(ActorCritic):
         inputs, shares = Batch(by_seed(rollout.observations[:-1])), shares_of(by_seed(rollout.active))
         taken = by_seed(rollout.actions), None if rollout.allowed is None else by_seed(rollout.allowed)
 
-        estimates, choices = Estimates(self.critic, inputs), Choices(self.actor, inputs, *taken)
+        estimates, choices = ValuePass(self.critic, inputs), PolicyPass(self.actor, inputs, *taken)
         values, log_before = self._by_step(estimates.values), choices.log_chosen
         returns = by_seed(lambda_returns(rollout.shaped, values, rollout.active, gamma, settings.gae_lambda))
         advantages = returns - estimates.values
@@ -30,7 +30,7 @@ class Ppo(ActorCritic):
         played = rollout.played()
         for number in range(settings.passes):
             if number:
-                estimates, choices = Estimates(self.critic, inputs), Choices(self.actor, inputs, *taken)
+                estimates, choices = ValuePass(self.critic, inputs), PolicyPass(self.actor, inputs, *taken)
             self.critic_adam.step(estimates.gradient(returns, shares), settings.critic_lr, played)
             surrogate, slope = clipped_surrogate(choices.log_chosen - log_before, advantages, settings.clip)
             self.actor_adam.step(

@@ -2,13 +2,13 @@
 
 from agent_node.protocols.base import Protocol, Window
 from agent_node.protocols.guard import ProtocolGuard
-from quidpro.catalogue import Entry, locate
-from quidpro.plugins import guarded
+from quidpro.plugins.catalogue import Entry, locate
+from quidpro.plugins.loading import guarded
 
 __all__ = ["PROTOCOLS", "Protocol", "Window", "find_protocol"]
 
 PROTOCOLS = {
-    "none": Entry("agent_node.protocols.none:Silence", "independent learners that say nothing"),
+    "none": Entry("agent_node.protocols.none:NoProtocol", "independent learners that say nothing"),
     "mate": Entry("agent_node.protocols.mate:Mate", "mutual acknowledgement by fixed tokens"),
     "si-mate": Entry("agent_node.protocols.si_mate:SiMate", "tokens sized by social influence"),
     "mediate": Entry(
@@ -19,9 +19,11 @@ PROTOCOLS = {
     "inequity-aversion": Entry(
         "agent_node.protocols.inequity_aversion:InequityAversion", "agents dislike unequal rewards"
     ),
-    "mediator": Entry("agent_node.protocols.mediator:Mediation", "agents may let a third party act for them"),
+    "mediator": Entry(
+        "agent_node.mediator.protocol:MediatorProtocol", "agents may let a third party act for them"
+    ),
     "contract": Entry("agent_node.protocols.contract:Contract", "agents may agree on a fine for defecting"),
-    "dcl": Entry("agent_node.protocols.dcl.protocol:Dcl", "proposals and binding commitments"),
+    "dcl": Entry("agent_node.dcl.protocol:Dcl", "proposals and binding commitments"),
 }
 
 

@@ -9,7 +9,7 @@ from agent_node.rollout import Rollout
 from agent_node.seat import Seat, Spaces
 from quidpro import settings
 from quidpro.arrays import Array, Bools, Figures, Floats, Ints, State
-from quidpro.peers import Peers
+from quidpro.exchange.peers import Peers
 from quidpro.plan import Plan
 
 

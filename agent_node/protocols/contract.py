@@ -21,7 +21,7 @@ from quidpro import settings
 from quidpro.arrays import Array, Bools, Figures, Floats, Ints, State, ordered_sum, ratio
 from quidpro.dice import Dice
 from quidpro.errors import BadInput
-from quidpro.inbox import Inbox
+from quidpro.exchange.inbox import Inbox
 from quidpro.plan import Plan
 
 PROPOSER = 0
@@ -100,9 +100,9 @@ class Contract(Protocol):
         others, paying = np.float32(plan.run.agents - 1), fines > 0
         if window.neighbours is not None and (first := window.rollout.playing_at(slice(1))) is not None:
             # The contract is between those who were there to accept it.
-            parties = window.neighbours & np.delete(first, self.seat.agent, axis=0)
-            fines, paying = fines * parties.any(axis=0), paying & parties
-            others = np.maximum(parties.sum(axis=0, dtype=np.float32), 1)
+            models = window.neighbours & np.delete(first, self.seat.agent, axis=0)
+            fines, paying = fines * models.any(axis=0), paying & models
+            others = np.maximum(models.sum(axis=0, dtype=np.float32), 1)
         within = range(math.ceil(self.settings.max_fine) + 1)
         transfers = await self.peers.exchange("transfer", fines / others, where=paying, within=within)
         # A peer may be someone else's program, and send any number.

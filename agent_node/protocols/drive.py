@@ -6,7 +6,7 @@ from agent_node.protocols.base import Window
 from agent_node.protocols.tokens import RESPONSE, TokenProtocol
 from agent_node.rollout import Rollout
 from quidpro.arrays import Floats
-from quidpro.inbox import Inbox
+from quidpro.exchange.inbox import Inbox
 
 
 class Drive(TokenProtocol):
@@ -21,7 +21,7 @@ class Drive(TokenProtocol):
         requests = await self.request(rewards, where=window.improvement(rewards) >= 0)
         differences = self._mean_reward(window) - requests.values
         responses = await self.respond(requests, differences)
-        sent = Inbox(differences, requests.arrived & (RESPONSE not in self.conduct.withholds))
+        sent = Inbox(differences, requests.arrived & (RESPONSE not in self.deviation.withholds))
         shaped: Floats = rewards + responses.smallest() - sent.smallest()
         return shaped
 

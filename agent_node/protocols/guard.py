@@ -9,7 +9,7 @@ from agent_node.rollout import Rollout
 from agent_node.seat import Spaces
 from quidpro.arrays import Array, Figures, Floats, Ints, State
 from quidpro.plan import IDLE
-from quidpro.promises import BadPlugin, expect_actions, expect_array, expect_figures, expect_state
+from quidpro.plugins.checks import BadPlugin, expect_actions, expect_array, expect_figures, expect_state
 
 
 class ProtocolGuard(Protocol):

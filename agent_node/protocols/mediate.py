@@ -14,7 +14,7 @@ from agent_node.seat import Seat
 from quidpro import settings
 from quidpro.arrays import Bools, Figures, Floats, State, ordered_sum, ratio
 from quidpro.errors import BadInput
-from quidpro.peers import Peers
+from quidpro.exchange.peers import Peers
 from quidpro.plan import Plan
 from quidpro.settings.base import Formerly, ForUpdate, Needs
 
@@ -78,8 +78,9 @@ class Mediate(TokenProtocol):
         """x ← max(0, x + rate · ρ · (v − v_prev) / v_prev)."""
         values = self.learner.values(rollout, slice(0, len(rollout.rewards)))[:-1] * rollout.active
         # `cumsum` adds in order, where the order of `sum` depends on the number of seeds.
-        means = np.ma.masked_invalid(ratio(values.cumsum(axis=0)[-1], rollout.active.sum(axis=0)))
-        value = np.ma.median(means, axis=-1).filled(self.last_value)
+        means = ratio(values.cumsum(axis=0)[-1], rollout.active.sum(axis=0))
+        played = rollout.active.any(axis=(0, 2))
+        value = np.nanmedian(np.where(played[:, None], means, self.last_value[:, None]), axis=-1)
         lowest = rollout.rewards.min(axis=(0, 2), where=rollout.rewards != 0, initial=np.inf)
         self.lowest_reward[:] = np.minimum(self.lowest_reward, lowest)
         scale = np.nan_to_num(abs(self.lowest_reward), posinf=0)

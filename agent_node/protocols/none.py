@@ -3,5 +3,5 @@
 from agent_node.protocols.base import Protocol
 
 
-class Silence(Protocol):
+class NoProtocol(Protocol):
     windowed = True

@@ -33,7 +33,7 @@ class SiMate(TokenProtocol):
         self._last_utility, self._influence[window.steps] = utility[-1:], influence
         # Lines 5 to 10
         rewarded = rewards > 0
-        alpha = 0 if self.conduct.silent else self.settings.alpha
+        alpha = 0 if self.deviation.silent else self.settings.alpha
         punishment = alpha * np.minimum(influence, 0) * rewarded
         requests = clipped(await self.request(influence, where=rewarded & (influence >= 0)), 0, np.inf)
         with_request = rewards + requests.largest()

@@ -8,8 +8,8 @@ import numpy as np
 from agent_node.protocols.base import Protocol
 from agent_node.seat import Seat
 from quidpro.arrays import Array, Bools, Floats
-from quidpro.inbox import Inbox
-from quidpro.peers import Peers
+from quidpro.exchange.inbox import Inbox
+from quidpro.exchange.peers import Peers
 
 IMPROVEMENT = "improvement"
 REQUEST = "request"
@@ -18,7 +18,7 @@ RESPONSE = "response"
 _VERDICTS: Floats = np.array([-1, 1], np.float32)
 
 
-class Conduct(NamedTuple):
+class Deviation(NamedTuple):
     """How an agent departs from its protocol: the kinds of message that it treats in each way."""
 
     withholds: tuple[str, ...] = ()
@@ -29,12 +29,12 @@ class Conduct(NamedTuple):
 
 
 DEVIANTS = {
-    "silent": Conduct(silent=True),
-    "no-requests": Conduct(withholds=(REQUEST,)),
-    "no-responses": Conduct(withholds=(RESPONSE,)),
-    "ignores-responses": Conduct(ignores=(RESPONSE,)),
+    "silent": Deviation(silent=True),
+    "no-requests": Deviation(withholds=(REQUEST,)),
+    "no-responses": Deviation(withholds=(RESPONSE,)),
+    "ignores-responses": Deviation(ignores=(RESPONSE,)),
     # A response, too, says whether the responder's lot has improved.
-    "liar": Conduct(negates=(IMPROVEMENT, RESPONSE)),
+    "liar": Deviation(negates=(IMPROVEMENT, RESPONSE)),
 }
 
 
@@ -46,13 +46,13 @@ class TokenProtocol(Protocol):
 
     def __init__(self, settings: Any, seat: Seat, peers: Peers) -> None:
         super().__init__(settings, seat, peers)
-        self.conduct = DEVIANTS.get(seat.deviant or "", Conduct())
+        self.deviation = DEVIANTS.get(seat.deviant or "", Deviation())
         # The slots in which this agent has sent a request that is yet to be answered.
         self._asked: Bools | None = None
 
     async def request(self, token: Floats | float, where: Bools) -> Inbox:
         """Offers the neighbours a token, and returns their offers."""
-        self._asked = np.zeros((), bool) if REQUEST in self.conduct.withholds else where
+        self._asked = np.zeros((), bool) if REQUEST in self.deviation.withholds else where
         return await self.exchange(REQUEST, token, where)
 
     async def respond(self, requests: Inbox, answers: Floats, limit: Floats | float = np.inf) -> Inbox:
@@ -70,13 +70,13 @@ class TokenProtocol(Protocol):
         self, kind: str, values: Array | float, where: Bools | None = None, *, each: bool = False
     ) -> Inbox:
         """`peers.exchange`, as this agent's conduct has it. A deviant still holds every round."""
-        conduct = self.conduct
-        if conduct.silent or kind in conduct.withholds:
+        deviation = self.deviation
+        if deviation.silent or kind in deviation.withholds:
             where = np.zeros((), bool)
         inbox = await self.peers.exchange(
-            kind, -values if kind in conduct.negates else values, where, each=each
+            kind, -values if kind in deviation.negates else values, where, each=each
         )
-        if conduct.silent or kind in conduct.ignores:
+        if deviation.silent or kind in deviation.ignores:
             return Inbox(np.zeros_like(inbox.values), np.zeros_like(inbox.arrived))
         return inbox
 

@@ -2,9 +2,9 @@
 
 from env_server.games.base import Game
 from env_server.games.guard import GameGuard
-from quidpro.catalogue import Entry, locate
 from quidpro.errors import BadInput
-from quidpro.plugins import guarded
+from quidpro.plugins.catalogue import Entry, locate
+from quidpro.plugins.loading import guarded
 
 GAMES = {
     "coin": Entry("env_server.games.coin:Coin", "collect coins; taking another's costs its owner"),
@@ -28,6 +28,6 @@ def find_game(name: str) -> type[Game]:
     if not callable(game):
         raise BadInput(f"game={name} is neither a Game nor a function that makes a PettingZoo environment")
     # Only such a game pays for the import of gymnasium.
-    from env_server.outside.game import outside_game
+    from env_server.adapters.game import pettingzoo_game
 
-    return outside_game(f"game={name}", game)
+    return pettingzoo_game(f"game={name}", game)

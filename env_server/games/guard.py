@@ -7,8 +7,8 @@ from quidpro.arrays import Array, Bools, Figures, Ints
 from quidpro.dice import Dice
 from quidpro.errors import BadInput
 from quidpro.plan import GameSpec
-from quidpro.plugins import describe
-from quidpro.promises import BadPlugin, expect_array, expect_figures
+from quidpro.plugins.checks import BadPlugin, expect_array, expect_figures
+from quidpro.plugins.loading import describe
 
 
 class GameGuard(Game):

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.config.sources import MAX_FILE_BYTES
+from orchestrator.config.topology import Edge
 from quidpro.errors import BadInput
-from quidpro.topology import Edge
 
 # Whatever spreadsheets, networkx and people put between and around two numbers.
 _WORD = re.compile(r"(?:(?<!\d)-(?=\d))?(?:[\d.]+[eE]-\d+|[^\s,;|\"'`{}()\[\]<>-]+)")

@@ -1,9 +1,9 @@
 """Checks the faults and the trace against the run that they are for."""
 
 from quidpro.errors import BadInput
+from quidpro.exchange.trace import traced
 from quidpro.plan import Plan
 from quidpro.settings.selection import selects, spans, stray
-from quidpro.trace import traced
 
 # The environment server waits through all the rounds of a step, and so must `timeout_s`.
 _ROUNDS_IN_A_TIMEOUT = 10

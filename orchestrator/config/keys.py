@@ -8,8 +8,8 @@ from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
 from orchestrator.config.sources import Flat, spelling
-from quidpro.catalogue import nearest, suggest
 from quidpro.errors import BadInput
+from quidpro.plugins.catalogue import nearest, suggest
 from quidpro.settings import Choice, Settings
 
 S = TypeVar("S", bound=Settings)

@@ -5,11 +5,11 @@ import typing
 from pathlib import Path
 
 from agent_node.protocols import find_protocol
+from orchestrator.config import topology
 from orchestrator.config.edge_list import check_edge, read_edge_list
-from quidpro import topology
-from quidpro.catalogue import suggest
 from quidpro.errors import BadInput
 from quidpro.plan import ENV
+from quidpro.plugins.catalogue import suggest
 from quidpro.settings import RunSettings
 from quidpro.settings.network import NetworkSettings, Shape
 

@@ -10,10 +10,10 @@ from orchestrator.config.faults import check_faults, check_trace
 from orchestrator.config.keys import below, build, fields, refuse_unknown
 from orchestrator.config.links import link_roles, with_own_edges
 from orchestrator.config.sources import PARTS, Flat, flatten, spelling
-from quidpro.catalogue import Entry, suggest
 from quidpro.errors import BadInput
 from quidpro.plan import Plan
-from quidpro.plugins import plugin_name
+from quidpro.plugins.catalogue import Entry, suggest
+from quidpro.plugins.loading import plugin_name
 from quidpro.settings import Choice, RunSettings, Settings
 from quidpro.settings.run import Member
 

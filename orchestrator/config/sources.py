@@ -10,8 +10,8 @@ from typing import Any
 
 import yaml
 
-from quidpro.catalogue import nearest, suggest
 from quidpro.errors import BadInput
+from quidpro.plugins.catalogue import nearest, suggest
 from quidpro.settings import RunSettings
 
 Flat = dict[str, Any]

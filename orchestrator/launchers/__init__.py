@@ -2,15 +2,17 @@
 
 from typing import TYPE_CHECKING
 
-from quidpro.catalogue import Entry, locate
+from quidpro.plugins.catalogue import Entry, locate
 
 if TYPE_CHECKING:
     from orchestrator.launchers.base import Launcher
 
 LAUNCHERS = {
-    "local": Entry("orchestrator.launchers.local:LocalLauncher", "processes on this machine"),
-    "compose": Entry("orchestrator.launchers.compose:ComposeLauncher", "containers, with Prometheus"),
-    "ray": Entry("orchestrator.launchers.ray:RayLauncher", "actors on a Ray cluster"),
+    "local": Entry("orchestrator.launchers.local.launcher:LocalLauncher", "processes on this machine"),
+    "compose": Entry(
+        "orchestrator.launchers.compose.launcher:ComposeLauncher", "containers, with Prometheus"
+    ),
+    "ray": Entry("orchestrator.launchers.ray.launcher:RayLauncher", "actors on a Ray cluster"),
     "manual": Entry("orchestrator.launchers.manual:ManualLauncher", "you, with `quidpro join` on any host"),
 }
 

@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from orchestrator.watchers.page import MetricsPage
+from orchestrator.runtime.watchers.metrics_page import MetricsPage
 from quidpro.addresses import is_loopback, own_address
 from quidpro.errors import BadInput
 from quidpro.plan import Plan
-from quidpro.ticket import LOOPBACK, Ticket
+from quidpro.wire.credentials import LOOPBACK, Credentials
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Broker:
 
 
 @dataclass(frozen=True)
-class Venue:
+class Endpoint:
     """Where the orchestrator awaits its workers."""
 
     host: str = LOOPBACK
@@ -42,10 +42,10 @@ class Venue:
 
 
 @dataclass(frozen=True)
-class Stage:
+class LaunchContext:
     """What a command holds open for a run before any worker starts."""
 
-    venue: Venue
+    endpoint: Endpoint
     page: MetricsPage
 
 
@@ -58,7 +58,7 @@ class Launch:
     on_exit: Callable[[str, int], None]
     # Shows the user a line.
     notify: Callable[[str], None]
-    stage: Stage
+    context: LaunchContext
 
 
 class Launcher(ABC):
@@ -68,9 +68,9 @@ class Launcher(ABC):
         self.join_timeout_s: float | None = launch.plan.run.timeout_s
 
     @classmethod
-    def survey(cls, plan: Plan, workers: int) -> Venue:
+    def survey(cls, plan: Plan, workers: int) -> Endpoint:
         """Raises `BadInput` unless that many workers can be started. May block, and leaves nothing."""
-        return choose_venue(plan, LOOPBACK)
+        return choose_endpoint(plan, LOOPBACK)
 
     @classmethod
     def capacity(cls, plan: Plan, workers: int) -> int | None:
@@ -78,7 +78,7 @@ class Launcher(ABC):
         return None
 
     @abstractmethod
-    async def start(self, tickets: Sequence[Ticket]) -> None:
+    async def start(self, all_credentials: Sequence[Credentials]) -> None:
         """Starts a worker for each ticket, ending first any earlier process of that worker."""
 
     @abstractmethod
@@ -86,7 +86,7 @@ class Launcher(ABC):
         """Gives the workers that long to exit, then ends them."""
 
 
-def choose_venue(plan: Plan, name: str) -> Venue:
+def choose_endpoint(plan: Plan, name: str) -> Endpoint:
     control = plan.run.control
     try:
         host = own_address(name, control.port)
@@ -97,4 +97,4 @@ def choose_venue(plan: Plan, name: str) -> Venue:
         ) from None
     if ipaddress.ip_address(host).is_unspecified:
         raise BadInput(f"control.host={name}: give the one address at which the workers reach this machine")
-    return Venue(host, control.port, control.tls)
+    return Endpoint(host, control.port, control.tls)

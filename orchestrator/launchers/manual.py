@@ -6,11 +6,11 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from orchestrator.launchers.base import Launch, Launcher, Venue, choose_venue
-from orchestrator.worker.credentials import write_credentials
+from orchestrator.launchers.base import Endpoint, Launch, Launcher, choose_endpoint
+from orchestrator.worker.credential_files import write_credentials
 from quidpro.errors import BadInput
 from quidpro.plan import Plan
-from quidpro.ticket import LOOPBACK, Ticket
+from quidpro.wire.credentials import LOOPBACK, Credentials
 
 
 class ManualLauncher(Launcher):
@@ -21,25 +21,25 @@ class ManualLauncher(Launcher):
         self._files: set[Path] = set()
 
     @classmethod
-    def survey(cls, plan: Plan, workers: int) -> Venue:
+    def survey(cls, plan: Plan, workers: int) -> Endpoint:
         _check_containers(plan, workers)
         # Two runs would overwrite each other's files, and a folder of the user's would lose its own.
         if (folder := plan.run.control.credentials) and Path(folder).exists():
             raise BadInput(f"control.credentials: {folder} exists; remove it, or name a new folder")
-        return choose_venue(plan, plan.run.control.host or LOOPBACK)
+        return choose_endpoint(plan, plan.run.control.host or LOOPBACK)
 
     @classmethod
     def capacity(cls, plan: Plan, workers: int) -> int:
         return 1
 
-    async def start(self, tickets: Sequence[Ticket]) -> None:
-        if not tickets:
+    async def start(self, all_credentials: Sequence[Credentials]) -> None:
+        if not all_credentials:
             return
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        files = [write_credentials(ticket, self._folder) for ticket in tickets]
+        files = [write_credentials(credentials, self._folder) for credentials in all_credentials]
         if self._files:
             advice = "Waiting for these roles to come back. Start again any whose process has ended:"
-        elif self.launch.stage.venue.on_loopback:
+        elif self.launch.context.endpoint.on_loopback:
             advice = "Start each role on this machine (for other hosts, set control.host to its address):"
         else:
             advice = "Copy each role's file, which is secret, to its host, and start the role there:"

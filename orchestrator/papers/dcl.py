@@ -4,11 +4,11 @@ import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from orchestrator.analysis.reports.page import number
+from orchestrator.analysis.reports.series import Series
+from orchestrator.analysis.reports.statistics import mean
 from orchestrator.papers.base import Claim, Experiment, Finding, Paper
 from orchestrator.papers.verdicts import beats, learns_faster, surely_within
-from orchestrator.reports.page import number
-from orchestrator.reports.series import Series
-from orchestrator.reports.statistics import mean
 
 # A policy "always" or "never" does what it does with a chance within this of 1 or 0.
 _SLACK = 0.1

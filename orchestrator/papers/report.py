@@ -5,16 +5,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from orchestrator.batch import Job, is_done
-from orchestrator.folder.metrics_file import FINAL_EPOCHS
+from orchestrator.analysis.plots.policy import draw_policy
+from orchestrator.analysis.reports.compare import Sections, add_comparisons, styles_of
+from orchestrator.analysis.reports.page import Page, Table
+from orchestrator.analysis.reports.plots import Panel, side_by_side
+from orchestrator.analysis.reports.series import Series, read_series
+from orchestrator.analysis.terminal import show
+from orchestrator.experiments.batch import Job, is_done
 from orchestrator.papers.base import Claim, Experiment, Paper
-from orchestrator.plots.policy import draw_policy
-from orchestrator.reports.compare import Sections, add_comparisons, styles_of
-from orchestrator.reports.figures import Panel, side_by_side
-from orchestrator.reports.page import Page, Table
-from orchestrator.reports.series import Series, read_series
-from orchestrator.results import Snapshot, is_run
-from orchestrator.tables import show
+from orchestrator.storage.metrics_file import FINAL_EPOCHS
+from orchestrator.storage.results import Snapshot, is_run
 
 _NOT_RUN = "not run"
 

@@ -3,18 +3,18 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from orchestrator.batch import finish
+from orchestrator.analysis.labels import is_experimental
 from orchestrator.config.grid import combine
 from orchestrator.config.sources import Flat, describe, spelling
-from orchestrator.folder.claiming import writing_to
-from orchestrator.labels import is_experimental
+from orchestrator.experiments.batch import finish
+from orchestrator.experiments.sweeps import hold_for_runs, place
 from orchestrator.papers import PAPERS
 from orchestrator.papers.base import Paper
 from orchestrator.papers.report import Reading, Trial, report_claims
-from orchestrator.results import is_run
-from orchestrator.sweeps import hold_for_runs, place
-from quidpro.catalogue import locate
+from orchestrator.storage.locking import writing_to
+from orchestrator.storage.results import is_run
 from quidpro.errors import BadInput, RunFailed
+from quidpro.plugins.catalogue import locate
 
 PROFILES = ("paper", "tuned")
 

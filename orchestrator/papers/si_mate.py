@@ -1,9 +1,9 @@
 """Mizuno, Namikoshi and Sakurai: Social Influence-Based Mutual Acknowledgement Token Exchange."""
 
+from orchestrator.analysis.reports.page import number
+from orchestrator.analysis.reports.series import Series
 from orchestrator.papers.base import Claim, Experiment, Finding, Paper
 from orchestrator.papers.verdicts import beats, learns_faster, surely_within
-from orchestrator.reports.page import number
-from orchestrator.reports.series import Series
 
 SI_MATE = Experiment("SI-MATE", {"protocol": "si-mate"})
 UNPUNISHED = Experiment("SI-MATE without self-punishment", {"protocol": "si-mate", "protocol.alpha": 0})

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from orchestrator.analysis.reports.page import number, span
+from orchestrator.analysis.reports.series import Series
+from orchestrator.analysis.reports.statistics import epochs_to_reach, mean, t_interval
+from orchestrator.analysis.reports.tables import level_between, smoothing
 from orchestrator.papers.base import Finding
-from orchestrator.reports.page import number, span
-from orchestrator.reports.series import Series
-from orchestrator.reports.statistics import epochs_to_reach, mean, t_interval
-from orchestrator.reports.tables import level_between, smoothing
 
 
 def beats(winners: Sequence[Series], losers: Sequence[Series], figure: str = "efficiency") -> Finding:

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import TypeVar
 
 from quidpro.errors import LinkLost
-from quidpro.mesh import Mesh
-from quidpro.ticket import heartbeat_s
+from quidpro.exchange.mesh import Mesh
+from quidpro.wire.credentials import heartbeat_s
 
 T = TypeVar("T")
 
@@ -18,7 +18,7 @@ class RoleFailed(Exception):
     """Says where the exception that is its cause was raised."""
 
 
-async def see_through(
+async def await_roles(
     parts: Mapping[str, asyncio.Task[T]], meshes: Mapping[str, Mesh], epoch: int, timeout_s: float
 ) -> list[T]:
     """The results of the roles' tasks.

@@ -1,6 +1,6 @@
 """What carries frames. The roles above are the same for all of them."""
 
-from quidpro.catalogue import Entry
+from quidpro.plugins.catalogue import Entry
 
 TRANSPORTS = {
     "grpc": Entry("quidpro.transports.grpc:GrpcTransport", "a process per role, and a stream per link"),

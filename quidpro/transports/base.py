@@ -5,23 +5,23 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
-from quidpro.mailbox import Mailbox, Payload
 from quidpro.plan import Plan
-from quidpro.pulse import Pulse
-from quidpro.ticket import Ticket
 from quidpro.v1.control_pb2 import Introduction
+from quidpro.wire.credentials import Credentials
+from quidpro.wire.heartbeat import Heartbeat
+from quidpro.wire.mailbox import Mailbox, Payload
 
 
 @dataclass(frozen=True)
-class Site:
+class TransportContext:
     """What the transports of one worker share during one attempt."""
 
     plan: Plan
-    ticket: Ticket
+    credentials: Credentials
     attempt: str
     access: Mapping[str, str] = field(default_factory=dict, repr=False)
     mailboxes: dict[str, Mailbox] = field(default_factory=dict)
-    pulse: Pulse = field(default_factory=Pulse)
+    heartbeat: Heartbeat = field(default_factory=Heartbeat)
 
 
 class Transport(ABC):
@@ -32,9 +32,9 @@ class Transport(ABC):
     # The name in traffic.csv of a broker that all frames pass through.
     relay: ClassVar[str | None] = None
 
-    def __init__(self, role: str, site: Site) -> None:
-        self.role, self.site = role, site
-        self.mailbox = site.mailboxes[role] = Mailbox()
+    def __init__(self, role: str, context: TransportContext) -> None:
+        self.role, self.context = role, context
+        self.mailbox = context.mailboxes[role] = Mailbox()
 
     async def listen(self) -> str:
         """Gets ready to receive. Returns the address that peers must call, if there is one."""

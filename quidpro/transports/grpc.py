@@ -7,13 +7,13 @@ from typing import Any
 
 import grpc
 
-from quidpro import channels
-from quidpro.codec import MAX_FRAME_BYTES
 from quidpro.errors import LinkLost
-from quidpro.mailbox import Payload
-from quidpro.transports.base import Site, Transport
+from quidpro.transports.base import Transport, TransportContext
 from quidpro.transports.socket_bytes import SocketWatch
 from quidpro.v1.control_pb2 import Introduction
+from quidpro.wire import channels
+from quidpro.wire.codec import MAX_FRAME_BYTES
+from quidpro.wire.mailbox import Payload
 
 SERVICE = "quidpro.v1.LinkService"
 
@@ -23,9 +23,9 @@ Stream = grpc.aio.StreamStreamCall[Any, Any] | channels.Context
 class GrpcTransport(Transport):
     """Streams carry bytes, not stubs' messages, so that a frame for many peers is serialised once."""
 
-    def __init__(self, role: str, site: Site) -> None:
-        super().__init__(role, site)
-        self._server, self._address = channels.listen(site.ticket, MAX_FRAME_BYTES)
+    def __init__(self, role: str, context: TransportContext) -> None:
+        super().__init__(role, context)
+        self._server, self._address = channels.listen(context.credentials, MAX_FRAME_BYTES)
         self._channels: list[grpc.aio.Channel] = []
         self._outboxes: dict[str, asyncio.Queue[Payload]] = {}
         self._pumps: list[asyncio.Task[None]] = []
@@ -44,7 +44,7 @@ class GrpcTransport(Transport):
     async def connect(self, links: Sequence[Introduction]) -> None:
         self._callers = {link.peer: link.key for link in links if not link.address}
         self._introduced.set()
-        timeout_s = self.site.plan.run.timeout_s
+        timeout_s = self.context.plan.run.timeout_s
         try:
             async with asyncio.timeout(timeout_s):
                 await asyncio.gather(*(self._call(link) for link in links if link.address))
@@ -72,7 +72,7 @@ class GrpcTransport(Transport):
         await self._server.stop(grace=1)
 
     async def _call(self, link: Introduction) -> None:
-        channel = channels.dial(self.site.ticket, link.peer, link.address, MAX_FRAME_BYTES)
+        channel = channels.dial(self.context.credentials, link.peer, link.address, MAX_FRAME_BYTES)
         self._channels.append(channel)
         open_link: Any = channel.stream_stream(f"/{SERVICE}/Open")
         call = open_link(metadata=channels.identify(self.role, link.key), wait_for_ready=True)

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from quidpro.mailbox import Payload
 from quidpro.transports.base import Transport
+from quidpro.wire.mailbox import Payload
 
 
 class MemoryTransport(Transport):
@@ -11,5 +11,5 @@ class MemoryTransport(Transport):
 
     def send(self, receivers: Sequence[str], payload: Payload) -> Sequence[str]:
         for receiver in receivers:
-            self.site.mailboxes[receiver].put(self.role, payload)
+            self.context.mailboxes[receiver].put(self.role, payload)
         return receivers

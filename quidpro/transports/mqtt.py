@@ -4,12 +4,12 @@ import asyncio
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from quidpro.mailbox import Payload
 from quidpro.plan import ENV
-from quidpro.transports.base import Site, Transport
-from quidpro.transports.broker_line import BrokerLine
+from quidpro.transports.base import Transport, TransportContext
+from quidpro.transports.broker_connection import BrokerConnection
 from quidpro.transports.seals import SealedLink, sealed
 from quidpro.v1.control_pb2 import Introduction
+from quidpro.wire.mailbox import Payload
 
 BROKER = "broker"
 # The game's frames have connections of their own, so that the kernel counts their bytes apart.
@@ -28,14 +28,16 @@ class _Source(NamedTuple):
 class MqttTransport(Transport):
     relay = BROKER
 
-    def __init__(self, role: str, site: Site) -> None:
-        super().__init__(role, site)
-        root = f"{site.plan.run.mqtt.prefix}/{site.attempt[:12]}"
+    def __init__(self, role: str, context: TransportContext) -> None:
+        super().__init__(role, context)
+        root = f"{context.plan.run.mqtt.prefix}/{context.attempt[:12]}"
         self._roots = {BROKER: root, ENV_BROKER: f"{root}/{ENV}"}
         # The connection that each link takes.
-        self._routes = {peer: ENV_BROKER if ENV in (role, peer) else BROKER for peer in site.plan.links[role]}
+        self._routes = {
+            peer: ENV_BROKER if ENV in (role, peer) else BROKER for peer in context.plan.links[role]
+        }
         self._lines = {
-            route: BrokerLine(site.access, site.plan.run.timeout_s, self._hear, self._lose)
+            route: BrokerConnection(context.access, context.plan.run.timeout_s, self._hear, self._lose)
             for route in dict.fromkeys(self._routes.values())
         }
         self._audience = self._audience_of(role)
@@ -79,7 +81,7 @@ class MqttTransport(Transport):
 
     def _audience_of(self, sender: str) -> tuple[str, ...]:
         """Those who subscribe to a role's topic for all."""
-        peers = self.site.plan.peers(sender)
+        peers = self.context.plan.peers(sender)
         return peers if sender != ENV and len(peers) > 1 else ()
 
     def _topic(self, route: str, sender: str, receiver: str) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.mishaps import play
+from tests.support.failures import play
 
 ROOT = Path(__file__).parents[2]
 # The first test of an engine builds the image.

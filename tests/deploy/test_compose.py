@@ -12,12 +12,12 @@ from pathlib import Path
 
 import pytest
 
-from orchestrator.launchers import docker
-from orchestrator.results import Run
+from orchestrator.launchers.compose import docker
+from orchestrator.storage.results import Run
 from tests.deploy.commands import LONG, MARKS, ROOT, SHORT, assert_same_as_local, has_trained
-from tests.mishaps import summary_of
-from tests.prometheus import prometheus, query, stored_totals, traffic_totals
-from tests.support import QUIDPRO, wait_until
+from tests.support.failures import summary_of
+from tests.support.prometheus import prometheus, query, stored_totals, traffic_totals
+from tests.support.runs import QUIDPRO, wait_until
 
 pytestmark = MARKS
 SI_MATE = f"{SHORT} agents=4 protocol=si-mate"
@@ -45,7 +45,9 @@ def in_containers(start):
 
 
 @pytest.mark.parametrize("words", [SI_MATE, DCL, f"{SHORT} transport=mqtt"], ids=["si-mate", "dcl", "mqtt"])
-def test_containers_give_the_local_result_and_prometheus_its_totals(nursery, in_containers, tmp_path, words):
+def test_containers_give_the_local_result_and_prometheus_its_totals(
+    fork_server, in_containers, tmp_path, words
+):
     in_containers(words).finish()
     run = Run(tmp_path / "run")
     roles = run.summary["roles"].values()
@@ -58,7 +60,7 @@ def test_containers_give_the_local_result_and_prometheus_its_totals(nursery, in_
         assert stored_totals(server) == traffic_totals(run)
 
 
-def test_a_run_outlasts_a_killed_container(nursery, in_containers, tmp_path):
+def test_a_run_outlasts_a_killed_container(fork_server, in_containers, tmp_path):
     run = in_containers(f"{LONG} agents=4")
     run.until(has_trained(tmp_path / "run", 10))
     container = summary_of(tmp_path / "run")["roles"]["1"]["host"]
@@ -87,10 +89,10 @@ def test_a_wheel_is_enough_and_the_users_own_game_comes_along(in_containers, tmp
         [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True
     )
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
-        wheel.extractall(site := tmp_path / "site")
+        wheel.extractall(context := tmp_path / "site")
     shutil.copy(ROOT / "examples/fishery.py", tmp_path)
     in_containers(
-        "game=fishery:Fishery epochs=2 episodes=2", env=os.environ | {"PYTHONPATH": str(site)}
+        "game=fishery:Fishery epochs=2 episodes=2", env=os.environ | {"PYTHONPATH": str(context)}
     ).finish()
     assert summary_of(tmp_path / "run")["status"] == "done"
 
@@ -136,7 +138,7 @@ def clone(start, tmp_path):
 
 
 @pytest.mark.parametrize("flags", [[], ["--env-file=mosquitto/mqtt.env"]], ids=["grpc", "mqtt"])
-def test_compose_up_works_in_a_fresh_clone_and_outlasts_a_kill(nursery, clone, flags):
+def test_compose_up_works_in_a_fresh_clone_and_outlasts_a_kill(fork_server, clone, flags):
     words = f"{LONG} agents=3"
     clone.environment |= {"QUIDPRO_AGENTS": "3", "QUIDPRO_COMMAND": f"run {LONG} --out runs/one"}
     up, folder = clone.compose(*flags, "up"), clone.path / "runs/one"

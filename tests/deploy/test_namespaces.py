@@ -4,10 +4,10 @@ import subprocess
 
 import pytest
 
-from orchestrator.worker.credentials import read_credentials
+from orchestrator.worker.credential_files import read_credentials
 from tests.deploy.commands import LONG, MARKS, assert_same_as_local, has_trained, inside
-from tests.mishaps import summary_of
-from tests.support import QUIDPRO
+from tests.support.failures import summary_of
+from tests.support.runs import QUIDPRO
 
 pytestmark = MARKS
 ROLES = ["env", "0", "1"]
@@ -29,7 +29,7 @@ def hosts(namespaces):
 
 
 @pytest.mark.parametrize("partition", [False, True])
-def test_roles_on_separate_hosts_give_the_local_result(nursery, hosts, start, tmp_path, partition):
+def test_roles_on_separate_hosts_give_the_local_result(fork_server, hosts, start, tmp_path, partition):
     folder = tmp_path / "run"
     words = f"run {LONG} timeout_s=10 launcher=manual control.host=192.0.2.1 --out run".split()
     run = start(*inside(hosts["orchestrator"]), *QUIDPRO, *words)

@@ -14,8 +14,8 @@ from pathlib import Path
 import pytest
 
 from tests.deploy.commands import LONG, MARKS, ROOT, SHORT, Command, assert_same_as_local, has_trained, inside
-from tests.mishaps import summary_of
-from tests.support import QUIDPRO
+from tests.support.failures import summary_of
+from tests.support.runs import QUIDPRO
 
 pytestmark = MARKS
 
@@ -77,7 +77,7 @@ def nodes_of(logs):
     return {node for log in logs for node in re.findall(r"on Ray node (\w+)", log.read_text())}
 
 
-def test_agents_on_both_nodes_give_the_local_result(nursery, cluster, on_ray, tmp_path):
+def test_agents_on_both_nodes_give_the_local_result(fork_server, cluster, on_ray, tmp_path):
     words = f"{SHORT} agents=3"
     on_ray(f"run {words} control.tls=true --out run").finish()
     assert nodes_of(tmp_path.glob("run/logs/[0-9].log")) == set(cluster.states()[-1]["nodes"])
@@ -85,7 +85,7 @@ def test_agents_on_both_nodes_give_the_local_result(nursery, cluster, on_ray, tm
     assert_same_as_local(tmp_path / "run", words)
 
 
-def test_a_run_survives_the_loss_of_a_node(nursery, cluster, on_ray, tmp_path):
+def test_a_run_survives_the_loss_of_a_node(fork_server, cluster, on_ray, tmp_path):
     run = on_ray(f"run {LONG} ray.cpus=0.5 --out run")
     run.until(has_trained(tmp_path / "run", 10))
     cluster.toggle_second_node()

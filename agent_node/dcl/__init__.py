@@ -1,0 +1,1 @@
+"""Differentiable commitment learning (Zhu et al. 2025): the protocol, and the learner that plays it."""

@@ -1,0 +1,108 @@
+"""Runs networks on an epoch's distinct inputs only. In a small game, 512 decisions hold a dozen."""
+
+import functools
+
+import numpy as np
+
+from agent_node.dcl.action_plans import ActionPlans
+from agent_node.learners.batch import Batch
+from agent_node.learners.networks import ForwardPass, Mlp
+from agent_node.learners.softmax import FORBIDDEN
+from quidpro.arrays import Array, Bools, Floats, Ints
+from quidpro.dice import Dice
+
+
+def fingerprints(digits: Array) -> Array:
+    """A key for each [...] of small integers [digit, ...]. Two keys collide once in about 2⁵⁶ pairs."""
+    keys: Array = np.einsum("d,d...->...", _multipliers(len(digits)), digits.astype(np.int64))
+    return keys
+
+
+@functools.cache
+def _multipliers(count: int) -> Ints:
+    multipliers: Ints = Dice([0], "fingerprints", count).integers(2**63, count)[0]
+    return multipliers
+
+
+class DistinctInputs:
+    """States, [seed, row], with or without terms, [agent, step, ..., seed, row].
+
+    Distinct situations are [seed, place]. A seed that has fewer than another repeats its first.
+    """
+
+    def __init__(self, state_keys: Array, plans: ActionPlans, terms: Ints | None = None) -> None:
+        seeds, rows = state_keys.shape
+        keys = state_keys
+        if terms is not None:
+            # An odd factor keeps a state's key apart from that of terms with as many digits.
+            keys = 0x2545F4914F6CDD1D * keys + fingerprints(terms.reshape(-1, *terms.shape[2:]))
+        self._seed = seed = np.arange(seeds)[:, None]
+        by_seed = keys.reshape(-1, seeds, rows).swapaxes(0, 1).reshape(seeds, -1)
+        order = by_seed.argsort(axis=1)
+        flat_order = order + seed * order.shape[1]
+        ordered = by_seed.take(flat_order)
+        places = np.zeros_like(order)
+        np.cumsum(ordered[:, 1:] != ordered[:, :-1], axis=1, out=places[:, 1:])
+        self._shape = seeds, int(places[:, -1].max()) + 1
+        places += seed * self._shape[1]
+
+        index, examples = np.empty(order.size, int), np.zeros(seeds * self._shape[1], int)
+        index[flat_order], examples[places] = places, order
+        self._index = np.ascontiguousarray(index.reshape(seeds, -1, rows).swapaxes(0, 1)).reshape(keys.shape)
+        variant, self._row = np.divmod(examples.reshape(self._shape), rows)
+        self._features = np.zeros((*self._shape, 0), np.float32)
+        if terms is not None:
+            variants = terms.reshape(*terms.shape[:2], -1, seeds, rows)
+            self._features = plans.features(variants[:, :, variant, seed, self._row])
+        self._view: Array | None = None
+
+    def inputs(self, view: Array) -> Batch:
+        """[seed, place, input]: a view, [seed, row, feature], and the terms."""
+        if view is not self._view:
+            self._view, self._inputs = view, Batch(np.concatenate([self.pick(view), self._features], axis=-1))
+        return self._inputs
+
+    def pick(self, values: Array) -> Array:
+        """Values, [seed, row, ...], of one row for each distinct situation: [seed, place, ...]."""
+        picked: Array = values[self._seed, self._row]
+        return picked
+
+    def spread(self, values: Floats) -> Floats:
+        """Values of the distinct situations, [*first, seed, place], as [*first, ..., seed, row]."""
+        spread: Floats = values.reshape(*values.shape[:-2], -1).take(self._index, axis=-1)
+        return spread
+
+    def pool(self, values: Floats) -> Floats:
+        """Sums values, [..., seed, row], by distinct situation: [seed, place]."""
+        weights = np.broadcast_to(values, self._index.shape).ravel()
+        sums = np.bincount(self._index.ravel(), weights, self._shape[0] * self._shape[1])
+        return sums.reshape(self._shape).astype(np.float32)
+
+
+class NetworkOutput:
+    """One network's outputs in some situations, and the way back from them."""
+
+    def __init__(self, network: Mlp, situations: DistinctInputs, view: Array, allowed: Bools | None) -> None:
+        """`allowed` is a mask for a policy's logits, [seed, row, choice]."""
+        self.situations, self._view_size = situations, view.shape[-1]
+        self._pass = ForwardPass(network, situations.inputs(view))
+        outputs = self._pass.outputs
+        if allowed is not None:
+            outputs = np.where(situations.pick(allowed)[..., : outputs.shape[-1]], outputs, FORBIDDEN)
+        # [output, seed, place]
+        self.distinct: Floats = np.ascontiguousarray(outputs.transpose(2, 0, 1))
+
+    @property
+    def outputs(self) -> Floats:
+        """[output, ..., seed, row]."""
+        return self.situations.spread(self.distinct)
+
+    def weight_gradient(self, errors: Floats) -> Floats:
+        """[seed, weight], given the gradient of the distinct outputs."""
+        return self._pass.weight_gradient(errors.transpose(1, 2, 0))
+
+    def slopes(self, direction: tuple[float, ...]) -> Floats:
+        """[feature, ..., seed, row]: how Σ direction · outputs changes with each feature of the terms."""
+        errors = np.tile(np.array(direction, np.float32), (*self.distinct.shape[1:], 1))
+        of_inputs = self._pass.input_gradient(errors)
+        return self.situations.spread(of_inputs[..., self._view_size :].transpose(2, 0, 1))

@@ -1,0 +1,140 @@
+"""The DCL learner: three policies, a critic, and what it knows of the other agents' networks."""
+
+import numpy as np
+
+from agent_node.dcl.action_plans import UNKNOWN
+from agent_node.dcl.decisions import Decisions, as_rows
+from agent_node.dcl.estimators import PolicyGradients, Sample, UpdateInputs, authors, exact, lemma
+from agent_node.dcl.gradients import entropy_term
+from agent_node.dcl.models import AgentModel, Network
+from agent_node.dcl.negotiator import NegotiationBuffer, Negotiator
+from agent_node.dcl.settings import DclSettings
+from agent_node.learners.gradients import mean_of, shares_of
+from agent_node.learners.returns import linear_decay
+from agent_node.learners.softmax import log_softmax, softmax
+from agent_node.rollout import Rollout
+from agent_node.seat import Seat, Spaces
+from quidpro.arrays import Array, Bools, Figures, Floats, Ints, State, nest, unnest
+
+
+class DclLearner(Negotiator):
+    Settings = DclSettings
+
+    def __init__(self, settings: DclSettings, seat: Seat, spaces: Spaces) -> None:
+        super().__init__(settings, seat, spaces)
+        me, plans, size = seat.agent, self.plans, spaces.observation_size
+        self._choices = (int(plans.plan_counts[me]), int(plans.proposal_counts[me]), 2)
+        self.action = Network("action", size, self._choices[0], settings, seat)
+        self.proposal = Network("proposal", size, self._choices[1], settings, seat)
+        self.models = [
+            AgentModel(agent, size + plans.feature_size, settings, seat) for agent in range(plans.agents)
+        ]
+        self.own = self.models[me]
+
+    def begin(self, rollout: Rollout) -> None:
+        self._dice = self.seat.dice("decisions", rollout.epoch)
+        decisions, _, episodes = rollout.active[:: self.plans.steps].shape
+        # Each is [seed, decision, episode, choice].
+        noise = self._dice.gumbel(decisions, episodes, sum(self._choices))
+        self._action_noise, self._proposal_noise, self._commitment_noise = np.split(
+            noise, np.cumsum(self._choices[:2]), axis=-1
+        )
+
+    def propose(self, rollout: Rollout, step: int) -> Ints:
+        return self._choose_plan(self.proposal, self._proposal_noise, rollout, step)
+
+    def commit(self, rollout: Rollout, step: int, terms: Ints) -> Bools:
+        inputs = np.concatenate([rollout.observations[step], self.plans.features(terms)], axis=-1)
+        scores = self._scores(self.own.commitment, inputs, self._commitment_noise, step)
+        return scores[..., 1] > scores[..., 0]
+
+    def act(self, rollout: Rollout, step: int) -> Ints:
+        return self._choose_plan(self.action, self._action_noise, rollout, step)
+
+    def weights(self) -> Floats:
+        return self.own.weights()
+
+    def policies(self, observations: Array, terms: Ints) -> tuple[Floats, Floats, Floats]:
+        states, features = observations[:, None], self.plans.features(terms)
+        offers = np.empty((len(states), len(features), states.shape[-1] + features.shape[-1]), np.float32)
+        offers[..., : states.shape[-1]], offers[..., states.shape[-1] :] = states, features
+        pi, phi = (softmax(policy.mlp.infer(states)[:, 0].T) for policy in (self.action, self.proposal))
+        return pi, phi, softmax(self.own.commitment.mlp.infer(offers).T)[1]
+
+    def update(self, rollout: Rollout) -> Figures:
+        buffer, self.buffer, settings = self.buffer, None, self.settings
+        if buffer is None:
+            return {}
+        batch = Decisions(rollout, buffer, self.plans, self.seat.agent, settings.centre_returns)
+        critic_loss = self.own.fit_critic(batch)
+        self._follow_peers(batch, buffer)
+        inputs = self.inputs(batch)
+        estimate = self._estimate(inputs, rollout.epoch)
+
+        weight = linear_decay(
+            rollout.epoch, settings.entropy, settings.final_entropy, settings.entropy_epochs
+        )
+        for network, output, gradient, rows in (
+            (self.action, inputs.action, estimate.action, batch.active),
+            (self.proposal, inputs.proposal, estimate.proposal, batch.heard & batch.seen.all(axis=0)),
+            (self.own.commitment, estimate.answers, estimate.commitment, batch.heard),
+        ):
+            network.ascend(output, gradient, rows, settings.lr, weight * entropy_term(output.distinct))
+
+        logs = log_softmax(inputs.proposal.distinct)
+        entropy = inputs.proposal.situations.spread(-(np.exp(logs) * logs).sum(axis=0))
+        return {"critic_loss": critic_loss, "entropy": mean_of(entropy, shares_of(batch.active))}
+
+    def inputs(self, batch: Decisions) -> UpdateInputs:
+        states, view = batch.situations(), batch.views[batch.me]
+        # Without returns from a peer, only its real critic can say what it gains.
+        has_critic = np.array([model.real | self.rules.decentralized for model in self.models])
+        return UpdateInputs(
+            batch,
+            self.models,
+            self.action.read(states, view, batch.allowed),
+            self.proposal.read(states, view, batch.allowed),
+            incentive_weight=self.settings.incentive_weight * self.rules.incentive_compatible,
+            judged=has_critic[..., None] & (batch.fallbacks != UNKNOWN),
+        )
+
+    def state(self) -> State:
+        models = {f"agent-{model.agent}": model.state() for model in self.models}
+        return nest(action=self.action.adam.state(), proposal=self.proposal.adam.state(), **models)
+
+    def restore(self, state: State) -> None:
+        self.action.adam.restore(unnest(state, "action"))
+        self.proposal.adam.restore(unnest(state, "proposal"))
+        for model in self.models:
+            model.restore(unnest(state, f"agent-{model.agent}"))
+
+    def _choose_plan(self, policy: Network, noise: Floats, rollout: Rollout, step: int) -> Ints:
+        scores = self._scores(policy, rollout.observations[step], noise, step)
+        return self.plans.best(
+            self.seat.agent, scores, None if rollout.allowed is None else rollout.allowed[step]
+        )
+
+    def _scores(self, policy: Network, inputs: Array, noise: Floats, step: int) -> Floats:
+        return policy.mlp.infer(inputs) + noise[:, step // self.plans.steps]
+
+    def _follow_peers(self, batch: Decisions, buffer: NegotiationBuffer) -> None:
+        """Takes the weights that arrived, and fits stand-ins where none ever have."""
+        for place, model in enumerate(model for model in self.models if model is not self.own):
+            if buffer.weights is not None:
+                model.adopt(buffer.weights.values[place], buffer.weights.arrived[place])
+            elif self.rules.incentive_compatible:
+                model.fit_critic(batch)
+            if not model.real.all():
+                model.fit_commitment(batch)
+
+    def _estimate(self, inputs: UpdateInputs, epoch: int) -> PolicyGradients:
+        agents, _, rows = inputs.batch.proposals.shape
+        if self.settings.estimator == "exact":
+            shares = self._dice.uniform(agents, rows).swapaxes(0, 1)
+            imagined = (shares * self.plans.plan_counts[:, None, None]).astype(np.int32)
+            return exact(inputs, np.where(inputs.batch.absent, UNKNOWN, imagined))
+        temperature = linear_decay(epoch, self.settings.temperature, 1, self.settings.temperature_epochs)
+        proposal_noise = as_rows(self._proposal_noise.transpose(3, 1, 0, 2))
+        commitment_noise = self._dice.gumbel(2, agents, rows).transpose(1, 2, 0, 3)
+        estimator = lemma if self.settings.estimator == "lemma" else authors
+        return estimator(Sample(inputs, proposal_noise, commitment_noise, temperature))

@@ -1,1 +1,0 @@
-"""Differentiable commitment learning (Zhu et al. 2025). Its settings need no torch."""

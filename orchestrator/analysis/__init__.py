@@ -1,0 +1,1 @@
+"""Turns run folders into tables, plots and reports."""

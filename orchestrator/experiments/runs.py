@@ -1,0 +1,94 @@
+"""`run` and `resume`, as Python and the command line both call them."""
+
+import contextlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from orchestrator.config import gather, resolve
+from orchestrator.config.experiment import experiment_of, refuse_other_experiment
+from orchestrator.config.idle import refuse_idle
+from orchestrator.config.migration import migrate
+from orchestrator.config.overrides import is_resolved
+from orchestrator.config.resolve import named
+from orchestrator.config.sources import PARTS, Folder, Source, flatten, spelling
+from orchestrator.launchers.local.fork_client import shared_fork_server
+from orchestrator.storage.paths import as_path
+from quidpro.errors import BadInput
+from quidpro.plan import Plan
+
+if TYPE_CHECKING:
+    from orchestrator.runtime.session import Fill
+    from orchestrator.storage.results import Run
+
+
+def run(
+    source: Source = None, /, *, out: Folder | None = None, quiet: bool = False, **settings: Any
+) -> "Run":
+    """Trains, and returns the run folder.
+
+    `source` is a preset's name, a YAML file or a mapping of dotted keys. `settings` win over it,
+    as in `run("demo", seeds=5, network={"window": "episode"})`.
+    Raises `BadInput` before anything starts, and `RunFailed` afterwards.
+    """
+    plan = resolve(given := gather(source, settings))
+    refuse_idle(given, plan.run)
+    if plan.run.trained_for:
+        raise BadInput(
+            "trained_for: these are an evaluation's settings, and only `quidpro eval` has its agents"
+        )
+    return execute(plan, as_path(out) if out else None, quiet)
+
+
+def resume(
+    folder: Folder, changes: Mapping[str, Any] | None = None, /, *, quiet: bool = False, **settings: Any
+) -> "Run":
+    """Continues a run from its last checkpoint. `settings` may extend `epochs`, or move the run elsewhere.
+
+    They may also come as a mapping of dotted keys, `changes`.
+    """
+    from orchestrator.storage.results import Run
+
+    stored, given = Run(as_path(folder)), named(flatten(changes or {}) | flatten(settings))
+    if not is_resolved(config := stored.config):
+        raise BadInput(f"{stored.path} is not a run folder: no run wrote its config.yaml. Try `quidpro run`.")
+    # First the parts: another would be blamed for the stored settings that it does not have.
+    parts = {part: spelling(given[part]) for part in PARTS if part in given}
+    refuse_other_experiment({part: config[part] for part in parts}, parts)
+    config = migrate(config)
+    before, after = resolve(config), resolve(config | given)
+    refuse_other_experiment(experiment_of(before.run), experiment_of(after.run))
+    refuse_idle({key: value for key, value in given.items() if config.get(key) != value}, after.run)
+    if after.run.epochs < (finished := stored.summary.get("epochs", 0)):
+        raise BadInput(f"epochs={after.run.epochs}: the run has already finished {finished}")
+    return execute(after, stored.path, quiet, resuming=True)
+
+
+def execute(
+    plan: Plan, out: Path | None, quiet: bool, *, resuming: bool = False, fill: "Fill | None" = None
+) -> "Run":
+    # The heavy imports come late: those of the session overlap with the workers' import of torch,
+    # and those for results do not delay the first step.
+    with shared_fork_server() if plan.run.launcher == "local" else contextlib.nullcontext():
+        from orchestrator.runtime.session import conduct, wait_for
+        from orchestrator.runtime.watchers.progress import Notices, ProgressDisplay
+
+        with contextlib.nullcontext(Notices()) if quiet else ProgressDisplay(plan) as display:
+            path = wait_for(conduct(plan, out, [display], resuming=resuming, fill=fill))
+
+    from orchestrator.analysis.plots.curves import draw_curves
+    from orchestrator.analysis.plots.policy import draw_policy
+    from orchestrator.analysis.terminal import show_results
+    from orchestrator.storage.locking import cannot_write
+    from orchestrator.storage.results import Run, warn
+
+    finished = Run(path)
+    try:
+        draw_curves(finished)
+        draw_policy(finished, finished.path / "policy.png")
+    except OSError as error:
+        raise cannot_write(path, error) from error
+    if not quiet:
+        show_results(finished)
+    warn(*finished.warnings)
+    return finished

@@ -1,0 +1,128 @@
+"""`sweep`: a run for each combination of settings, in the subfolders of one folder."""
+
+import contextlib
+import itertools
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from orchestrator.analysis.labels import is_experimental
+from orchestrator.config.grid import Axes, Point, as_axes, expand
+from orchestrator.config.idle import in_effect
+from orchestrator.config.migration import migrate
+from orchestrator.config.resolve import resolve
+from orchestrator.config.sources import Flat, Folder, Source, as_typed, flatten
+from orchestrator.experiments.batch import Job, finish
+from orchestrator.storage.locking import hold
+from orchestrator.storage.paths import as_path
+from orchestrator.storage.results import Run, is_run
+from quidpro.errors import BadInput
+from quidpro.plan import Plan
+
+_LONGEST_NAME = 140
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """A sweep's folder, which `load` and `report` take."""
+
+    path: Path
+    # In the order of the combinations.
+    runs: tuple[Run, ...]
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+
+def sweep(
+    source: Source = None, /, *, out: Folder, cores: int | None = None, quiet: bool = False, **settings: Any
+) -> Sweep:
+    """Trains every combination, as in `sweep(protocol=["mate", "si-mate"], seeds=5, out="runs/tokens")`.
+
+    Takes what `run` takes, with a list wherever there are several values to try. Called again, it skips
+    what is finished and resumes the rest. Raises `BadInput` before anything starts, and `RunFailed`
+    once the runs that can finish have.
+    """
+    if isinstance(source, Mapping):
+        return sweep_axes(None, as_axes(source) | as_axes(settings), out, cores, quiet)
+    return sweep_axes(source, as_axes(settings), out, cores, quiet)
+
+
+def sweep_axes(source: Source, axes: Axes, out: Folder, cores: int | None, quiet: bool) -> Sweep:
+    points, out = expand(source, axes), as_path(out)
+    with hold_for_runs(out):
+        jobs = place(points, out)
+        finish(jobs, cores, quiet)
+    return Sweep(out, tuple(Run(job.path) for job in jobs))
+
+
+@contextlib.contextmanager
+def hold_for_runs(out: Path) -> Iterator[None]:
+    """Makes a folder for several runs, and keeps other commands out of it."""
+    if is_run(out):
+        raise BadInput(f"--out: {out} is the folder of a single run; choose another")
+    with hold(out):
+        yield
+
+
+def place(points: Sequence[Point], out: Path) -> list[Job]:
+    """A folder for each point: the one that already holds its experiment, or else a new one."""
+    varied = {key for point in points for key in point.varied}
+    stored = {path: _stored_settings(path) for path in sorted(out.glob("*")) if is_run(path)}
+    unclaimed = defaultdict(list)
+    for path, settings in stored.items():
+        unclaimed[frozenset(_identity(settings, varied).items())].append(path)
+
+    jobs, taken = [], set[str]()
+    for point in points:
+        settings = _settings(point.plan)
+        identity = _identity(settings, varied)
+        if candidates := unclaimed[frozenset(identity.items())]:
+            path = max(candidates, key=lambda path: stored[path].get("epochs") == settings["epochs"])
+            candidates.remove(path)
+        else:
+            path = out / next(name for name in _names(point) if name.casefold() not in taken)
+            if path in stored:
+                raise _refuse_other_settings(path, _identity(stored[path], varied), identity)
+        taken.add(path.name.casefold())
+        jobs.append(Job(point.label or path.name, point.plan, path))
+    return jobs
+
+
+def _settings(plan: Plan) -> Flat:
+    return in_effect(flatten(plan.run.model_dump(mode="json")))
+
+
+def _stored_settings(path: Path) -> Flat:
+    config = Run(path).config
+    try:
+        return _settings(resolve(migrate(config)))
+    except BadInput:
+        # Its plugin may be gone, in which case no point is this run.
+        return config
+
+
+def _identity(settings: Flat, varied: Collection[str]) -> dict[str, str]:
+    """What a run must keep. Like `resume`, a sweep may extend it or move it, unless it compares just that."""
+    return {
+        key: as_typed(value)
+        for key, value in settings.items()
+        if key in varied or (is_experimental(key) and key != "epochs")
+    }
+
+
+def _names(point: Point) -> Iterator[str]:
+    words = ",".join(f"{key}={as_typed(value)}" for key, value in point.varied.items())
+    stem = re.sub(r"[^\w.,=+-]", "-", words, flags=re.ASCII)[:_LONGEST_NAME] or "run"
+    return itertools.chain([stem], (f"{stem}-{count}" for count in itertools.count(2)))
+
+
+def _refuse_other_settings(path: Path, old: dict[str, str], new: dict[str, str]) -> BadInput:
+    key = next((key for key in old | new if old.get(key) != new.get(key)), "settings")
+    return BadInput(
+        f"--out: {path} holds a run with {key}={old.get(key, 'null')}, and this sweep asks for "
+        f"{key}={new.get(key, 'null')}. Choose another folder; `quidpro report` takes several."
+    )

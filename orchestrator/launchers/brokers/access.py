@@ -1,0 +1,64 @@
+"""The broker of `transport=mqtt`: how workers get into the user's, or else one of the run's own."""
+
+import contextlib
+import os
+import ssl
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+from orchestrator.launchers.brokers.process import Access, find_program, own_broker
+from quidpro.errors import BadInput
+from quidpro.settings import RunSettings
+from quidpro.settings.transport import PASSWORD_VARIABLE, MqttSettings
+
+_MAX_PEM_BYTES = 2**20
+
+
+def check_broker(run: RunSettings) -> None:
+    """Raises `BadInput` for a missing password, certificate or program."""
+    if run.transport == "mqtt" and run.mqtt.url:
+        _given_access(run.mqtt)
+    # The compose launcher brings a broker of its own.
+    elif run.transport == "mqtt" and run.launcher != "compose":
+        find_program(run)
+
+
+@contextlib.asynccontextmanager
+async def broker_access(run: RunSettings, logs: Path) -> AsyncIterator[Access]:
+    """What the run's transport needs in order to connect, for as long as the block lasts."""
+    if run.transport != "mqtt":
+        yield {}
+    elif run.mqtt.url:
+        yield _given_access(run.mqtt)
+    else:
+        async with own_broker(find_program(run), logs / "broker.log", run.timeout_s) as access:
+            yield access
+
+
+def _given_access(mqtt: MqttSettings) -> Access:
+    from quidpro.transports.broker_connection import tls_context
+
+    access = {"url": str(mqtt.url)}
+    if mqtt.username:
+        access["username"] = mqtt.username
+        if password := os.environ.get(PASSWORD_VARIABLE):
+            access["password"] = password
+    # The files' contents travel, as workers need share no disk with the orchestrator.
+    for name, keys in {"ca": ("ca_file",), "identity": ("cert_file", "key_file")}.items():
+        if files := {f"mqtt.{key}": path for key in keys if (path := getattr(mqtt, key))}:
+            access[name] = "\n".join(_read_pem(key, path) for key, path in files.items())
+            try:
+                tls_context({name: access[name]})
+            except (ssl.SSLError, ValueError):
+                wanted = "a certificate" if name == "ca" else "a certificate and its key, with no passphrase,"
+                raise BadInput(f"{' and '.join(files)} must hold {wanted} in PEM form") from None
+    return access
+
+
+def _read_pem(key: str, path: str) -> str:
+    try:
+        # Whatever stands around the ASCII blocks, such as a byte order mark, is no part of them.
+        with Path(path).expanduser().open(encoding="ascii", errors="ignore") as file:
+            return file.read(_MAX_PEM_BYTES) or "\n"
+    except OSError as error:
+        raise BadInput(f"{key}={path}: {error.strerror}") from None

@@ -1,0 +1,153 @@
+"""Workers in containers, with Prometheus beside them. The orchestrator stays in the user's process."""
+
+import asyncio
+import contextlib
+import dataclasses
+import os
+import secrets
+import signal
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from orchestrator.launchers import user_code
+from orchestrator.launchers.base import Endpoint, Launch, Launcher, choose_endpoint
+from orchestrator.launchers.compose import docker
+from orchestrator.launchers.compose.broker_keys import make_broker
+from orchestrator.launchers.compose.project import Project
+from orchestrator.worker.credential_files import encode
+from quidpro.addresses import join_address
+from quidpro.errors import BadInput
+from quidpro.plan import Plan
+from quidpro.wire.credentials import LOOPBACK, Credentials
+
+# What a container may need beyond a local process, to start or to stop. Each imports torch for itself.
+_START_S = 15
+_LAST_SCRAPE_S = 30
+# Takes the project down once its input ends, as it does however the orchestrator dies.
+_SWEEPER = 'read -r _; "$@" down --volumes --timeout 5; rm -rf -- "$0"'
+
+
+class ComposeLauncher(Launcher):
+    def __init__(self, launch: Launch) -> None:
+        super().__init__(launch)
+        self.join_timeout_s = launch.plan.run.timeout_s + _START_S * len(launch.plan.links)
+        self._log = launch.logs / "compose.log"
+        self._sweeper: subprocess.Popen[bytes] | None = None
+        self._attached: dict[str, asyncio.Task[None]] = {}
+
+    @classmethod
+    def survey(cls, plan: Plan, workers: int) -> Endpoint:
+        docker.check_engine()
+        code = user_code.pack(plan)
+        if (image := plan.run.compose.image) and not docker.has_image(image):
+            raise BadInput(f"compose.image={image}: Docker has no such image; build or pull it first")
+        if docker.is_desktop() and not plan.run.control.host:
+            endpoint = dataclasses.replace(choose_endpoint(plan, LOOPBACK), known_as="host.docker.internal")
+        elif docker.is_rootless() and not plan.run.control.host:
+            raise BadInput(
+                "the bridge of a rootless Docker engine does not lead to this machine. "
+                "Set control.host to the machine's address on its network."
+            )
+        else:
+            endpoint = choose_endpoint(plan, plan.run.control.host or docker.gateway())
+        if endpoint.on_loopback:
+            raise BadInput(f"control.host={plan.run.control.host}: containers cannot reach loopback")
+        wants_broker = plan.run.transport == "mqtt" and not plan.run.mqtt.url
+        return dataclasses.replace(endpoint, code=code, broker=make_broker() if wants_broker else None)
+
+    async def start(self, all_credentials: Sequence[Credentials]) -> None:
+        if not self._sweeper:
+            await self._create([credentials.worker for credentials in all_credentials])
+        for credentials in all_credentials:
+            if earlier := self._attached.pop(credentials.worker, None):
+                await self._run("docker", "stop", "-t", "0", self._project.container(credentials.worker))
+                await asyncio.wait([earlier])
+            self._attached[credentials.worker] = asyncio.create_task(self._attach(credentials))
+
+    async def close(self, grace_s: float) -> None:
+        if not self._sweeper:
+            return
+        try:
+            if grace_s and self._attached:
+                await asyncio.wait(self._attached.values(), timeout=grace_s + _START_S)
+                await self.launch.context.page.await_last_scrape(self.launch.notify, _LAST_SCRAPE_S)
+        finally:
+            attached, self._attached = self._attached, {}
+            for task in attached.values():
+                task.cancel()
+            await asyncio.to_thread(self._sweeper.communicate)
+
+    async def _create(self, workers: Sequence[str]) -> None:
+        launch, endpoint = self.launch, self.launch.context.endpoint
+        image = launch.plan.run.compose.image or await docker.own_image(
+            launch.logs / "image.log", launch.notify
+        )
+        user = await asyncio.to_thread(docker.own_user)
+        scratch = Path(tempfile.mkdtemp(prefix="quidpro-"))
+        project = self._project = Project(f"quidpro-{secrets.token_hex(4)}", scratch, user)
+        project.add_workers(workers, image, endpoint.code)
+        target = join_address(endpoint.known_as or endpoint.host, launch.context.page.serve(endpoint.host))
+        project.add_monitoring(target, launch.logs.parent / "prometheus")
+        if endpoint.broker:
+            project.add_broker(endpoint.broker.keys)
+        compose = project.write()
+        with self._log.open("ab") as log:
+            self._sweeper = subprocess.Popen(
+                ["/bin/sh", "-c", _SWEEPER, scratch, *compose],
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+        await self._run(*compose, "create")
+        services = (await self._run(*compose, "config", "--services")).split()
+        if helpers := [service for service in services if not service.startswith("role-")]:
+            await self._run(*compose, "start", *helpers)
+        for service, port in {"prometheus": "9090", "grafana": "3000"}.items():
+            if service in helpers:
+                launch.notify(
+                    f"{service.title()} at http://{await self._run(*compose, 'port', service, port)}"
+                )
+
+    async def _run(self, *command: str) -> str:
+        """The sweeper waits for the command, which would otherwise create what it has just removed."""
+        assert self._sweeper and self._sweeper.stdin
+        with self._log.open("ab") as log:
+            process = await asyncio.create_subprocess_exec(
+                *command,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                start_new_session=True,
+                pass_fds=[self._sweeper.stdin.fileno()],
+            )
+        output, _ = await process.communicate()
+        if process.returncode:
+            raise docker.failure("Docker could not start the containers", self._log)
+        return os.fsdecode(output).strip()
+
+    async def _attach(self, credentials: Credentials) -> None:
+        with (self.launch.logs / f"{credentials.worker}.log").open("ab") as log:
+            process = await asyncio.create_subprocess_exec(
+                *(
+                    "docker",
+                    "start",
+                    "--attach",
+                    "--interactive",
+                    self._project.container(credentials.worker),
+                ),
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+        assert process.stdin
+        # Docker stops passing the output on once the input ends, so that stays open.
+        with contextlib.closing(process.stdin):
+            process.stdin.write(encode(credentials))
+            code = await process.wait()
+        if self._attached.get(credentials.worker) is asyncio.current_task():
+            # Docker reports a signal as a shell does.
+            self.launch.on_exit(credentials.worker, 128 - code if code - 128 in set(signal.Signals) else code)

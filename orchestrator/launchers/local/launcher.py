@@ -1,0 +1,54 @@
+"""Workers as processes on this machine."""
+
+import asyncio
+import contextlib
+import functools
+from collections.abc import Sequence
+
+from orchestrator.launchers.base import Launch, Launcher
+from orchestrator.launchers.local.fork_client import Child, shared_fork_server
+from quidpro.wire.credentials import Credentials
+
+# How long a killed worker's exit is waited for.
+_REAPING_S = 5
+
+
+class LocalLauncher(Launcher):
+    def __init__(self, launch: Launch) -> None:
+        super().__init__(launch)
+        self._held = contextlib.ExitStack()
+        self._fork_server = self._held.enter_context(shared_fork_server())
+        self._children: dict[str, tuple[Child, asyncio.Future[int]]] = {}
+
+    async def start(self, all_credentials: Sequence[Credentials]) -> None:
+        for credentials in all_credentials:
+            self._abandon(credentials.worker)
+            child = self._fork_server.fork(credentials, self.launch.logs / f"{credentials.worker}.log")
+            exited = asyncio.wrap_future(child.exited)
+            exited.add_done_callback(functools.partial(self._report_exit, credentials.worker))
+            self._children[credentials.worker] = child, exited
+        for child, _ in self._children.values():
+            await asyncio.wrap_future(child.due)
+
+    async def close(self, grace_s: float) -> None:
+        with self._held:
+            try:
+                if exits := [exited for child, exited in self._children.values() if child.due.done()]:
+                    await asyncio.wait(exits, timeout=grace_s)
+                    for child, _ in self._children.values():
+                        child.kill()
+                    await asyncio.wait(exits, timeout=_REAPING_S)
+            finally:
+                for worker in list(self._children):
+                    self._abandon(worker)
+
+    def _abandon(self, worker: str) -> None:
+        """Kills a worker's process, if it has one, and hears no more of it."""
+        if worker in self._children:
+            child, exited = self._children.pop(worker)
+            child.kill()
+            exited.cancel()
+
+    def _report_exit(self, worker: str, exited: asyncio.Future[int]) -> None:
+        if worker in self._children and self._children[worker][1] is exited:
+            self.launch.on_exit(worker, exited.result())

@@ -1,0 +1,117 @@
+"""Workers as actors, spread over a Ray cluster. Their frames still take quidpro's own links."""
+
+import asyncio
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+from orchestrator.launchers import user_code
+from orchestrator.launchers.base import Endpoint, Launch, Launcher, choose_endpoint
+from orchestrator.launchers.ray import cluster
+from orchestrator.launchers.ray.actor import RayHost
+from orchestrator.worker import ENVIRONMENT
+from quidpro.errors import RunFailed
+from quidpro.plan import Plan
+from quidpro.wire.credentials import Credentials
+
+_QUIET_WAIT_S = 20
+
+
+class RayLauncher(Launcher):
+    """Ray is imported late, so that `survey` can say when it is missing."""
+
+    def __init__(self, launch: Launch) -> None:
+        super().__init__(launch)
+        self._settings, self._code = launch.plan.run.ray, launch.context.endpoint.code
+        self._actors: dict[str, Any] = {}
+        self._plays: dict[str, asyncio.Task[None]] = {}
+
+    @classmethod
+    def survey(cls, plan: Plan, workers: int) -> Endpoint:
+        cls.capacity(plan, workers)
+        import ray
+
+        endpoint = choose_endpoint(plan, plan.run.control.host or ray.util.get_node_ip_address())
+        return dataclasses.replace(endpoint, code=user_code.pack(plan))
+
+    @classmethod
+    def capacity(cls, plan: Plan, workers: int) -> int:
+        return cluster.count_runs(plan.run.ray, workers)
+
+    async def start(self, all_credentials: Sequence[Credentials]) -> None:
+        import ray
+
+        for credentials in all_credentials:
+            self._end(credentials.worker)
+            self._actors[credentials.worker] = (
+                ray.remote(RayHost)
+                .options(
+                    num_cpus=self._settings.cpus,
+                    scheduling_strategy="SPREAD",
+                    runtime_env={"env_vars": ENVIRONMENT},
+                )
+                .remote(credentials.worker)
+            )
+        placed = asyncio.gather(*(self._place(credentials) for credentials in all_credentials))
+        notice = asyncio.get_running_loop().call_later(
+            _QUIET_WAIT_S, self.launch.notify, "Waiting for Ray to place the roles."
+        )
+        try:
+            await asyncio.wait_for(placed, self._settings.wait_s)
+        except TimeoutError:
+            waiting = ", ".join(
+                credentials.worker for credentials in all_credentials if credentials.worker not in self._plays
+            )
+            raise RunFailed(
+                f"Ray found no room for role {waiting} in {self._settings.wait_s:g} s. "
+                "Add nodes, lower ray.cpus or raise ray.wait_s, then `quidpro resume` the run."
+            ) from None
+        finally:
+            notice.cancel()
+
+    async def close(self, grace_s: float) -> None:
+        try:
+            if grace_s and self._plays:
+                await asyncio.wait(self._plays.values(), timeout=grace_s)
+        finally:
+            for worker in list(self._actors):
+                self._end(worker)
+
+    async def _place(self, credentials: Credentials) -> None:
+        from ray.exceptions import RayActorError
+
+        actor = self._actors[credentials.worker]
+        try:
+            self._write(credentials.worker, f"on Ray node {await actor.node.remote()}\n")
+        except RayActorError as error:
+            # Otherwise its node has died, which playing will report.
+            if error.actor_init_failed:
+                self._write(credentials.worker, f"{error}\n")
+                raise RunFailed(
+                    f"Ray could not start role {credentials.worker} ({str(error).strip().splitlines()[-1]}). "
+                    "Install the same release of quidpro on every node."
+                ) from None
+        if self._actors.get(credentials.worker) is actor:
+            self._plays[credentials.worker] = asyncio.create_task(self._play(credentials))
+
+    async def _play(self, credentials: Credentials) -> None:
+        from ray.exceptions import RayError
+
+        try:
+            code, output = await self._actors[credentials.worker].play.remote(credentials, self._code)
+        except RayError as error:
+            code, output = 1, f"{error}\n"
+        self._write(credentials.worker, output)
+        self.launch.on_exit(credentials.worker, code)
+
+    def _end(self, worker: str) -> None:
+        import ray
+
+        if play := self._plays.pop(worker, None):
+            play.cancel()
+        if actor := self._actors.pop(worker, None):
+            ray.kill(actor)
+
+    def _write(self, worker: str, text: str) -> None:
+        with (self.launch.logs / f"{worker}.log").open("a") as log:
+            log.write(text)

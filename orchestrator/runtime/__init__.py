@@ -1,0 +1,1 @@
+"""Takes one run from its plan to its last row of results."""

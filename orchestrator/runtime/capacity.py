@@ -1,0 +1,117 @@
+"""Refuses a run that would pass the wire's limits or that this machine cannot hold, before it starts."""
+
+import contextlib
+import resource
+from pathlib import Path
+
+import psutil
+
+from orchestrator.runtime.footprint import footprints
+from orchestrator.runtime.placement import place_roles
+from orchestrator.storage.metrics_file import FINAL_EPOCHS
+from quidpro.errors import BadInput
+from quidpro.plan import Plan
+from quidpro.wire.channels import MAX_CONTROL_BYTES
+from quidpro.wire.codec import MAX_FRAME_BYTES
+
+_MB = 2**20
+# Room for a frame's own fields and, under MQTT, its topic and seals.
+_FRAME_MARGIN = 4096
+# For the launchers that use this machine: the memory of what starts the workers, and of an idle worker.
+_IDLE_BYTES = {"local": (380 * _MB, 25 * _MB), "compose": (0, 280 * _MB)}
+# A worker keeps its state of the last few epochs, and a checkpoint is copied on its way to the disk.
+_STATE_COPIES = 12
+# Descriptors for logs, event loops, servers and the like.
+_SPARE_FILES = 64
+
+
+def check_capacity(plan: Plan, cores: int | None = None) -> None:
+    """Raises `BadInput`. Lifts this process's limit on open files if it must, for its children to inherit."""
+    _check_frames(plan)
+    _check_checkpoints(plan, cores)
+    _make_room_for_files(len(place_roles(plan, cores)))
+    if plan.run.launcher in _IDLE_BYTES and (needed := memory_needed(plan, cores)) > (free := free_memory()):
+        levers = _levers(plan, "agents", "seeds", "episodes", "game.steps", "history", "learner.hidden")
+        raise BadInput(
+            f"this run needs about {_size(needed)} of memory, and {_size(free)} are free. "
+            f"Lower one of {levers}."
+        )
+
+
+def memory_needed(plan: Plan, cores: int | None = None) -> int:
+    """An estimate in bytes, for all of a run's processes at their peak."""
+    run, agents = plan.run, footprints(plan)
+    launcher, worker = _IDLE_BYTES[run.launcher]
+    updates = [agent.update for agent in agents]
+    # Agents that share a process take turns to learn.
+    per_seed = max(updates) if run.transport == "memory" else sum(updates)
+    per_seed += sum(agent.rollout + _STATE_COPIES * agent.state for agent in agents)
+    # The orchestrator holds the last rows of metrics.csv, at some 100 bytes a cell.
+    per_seed += min(run.epochs, FINAL_EPOCHS) * (2 * run.agents + 12) * 100
+    return launcher + worker * len(place_roles(plan, cores)) + run.seeds * per_seed
+
+
+def free_memory() -> int:
+    """What the system has available, within the limit of any container or batch job."""
+    limits = [psutil.virtual_memory().available]
+    with contextlib.suppress(OSError):
+        for line in Path("/proc/self/cgroup").read_text().splitlines():
+            _, controller, group = line.split(":", 2)
+            name = "memory.limit_in_bytes" if controller else "memory.max"
+            for level in (Path(group), *Path(group).parents):
+                # A group without a limit has no such file, or says "max".
+                with contextlib.suppress(OSError, ValueError):
+                    limits.append(int(Path(f"/sys/fs/cgroup/{controller}{level}", name).read_text()))
+    return min(limits)
+
+
+def _check_frames(plan: Plan) -> None:
+    size = plan.run.seeds * max(agent.frame for agent in footprints(plan)) + _FRAME_MARGIN
+    if size > MAX_FRAME_BYTES and plan.run.transport != "memory":
+        # DCL's agents send each other their weights, and what they saw in a whole epoch.
+        more = ("game.steps", "history", "learner.hidden") if plan.run.protocol.name == "dcl" else ()
+        raise BadInput(
+            f"a frame would hold {_size(size)}, and the limit is {_size(MAX_FRAME_BYTES)}. "
+            f"Lower one of {_levers(plan, 'seeds', 'episodes', 'network.window', *more)}."
+        )
+
+
+def _check_checkpoints(plan: Plan, cores: int | None) -> None:
+    states = {str(number): agent.state for number, agent in enumerate(footprints(plan))}
+    for shard in place_roles(plan, cores).values():
+        size = shard.size * sum(states.get(role, 0) for role in shard.roles)
+        if size > MAX_CONTROL_BYTES - _MB:
+            raise BadInput(
+                f"a checkpoint would hold {_size(size)}, and the limit is {_size(MAX_CONTROL_BYTES)}. "
+                f"Lower one of {_levers(plan, 'seeds', 'history', 'learner.hidden', 'learner.layers')}."
+            )
+
+
+def _make_room_for_files(workers: int) -> None:
+    # A worker inherits two pipes for each elder one, and has a link to each.
+    needed = 3 * workers + _SPARE_FILES
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if soft == resource.RLIM_INFINITY or needed <= soft:
+        return
+    try:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (needed, hard))
+    except (ValueError, OSError):
+        raise BadInput(
+            f"{workers} processes need a limit of {needed} open files, and this system allows {hard} "
+            "(`ulimit -Hn`). Lower agents, or use transport=memory."
+        ) from None
+
+
+def _levers(plan: Plan, *keys: str) -> str:
+    """Those of the keys that the run has and that can go lower, with their values."""
+    settings, levers = plan.run.model_dump(mode="json"), []
+    for key in keys:
+        group, _, name = key.rpartition(".")
+        if (value := (settings[group] if group else settings).get(name, 1)) != 1:
+            levers.append(f"{key}={value}")
+    return ", ".join(levers)
+
+
+def _size(count: int) -> str:
+    # Whole numbers, as a count that a user typed may be beyond any float.
+    return f"{count // 2**30:,} GB" if count >= 100 * 2**30 else f"{(count + _MB // 2) // _MB:,} MB"

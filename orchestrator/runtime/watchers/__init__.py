@@ -1,0 +1,20 @@
+"""What follows a run as it goes: the progress display and the metrics page."""
+
+from pathlib import Path
+
+from orchestrator.storage.epoch import Epoch
+from orchestrator.storage.totals import Totals
+
+
+class Watcher:
+    def opened(self, folder: Path, metrics_url: str) -> None:
+        """The run has its folder and its metrics page."""
+
+    def start(self, totals: Totals) -> None:
+        """Training begins, or begins again from a checkpoint, after `totals.epoch`."""
+
+    def epoch(self, epoch: Epoch, totals: Totals) -> None:
+        """An epoch has finished, and `totals` includes it."""
+
+    def notice(self, text: str) -> None:
+        """Something that the user should know."""

@@ -1,0 +1,173 @@
+"""Reads run folders."""
+
+import json
+import os
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from orchestrator.config.migration import migrate
+from orchestrator.config.sources import Flat, Folder, read_file
+from orchestrator.storage.files import FORMAT, natural_order
+from orchestrator.storage.metrics_reader import read_metrics
+from orchestrator.storage.paths import as_path, literal
+from quidpro.errors import BadInput
+from quidpro.exchange.meter import COUNT_NAMES
+
+# Imported where it is used, since `resume` and `sweep` would otherwise wait for it before they start.
+if TYPE_CHECKING:
+    import pandas as pd
+
+# Every run's config.yaml has these.
+SIGNATURE = ("game", "protocol", "agents", "seed", "seeds")
+
+
+@dataclass(frozen=True)
+class Run:
+    """A run folder. Every property reads its file anew, so it can follow a run that is under way."""
+
+    path: Path
+
+    def __post_init__(self) -> None:
+        if not (self.path / "config.yaml").is_file():
+            raise BadInput(f"{self.path} is not a run folder: it has no config.yaml")
+        if (found := self.summary.get("format", FORMAT)) != FORMAT:
+            raise BadInput(
+                f"{self.path} is a run folder of format {found}, and this release reads format {FORMAT}; "
+                "upgrade quidpro"
+            )
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    @property
+    def config(self) -> Flat:
+        """Every setting, by its dotted key."""
+        return migrate(read_file(self.path / "config.yaml"), import_plugins=False)
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """summary.json, or nothing in the moment before a run has written it."""
+        path = self.path / "summary.json"
+        try:
+            return dict(json.loads(path.read_bytes())) if path.exists() else {}
+        except ValueError as error:
+            raise BadInput(
+                f"{path} is damaged ({error}); delete it, and `quidpro resume` writes it anew"
+            ) from None
+
+    @property
+    def origins(self) -> dict[str, tuple[str, str]]:
+        """The folders that an evaluation's agents came from, each lender's with its `@` and seeds."""
+        if not (path := self.path / "eval.json").exists():
+            return {}
+        try:
+            trained = json.loads(path.read_bytes())
+            return {"eval": (trained["run"], "")} | {
+                f"borrow.{agent}": (loan["run"], "@" + ",".join(map(str, loan["seeds"])))
+                for agent, loan in trained["borrowed"].items()
+            }
+        except (KeyError, TypeError, ValueError) as error:
+            raise BadInput(f"{path} is damaged: {error}") from None
+
+    @property
+    def metrics(self) -> "pd.DataFrame":
+        """A row for each whole epoch and seed, checked against the summary."""
+        config = self.config
+        if missing := [key for key in SIGNATURE if key not in config]:
+            raise BadInput(f"{self.path / 'config.yaml'} is damaged: it has no {missing[0]}")
+        seeds = range(config["seed"], config["seed"] + config["seeds"])
+        return read_metrics(self.path / "metrics.csv", seeds, self.summary)
+
+    @property
+    def warnings(self) -> list[str]:
+        """What the run found wrong with itself, such as a protocol that never acted."""
+        return list(self.summary.get("warnings", ()))
+
+    @property
+    def traffic(self) -> "pd.DataFrame":
+        """A row for each sender, receiver and kind, as of the last checkpoint."""
+        import pandas as pd
+
+        path, names = self.path / "traffic.csv", dict.fromkeys(("sender", "receiver", "kind"), str)
+        if not path.exists():
+            return pd.DataFrame(columns=[*names, *COUNT_NAMES])
+        try:
+            return pd.read_csv(path, dtype=names, keep_default_na=False, na_values=[""])
+        except ValueError as error:
+            raise BadInput(f"{path} is damaged: {error}") from None
+
+
+class Snapshot(Run):
+    """A run whose settings, summary and traffic are read once, so that all that is said of it agrees.
+
+    Its metrics are read after those, so they are whole if the summary says that the run is done.
+    """
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _ = self.traffic, self.config
+
+    @cached_property
+    def config(self) -> Flat:
+        return super().config
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        return super().summary
+
+    @cached_property
+    def traffic(self) -> "pd.DataFrame":
+        return super().traffic
+
+
+def warn(*warnings: str) -> None:
+    """Prints on standard error, however quiet the command is."""
+    for warning in warnings:
+        print(f"Warning: {warning}", file=sys.stderr)
+
+
+def warn_of_damage(run: Run) -> None:
+    """For a command that needs only the checkpoints, and so has no reason to refuse the run."""
+    try:
+        _ = run.metrics
+    except BadInput as error:
+        warn(str(error))
+
+
+def is_run(path: Path) -> bool:
+    written = ("metrics.csv", "summary.json", "checkpoints")
+    if not ((path / "config.yaml").is_file() and any((path / name).exists() for name in written)):
+        return False
+    # Other programs write such files too. A run with damaged settings is still known by its totals.
+    keys = re.findall(r"(?m)^\w+", (path / "config.yaml").read_text("utf-8-sig", "replace"))
+    return set(keys).issuperset(SIGNATURE) or (path / ".reached.json").exists()
+
+
+def find_runs(paths: Sequence[Folder]) -> list[Run]:
+    """The runs that these folders are or hold, at any depth, each once."""
+    found: dict[Path, Run] = {}
+    for path in map(as_path, paths):
+        if not path.is_dir():
+            raise BadInput(f"{path} is not a folder")
+        if not (folders := list(_run_folders(path, set()))):
+            raise BadInput(f"{path} holds no run: none of its folders has a config.yaml and a metrics.csv")
+        for folder in folders:
+            found.setdefault(folder.resolve(), Run(folder))
+    return list(found.values())
+
+
+def _run_folders(path: Path, seen: set[Path]) -> Iterator[Path]:
+    if path.resolve() in seen or not os.access(path, os.R_OK | os.X_OK):
+        return
+    seen.add(path.resolve())
+    if is_run(path):
+        yield path
+        return
+    for child in sorted(path.iterdir(), key=lambda child: natural_order(child.name)):
+        if child.is_dir() and not child.name.startswith("."):
+            yield from _run_folders(literal(child), seen)

@@ -1,0 +1,94 @@
+"""What a run has cost so far."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from orchestrator.storage.epoch import Epoch
+from quidpro.arrays import Ints
+from quidpro.exchange.meter import Counts, Traffic, no_traffic
+
+# Upper bounds in seconds of the bins for round times: 1 µs to 1,000 s in steps of 4.9%.
+_BOUNDS = np.logspace(-6, 3, 9 * 48 + 1)
+
+
+def _no_rounds() -> Ints:
+    return np.zeros(len(_BOUNDS), int)
+
+
+@dataclass
+class Totals:
+    """Stored with every checkpoint, so that a resumed run counts on from there."""
+
+    epoch: int = 0
+    train_seconds: float = 0
+    checkpoint_seconds: float = 0
+    # Those that have carried an epoch. A resumed run may have used several.
+    transports: set[str] = field(default_factory=set)
+    recoveries: list[dict[str, Any]] = field(default_factory=list)
+    # Each time that the run went on with edited code: the `files`, and after which `epoch`.
+    edits: list[dict[str, Any]] = field(default_factory=list)
+    traffic: Traffic = field(default_factory=no_traffic)
+    # The traffic of finished epochs that a recovery has undone.
+    lost_traffic: Traffic = field(default_factory=no_traffic)
+    # By sender and receiver.
+    socket_bytes: Counter[tuple[str, str]] = field(default_factory=Counter)
+    wait_seconds: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
+    # A histogram of round times for each kind.
+    rounds: defaultdict[str, Ints] = field(default_factory=lambda: defaultdict(_no_rounds))
+
+    def add(self, epoch: Epoch, transport: str) -> None:
+        self.epoch = epoch.number
+        self.transports.add(transport)
+        for link, counts in epoch.traffic.items():
+            self.traffic[link].add(counts)
+        for (role, kind), seconds in epoch.waits.items():
+            self.wait_seconds[role] += float(seconds.sum())
+            np.add.at(self.rounds[kind], _BOUNDS[:-1].searchsorted(seconds), 1)
+
+    def write_off(self, later: "Totals") -> None:
+        """Books as lost all that a later state of the same run had spent beyond this one."""
+        self.recoveries = later.recoveries
+        self.edits = [edit | {"epoch": min(edit["epoch"], self.epoch)} for edit in later.edits if self.epoch]
+        self.lost_traffic = later.lost_traffic
+        for link, counts in later.traffic.items():
+            kept = self.traffic.get(link, Counts()).fields()
+            lost = Counts(**{name: n - kept[name] for name, n in counts.fields().items()})
+            if lost != Counts():
+                self.lost_traffic[link].add(lost)
+
+    def round_seconds(self, quantile: float, *kinds: str) -> float:
+        """A quantile of the time that rounds of the given kinds took, to within 2.5%."""
+        cumulative = np.sum([self.rounds[kind] for kind in kinds], axis=0).cumsum()
+        return float(_BOUNDS[cumulative.searchsorted(quantile * cumulative[-1])] / 10 ** (1 / 96))
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "epoch": self.epoch,
+            "train_seconds": self.train_seconds,
+            "checkpoint_seconds": self.checkpoint_seconds,
+            "transports": sorted(self.transports),
+            "recoveries": self.recoveries,
+            "edits": self.edits,
+            "traffic": [[*link, counts.fields()] for link, counts in self.traffic.items()],
+            "lost_traffic": [[*link, counts.fields()] for link, counts in self.lost_traffic.items()],
+            "socket_bytes": [[*link, sent] for link, sent in self.socket_bytes.items()],
+            "wait_seconds": self.wait_seconds,
+            "rounds": {kind: histogram.tolist() for kind, histogram in self.rounds.items()},
+        }
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Totals":
+        totals = cls(stored["epoch"], stored["train_seconds"], stored["checkpoint_seconds"])
+        totals.transports, totals.recoveries = set(stored["transports"]), stored["recoveries"]
+        totals.edits = stored.get("edits", [])
+        for name in ("traffic", "lost_traffic"):
+            getattr(totals, name).update({tuple(link): Counts(**counts) for *link, counts in stored[name]})
+        totals.socket_bytes.update(
+            {(sender, receiver): sent for sender, receiver, sent in stored["socket_bytes"]}
+        )
+        totals.wait_seconds.update(stored["wait_seconds"])
+        totals.rounds.update({kind: np.array(histogram) for kind, histogram in stored["rounds"].items()})
+        return totals

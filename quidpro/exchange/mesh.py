@@ -1,0 +1,84 @@
+"""A role's links: frames go out counted, and come in checked."""
+
+from collections.abc import Sequence
+from itertools import repeat
+from time import perf_counter
+
+from quidpro.errors import BadFrame, LinkLost
+from quidpro.exchange.meter import Meter
+from quidpro.transports.base import Transport
+from quidpro.wire import codec
+from quidpro.wire.frames import Frame, Layout, check_arrays, check_turn, refusal
+
+
+class Mesh:
+    def __init__(self, transport: Transport) -> None:
+        self.role = transport.role
+        self.transport = transport
+        self.meter = Meter()
+        self._heartbeat = transport.context.heartbeat
+        # Only a role that is started by hand can be someone else's program, which need report no traffic.
+        self._counts_for_sender = transport.context.plan.run.launcher == "manual"
+        self._round = ("", 0, 0)
+        self._waiting_since = 0.0
+
+    def send(self, receivers: Sequence[str], frame: Frame, messages: int) -> None:
+        """Sends each receiver the same frame, which holds that many messages. Does not wait."""
+        traffic, role, kind = self.meter.traffic, self.role, frame.kind
+        payload = codec.encode(frame) if self.transport.serialises else frame
+        size = len(payload) if isinstance(payload, bytes) else 0
+        for hop in self.transport.send(receivers, payload):
+            counts = traffic[role, hop, kind]
+            counts.frames += 1
+            counts.bytes += size
+        for receiver in receivers:
+            traffic[role, receiver, kind].messages += messages
+
+    async def receive(
+        self, senders: Sequence[str], kind: str, epoch: int, step: int, layouts: Sequence[Layout] = ()
+    ) -> list[Frame]:
+        """One round: the next frame of each sender, with its arrays checked against that sender's layout."""
+        due = self._round = (kind, epoch, step)
+        began = self._waiting_since = perf_counter()
+        payloads = await self.transport.mailbox.collect(senders)
+        if (ended := perf_counter()) > self._heartbeat.due_at:
+            await self._heartbeat.yield_if_due()
+        self.meter.waits[kind].append(ended - began)
+        frames = []
+        for sender, payload, layout in zip(senders, payloads, layouts or repeat({}), strict=False):
+            try:
+                if isinstance(payload, bytes):
+                    frame = codec.decode(payload, due, layout)
+                    if (relay := self.transport.relay) or self._counts_for_sender:
+                        counts = self.meter.traffic[relay or sender, self.role, kind]
+                        counts.frames += 1
+                        counts.bytes += len(payload)
+                else:
+                    frame = payload
+                    check_turn((frame.kind, frame.epoch, frame.step), due)
+                if layout:
+                    check_arrays(frame.arrays, layout)
+            except BadFrame as error:
+                raise refusal(sender, error) from None
+            frames.append(frame)
+        return frames
+
+    def count_arrivals(self, sender: str, kind: str, delivered: int, dropped: int = 0) -> None:
+        counts = self.meter.traffic[sender, self.role, kind]
+        counts.delivered += delivered
+        counts.dropped += dropped
+
+    def read_meter(self) -> Meter:
+        """The readings since the last call."""
+        meter, self.meter = self.meter, Meter()
+        return meter
+
+    def enforce_deadline(self, timeout_s: float) -> None:
+        """Fails a round that has waited too long. Called now and then, so that rounds need no timer."""
+        mailbox = self.transport.mailbox
+        if mailbox.awaited and perf_counter() - self._waiting_since > timeout_s:
+            kind, _, step = self._round
+            late = min(mailbox.awaited)
+            mailbox.close(
+                late, LinkLost(f"no {kind} for step {step} came from role {late} in {timeout_s:g} s")
+            )

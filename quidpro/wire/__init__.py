@@ -1,0 +1,1 @@
+"""What crosses a connection: frames and their bytes, channels, credentials and heartbeats."""

@@ -1,0 +1,106 @@
+"""`bytes` and socket bytes, against what a proxy saw of the same run."""
+
+import sys
+
+import pytest
+
+from orchestrator.runtime import attempt
+from orchestrator.storage.results import Run
+from quidpro.addresses import split_address
+from quidpro.settings.transport import PASSWORD_VARIABLE
+from quidpro.transports.seals import SEAL_BYTES
+from tests.support.brokers import LOGIN, mosquitto, needs_mosquitto, proxy
+from tests.support.failures import play
+
+pytestmark = [
+    pytest.mark.usefixtures("nursery"),
+    pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells"),
+]
+
+RUN = "game.steps=60 episodes=10 epochs=1 learner.hidden=8"
+
+
+def socket_bytes(run):
+    return {(row["sender"], row["receiver"]): row["bytes"] for row in run.summary["socket_bytes"]}
+
+
+def grpc_message_sizes(stream):
+    """Reads one direction of an HTTP/2 connection (RFC 9113), and the gRPC messages in its DATA frames."""
+    stream, data, sizes = stream.removeprefix(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"), b"", []
+    while stream:
+        end = 9 + int.from_bytes(stream[:3])
+        data += stream[9:end] if stream[3] == 0 else b""
+        stream = stream[end:]
+    while data:
+        sizes.append(int.from_bytes(data[1:5]))
+        data = data[5 + sizes[-1] :]
+    return sizes
+
+
+def mqtt_publishes(stream):
+    """The topic and payload size of each PUBLISH in one direction of an MQTT 3.1.1 connection."""
+    while stream:
+        start = next(place for place in range(2, 6) if stream[place - 1] < 128)
+        end = start + sum((byte & 127) << 7 * place for place, byte in enumerate(stream[1:start]))
+        if stream[0] >> 4 == 3:
+            payload = start + 2 + int.from_bytes(stream[start : start + 2])
+            yield stream[start + 2 : payload].decode(), end - payload
+        stream = stream[end:]
+
+
+def run_with_a_relayed_link(words, folder, monkeypatch):
+    """Agent 1 calls agent 0 through the proxy, which it knows by name. Returns what passed each way."""
+    introduce, ports = attempt._introduce, []
+    with proxy(lambda: ports[0]) as (port, connections):
+
+        def divert(plan, ready):
+            introductions = introduce(plan, ready)
+            (link,) = (link for link in introductions["1"].links if link.peer == "0")
+            ports.append(split_address(link.address)[1])
+            link.address = f"localhost:{port}"
+            return introductions
+
+        monkeypatch.setattr(attempt, "_introduce", divert)
+        run = Run(play(words, folder))
+    ((there, back),) = connections
+    return run, {("1", "0"): there, ("0", "1"): back}
+
+
+def test_a_proxy_on_a_grpc_link_confirms_frames_bytes_and_socket_bytes(tmp_path, monkeypatch):
+    run, streams = run_with_a_relayed_link(RUN, tmp_path, monkeypatch)
+    counted = run.traffic.groupby(["sender", "receiver"])[["frames", "bytes"]].sum()
+    for link, stream in streams.items():
+        sizes = grpc_message_sizes(stream)
+        assert counted.loc[link].tolist() == [len(sizes), sum(sizes)]
+        assert socket_bytes(run)[link] == pytest.approx(len(stream), rel=0.02)
+    assert socket_bytes(run).keys() == set(counted.index)
+
+
+def test_socket_bytes_include_tls(tmp_path, monkeypatch):
+    run, streams = run_with_a_relayed_link(f"{RUN} control.tls=true", tmp_path, monkeypatch)
+    for link, stream in streams.items():
+        assert stream.startswith(b"\x16\x03")
+        assert socket_bytes(run)[link] == pytest.approx(len(stream), rel=0.02)
+
+
+@needs_mosquitto
+def test_a_proxy_before_the_broker_confirms_frames_bytes_and_socket_bytes(tmp_path, monkeypatch):
+    monkeypatch.setenv(PASSWORD_VARIABLE, LOGIN[1])
+    with mosquitto(tmp_path) as (_, broker_port), proxy(lambda: broker_port) as (port, connections):
+        words = f"{RUN} agents=3 transport=mqtt mqtt.url=mqtt://127.0.0.1:{port} mqtt.username={LOGIN[0]}"
+        run = Run(play(words, tmp_path / "run"))
+    seen, frames = {}, {}
+    for up, down in connections:
+        *root, role, _ = next(mqtt_publishes(up))[0].split("/")
+        broker = "broker:env" if root[-1] == "env" else "broker"
+        seen |= {(role, broker): len(up), (broker, role): len(down)}
+        for link, stream in {(role, "broker"): up, ("broker", role): down}.items():
+            # A publish for all has a seal for each of the two peers. An empty one only tests the broker.
+            frames.setdefault(link, []).extend(
+                size - SEAL_BYTES * (1 + topic.endswith("/all"))
+                for topic, size in mqtt_publishes(stream)
+                if size
+            )
+    counted = run.traffic.query("frames > 0").groupby(["sender", "receiver"])[["frames", "bytes"]].sum()
+    assert counted.T.to_dict("list") == {link: [len(sizes), sum(sizes)] for link, sizes in frames.items()}
+    assert socket_bytes(run) == pytest.approx(seen, rel=0.02)

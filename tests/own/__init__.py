@@ -1,1 +1,0 @@
-"""Games, protocols and learners as users would write them, the faulty ones included."""

@@ -1,0 +1,1 @@
+"""Helpers, games and plugins that several tests share."""

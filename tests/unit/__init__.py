@@ -1,0 +1,1 @@
+"""Tests that run within one process."""

@@ -1,0 +1,141 @@
+"""The stacked networks and their optimiser, against torch's own."""
+
+import itertools
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+
+from agent_node.learners.adam import Adam
+from agent_node.learners.batch import Batch
+from agent_node.learners.networks import ForwardPass, Mlp
+from quidpro.dice import Dice
+
+SEEDS = range(3)
+
+
+def torch_twin(mlp, seed, sizes, activation):
+    """A plain torch network with one seed's weights, and a function that reads them back flat."""
+    flat, layers = mlp.weights.detach()[seed], []
+    for inputs, outputs in itertools.pairwise(sizes):
+        matrix, flat = flat.split([(inputs + 1) * outputs, len(flat) - (inputs + 1) * outputs])
+        matrix, linear = matrix.view(inputs + 1, outputs), torch.nn.Linear(inputs, outputs)
+        linear.load_state_dict({"weight": matrix[:-1].T, "bias": matrix[-1]})
+        layers += [linear, {"elu": torch.nn.ELU, "relu": torch.nn.ReLU}[activation]()]
+
+    def read():
+        return torch.cat([p.flatten() for layer in layers[::2] for p in (layer.weight.mT, layer.bias)])
+
+    return torch.nn.Sequential(*layers[:-1]), read
+
+
+def boards(rows, features):
+    draws = np.random.default_rng(0).integers(40, size=(len(SEEDS), rows, features))
+    return np.where(draws < 3, draws, 0).astype(np.uint8)
+
+
+@pytest.mark.parametrize("activation", ["elu", "relu"])
+@pytest.mark.parametrize("sizes", [(40, 7, 5, 3), (40, 16, 1), (40, 2)])
+@pytest.mark.parametrize("rows", [1, 9, 1100])
+def test_outputs_and_gradients_are_torchs(activation, sizes, rows):
+    mlp, inputs = Mlp(sizes, Dice(SEEDS, "net"), activation), boards(rows, sizes[0])
+    dense, forward = torch.from_numpy(inputs).float(), ForwardPass(mlp, Batch(inputs))
+    of_inputs = torch.from_numpy(forward.input_gradient(np.cos(forward.outputs)))
+    of_weights, from_bytes = (
+        torch.autograd.grad(mlp(Batch(given)).sin().sum(), mlp.weights)[0]
+        for given in (dense.numpy(), inputs)
+    )
+    close = {"rtol": 1e-4, "atol": 1e-5 * rows}
+    for seed in SEEDS:
+        twin, _ = torch_twin(mlp, seed, sizes, activation)
+        own = dense[seed].detach().requires_grad_()
+        twin(own).sin().sum().backward()
+        expected = torch.cat(
+            [g.flatten() for layer in twin[::2] for g in (layer.weight.grad.T, layer.bias.grad)]
+        )
+        np.testing.assert_allclose(mlp.infer(inputs)[seed], twin(own).detach(), atol=1e-5)
+        torch.testing.assert_close(of_inputs[seed], own.grad, **close)
+        torch.testing.assert_close(of_weights[seed], expected, **close)
+        torch.testing.assert_close(from_bytes[seed], expected, **close)
+
+
+@pytest.mark.parametrize("sizes", [(40, 64, 64, 4), (40, 13, 1), (3, 5, 2)])
+@pytest.mark.parametrize("rows", [1, 10, 333, 1100])
+def test_a_seed_gets_the_same_bits_alone_as_in_a_stack(sizes, rows):
+    def run(seeds, inputs):
+        mlp = Mlp(sizes, Dice(seeds, "net"))
+        outputs = mlp(Batch(inputs))
+        return outputs.detach(), torch.autograd.grad(outputs.square().sum(), mlp.weights)[0]
+
+    inputs = boards(rows, sizes[0])
+    stacked = run(SEEDS, inputs)
+    for seed in SEEDS:
+        for alone, among_others in zip(run([seed], inputs[seed : seed + 1]), stacked, strict=True):
+            assert torch.equal(alone[0], among_others[seed])
+
+
+def test_elu_is_exact_to_float32_from_far_below_zero():
+    mlp = Mlp((1, 1, 1), Dice([0], "net"))
+    mlp.array[:] = 1, 0, 1, 0
+    x = np.linspace(-100, 3, 100_001, dtype=np.float32)
+    np.testing.assert_allclose(
+        mlp.infer(x[None, :, None]).ravel(), np.where(x < 0, np.expm1(x), x), atol=5e-7
+    )
+
+
+@pytest.mark.parametrize("shape", [(3, 2, 41), (4, 2, 40)])
+def test_inputs_of_another_shape_never_reach_the_kernels(shape):
+    with pytest.raises(ValueError, match=r"not \[3, rows, 40\]"):
+        Mlp((40, 2), Dice(SEEDS, "net")).infer(np.ones(shape, np.uint8))
+
+
+def test_bytes_straight_from_a_frame_can_be_inputs():
+    mlp, inputs = Mlp((40, 2), Dice(SEEDS, "net")), boards(2, 40)
+    assert np.array_equal(
+        mlp.infer(np.frombuffer(inputs.tobytes(), np.uint8).reshape(inputs.shape)), mlp.infer(inputs)
+    )
+
+
+def test_kernels_whose_cache_was_cut_short_still_run(tmp_path):
+    def elu_of_minus_one():
+        script = "from agent_node.learners import kernels; print(kernels._elu(-1))"
+        cached = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+        return float(subprocess.check_output([sys.executable, "-c", script], env=cached))
+
+    before = elu_of_minus_one()
+    (code,) = tmp_path.rglob("*_elu*.nbc")
+    code.write_bytes(b"")
+    assert elu_of_minus_one() == before == pytest.approx(np.expm1(-1))
+
+
+def test_weights_start_as_torchs_do():
+    matrix = Mlp((100, 64), Dice(SEEDS, "net")).array
+    assert 0.099 < np.abs(matrix).max() <= 0.1
+    assert matrix.std() == pytest.approx(0.1 / 3**0.5, rel=0.02)
+
+
+def test_adam_is_torchs_with_each_seed_clipped_apart():
+    sizes, scales = (4, 6, 2), torch.tensor([0.01, 1, 100])
+    mlp, inputs = Mlp(sizes, Dice(SEEDS, "net")), torch.from_numpy(Dice(SEEDS, "inputs").uniform(5, 4))
+    twins, adam = [torch_twin(mlp, seed, sizes, "elu") for seed in SEEDS], Adam(mlp, max_norm=1)
+    for _ in range(5):
+        adam.minimise(scales * mlp(Batch(inputs.numpy())).square().sum(dim=(1, 2)), lr=0.01)
+    for seed, (twin, read) in enumerate(twins):
+        optimiser = torch.optim.Adam(twin.parameters(), lr=0.01)
+        for _ in range(5):
+            optimiser.zero_grad()
+            (scales[seed] * twin(inputs[seed]).square().sum()).backward()
+            torch.nn.utils.clip_grad_norm_(twin.parameters(), 1)
+            optimiser.step()
+        torch.testing.assert_close(mlp.weights[seed], read(), rtol=1e-4, atol=1e-5)
+
+
+def test_a_loss_that_is_not_finite_is_refused_before_it_moves_a_weight():
+    mlp = Mlp((2, 1), Dice(SEEDS, "net"))
+    before = mlp.array.copy()
+    with pytest.raises(FloatingPointError, match="not finite"):
+        Adam(mlp).minimise(mlp(Batch(np.ones((3, 1, 2)))).sum(dim=(1, 2)) / 0, lr=0.1)
+    assert np.array_equal(mlp.array, before)
