@@ -18,7 +18,7 @@ from orchestrator.storage.paths import as_path
 from quidpro.errors import BadInput
 from tests.support.failures import TINY, Meddler, files_of, play
 
-pytestmark = pytest.mark.usefixtures("nursery")
+pytestmark = pytest.mark.usefixtures("fork_server")
 
 RUN = f"{TINY} protocol=mate seeds=2 transport=memory"
 SETTINGS = parse_assignments(RUN.split())

@@ -23,7 +23,7 @@ from tests.support.brokers import LOGIN, mosquitto, needs_mosquitto
 from tests.support.failures import TINY, Meddler, play, results_of, summary_of
 from tests.support.runs import plan_for, wait_until
 
-pytestmark = pytest.mark.usefixtures("nursery")
+pytestmark = pytest.mark.usefixtures("fork_server")
 
 RUN = f"{TINY} epochs=2"
 ENDLESS = f"{TINY} epochs=100000"

@@ -9,7 +9,7 @@ from orchestrator.storage.results import Run
 from quidpro.errors import BadInput
 from tests.support.failures import TINY, play
 
-pytestmark = pytest.mark.usefixtures("nursery")
+pytestmark = pytest.mark.usefixtures("fork_server")
 
 
 @pytest.fixture(autouse=True)

@@ -10,7 +10,7 @@ from quidpro.errors import RunFailed
 from tests.support.failures import MISHAP, TINY, Meddler, play, results_of, signalling, summary_of
 from tests.support.runs import wait_until
 
-pytestmark = pytest.mark.usefixtures("nursery")
+pytestmark = pytest.mark.usefixtures("fork_server")
 
 # Longer than the workers' lead, so that a fault in an early epoch cannot come too late.
 RUN = f"{TINY} epochs=12 seeds=2"

@@ -19,7 +19,7 @@ from quidpro.errors import BadInput, RunFailed
 from tests.support.failures import TINY, Meddler, files_of, play, results_of, signalling, summary_of
 from tests.support.runs import command_that_heeds, plan_for, wait_until
 
-pytestmark = pytest.mark.usefixtures("nursery")
+pytestmark = pytest.mark.usefixtures("fork_server")
 
 # MEDIATE's token carries over from epoch to epoch, beside the weights and the optimiser.
 RUN = f"{TINY} protocol=mediate seeds=2 learner.decay_epochs=6"

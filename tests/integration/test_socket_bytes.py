@@ -13,7 +13,7 @@ from tests.support.brokers import LOGIN, mosquitto, needs_mosquitto, proxy
 from tests.support.failures import play
 
 pytestmark = [
-    pytest.mark.usefixtures("nursery"),
+    pytest.mark.usefixtures("fork_server"),
     pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells"),
 ]
 

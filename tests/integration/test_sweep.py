@@ -14,7 +14,7 @@ from orchestrator.storage.results import Run, find_runs
 from quidpro.errors import BadInput, RunFailed
 from tests.support.runs import command_that_heeds, metrics_bytes, plan_for, wait_until
 
-pytestmark = pytest.mark.usefixtures("nursery")
+pytestmark = pytest.mark.usefixtures("fork_server")
 
 TINY = {"game.steps": 4, "epochs": 2, "transport": "memory"}
 

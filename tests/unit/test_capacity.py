@@ -54,7 +54,7 @@ def test_the_sizes_of_real_experiments_pass(words):
     assert capacity.check_capacity(plan_for(words)) is None
 
 
-@pytest.mark.usefixtures("nursery")
+@pytest.mark.usefixtures("fork_server")
 @pytest.mark.parametrize("words", ["protocol=si-mate history=2", "protocol=dcl agents=3 learner.hidden=32"])
 def test_the_footprint_foretells_a_real_runs_checkpoint_and_largest_frame(words, tmp_path):
     words += " game.steps=3 episodes=20 seeds=2 epochs=1"

@@ -133,7 +133,7 @@ class Scraper(Watcher):
         return totals
 
 
-@pytest.mark.usefixtures("nursery")
+@pytest.mark.usefixtures("fork_server")
 async def test_every_count_of_the_worked_episode_agrees(tmp_path):
     scraper = Scraper()
     run = Run(await conduct(plan_for(f"{WORKED} epochs=2 episodes=3 seeds=2"), tmp_path, [scraper]))
