@@ -95,7 +95,7 @@ def _live(request: dict[str, Any]) -> None:
     os.chdir(request["cwd"])
     sys.path[:] = request["path"]
     importlib.invalidate_caches()
-    sys.exit(work(Credentials.model_validate_json(request["ticket"])))
+    sys.exit(work(Credentials.model_validate_json(request["credentials"])))
 
 
 def _announce(**event: Any) -> None:
