@@ -20,7 +20,8 @@ from orchestrator.worker import ENVIRONMENT
 os.environ.update(ENVIRONMENT)
 
 from orchestrator.config import parse_assignments, resolve
-from orchestrator.runtime.session import conduct, wait_for
+from orchestrator.runtime.event_loop import run_blocking
+from orchestrator.runtime.runner import Runner
 from orchestrator.runtime.watchers import Watcher
 from orchestrator.worker.role_host import RoleHost
 from quidpro.v1.control_pb2 import Assignment
@@ -59,14 +60,14 @@ class Scales(Watcher):
 
 def memory(plan, folder: Path) -> None:
     scales = Scales(plan.run.epochs)
-    wait_for(conduct(plan, folder, [scales]))
+    run_blocking(Runner(plan, folder, [scales]).run())
     print(f"Resident MB after 10%, 50% and 100% of {plan.run.epochs} epochs")
     for name, readings in scales.megabytes.items():
         print(f"{name:<14}", *(f"{reading:8.1f}" for reading in readings))
 
 
 def checkpoints(plan, folder: Path) -> None:
-    summary = json.loads((wait_for(conduct(plan, folder)) / "summary.json").read_bytes())
+    summary = json.loads((run_blocking(Runner(plan, folder).run()) / "summary.json").read_bytes())
     taken, trained = summary["checkpoint_seconds"], summary["train_seconds"]
     print(f"Taking checkpoints: {taken:.2f} s of {trained:.1f} s, or {taken / trained:.2%}")
     print(f"Copying the state after every epoch: {asyncio.run(share_of_copying(plan)):.2%} of the CPU time")

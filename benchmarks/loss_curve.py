@@ -25,7 +25,7 @@ def main() -> None:
     parser.add_argument("image", type=Path)
     arguments = parser.parse_args()
     runs = [Run(config.parent) for config in sorted(arguments.folder.glob("*/config.yaml"))]
-    if unfinished := [str(run.path) for run in runs if run.summary.get("status") != "done"]:
+    if unfinished := [str(run.path) for run in runs if not run.done]:
         parser.error(f"not finished: {', '.join(unfinished)}")
     table = pd.concat(map(finals, runs))
     with drawing(arguments.image, columns=1.3) as figure:

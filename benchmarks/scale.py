@@ -14,7 +14,8 @@ import psutil
 from orchestrator.analysis.terminal import show, table
 from orchestrator.config import parse_assignments, resolve
 from orchestrator.runtime.capacity import memory_needed
-from orchestrator.runtime.session import conduct, wait_for
+from orchestrator.runtime.event_loop import run_blocking
+from orchestrator.runtime.runner import Runner
 from orchestrator.runtime.watchers import Watcher
 from orchestrator.storage.epoch import Epoch
 from orchestrator.storage.results import Run
@@ -50,7 +51,7 @@ def measure(case: str) -> list[str]:
     plan = resolve({"epochs": 4, "episodes": 1} | parse_assignments(case.split()))
     gauge = Gauge(plan.run.epochs)
     with tempfile.TemporaryDirectory() as folder:
-        startup = Run(wait_for(conduct(plan, Path(folder), [gauge]))).summary["startup_seconds"]
+        startup = Run(run_blocking(Runner(plan, Path(folder), [gauge]).run())).summary["startup_seconds"]
     seconds, cpu, frames = (last - first for first, last in zip(*gauge.readings, strict=True))
     megabytes = (f"{size / 2**20:,.0f}" for size in (gauge.memory, memory_needed(plan)))
     return [f"{startup:.1f}", *megabytes, f"{1e6 * seconds / frames:.0f}", f"{1e6 * cpu / frames:.0f}"]

@@ -25,9 +25,9 @@ def main(arguments: argparse.Namespace) -> None:
     from orchestrator.config.grid import parse_axes
     from orchestrator.config.sources import PRESETS
     from orchestrator.experiments.overhead import (
-        conduct_trials,
         fresh_trials,
         refuse_if_measured,
+        run_trials,
         trained_trials,
     )
 
@@ -44,10 +44,10 @@ def main(arguments: argparse.Namespace) -> None:
         if not all(as_path(folder).resolve().is_relative_to(out.resolve()) for folder in folders):
             refuse_if_measured(out)
     elif folders:
-        folders = conduct_trials(trained_trials(folders, parse_axes(rest)), out)
+        folders = run_trials(trained_trials(folders, parse_axes(rest)), out)
     else:
         source, assignments = split_source(words)
-        folders = conduct_trials(fresh_trials(source, parse_axes(assignments)), out)
+        folders = run_trials(fresh_trials(source, parse_axes(assignments)), out)
 
     from orchestrator.analysis.overhead.report import report
 

@@ -1,4 +1,4 @@
-"""Takes several runs to their ends, as many at once as the cores can carry."""
+"""The one loop for many runs: as many at once as the cores, the memory or the cluster can carry."""
 
 import asyncio
 import contextlib
@@ -12,14 +12,16 @@ from fractions import Fraction
 from pathlib import Path
 
 from orchestrator.launchers import find_launcher
-from orchestrator.launchers.local.fork_client import shared_fork_server
 from orchestrator.runtime.capacity import free_memory, memory_needed
 from orchestrator.runtime.code_changes import CodeChanges
+from orchestrator.runtime.event_loop import run_blocking
 from orchestrator.runtime.placement import place_roles, usable_cores
-from orchestrator.runtime.preflight import check_ahead
-from orchestrator.runtime.session import conduct, wait_for
+from orchestrator.runtime.preflight import check_all
+from orchestrator.runtime.runner import Runner
 from orchestrator.runtime.watchers.batch_progress import BatchDisplay
 from orchestrator.storage.results import Run, is_run, warn
+from orchestrator.storage.run_folder import Initialiser
+from orchestrator.storage.summary import is_done
 from quidpro.errors import BadInput, RunFailed
 from quidpro.plan import Plan
 
@@ -30,45 +32,56 @@ class Job:
     plan: Plan
     # Empty, or holding a run of the same experiment.
     path: Path
+    initialise: Initialiser | None = None
+
+    def is_done(self) -> bool:
+        summary, epochs = Run(self.path).summary if is_run(self.path) else {}, self.plan.run.epochs
+        if (finished := summary.get("epochs", 0)) > epochs:
+            raise BadInput(f"epochs={epochs}: {self.path} has already finished {finished}")
+        return is_done(summary, epochs)
 
 
-def finish(jobs: Sequence[Job], cores: int | None, quiet: bool) -> None:
-    """Starts or resumes every job that is not done. Raises `RunFailed`, with each failure, at the end."""
+def run_jobs(
+    jobs: Sequence[Job],
+    cores: int | None = None,
+    quiet: bool = False,
+    *,
+    one_at_a_time: bool = False,
+    advice: str = "The same command tries them again.",
+) -> None:
+    """Starts or resumes every job that is not done. Any failures are raised at the end, with the `advice`."""
     if cores is not None and cores < 1:
         raise BadInput(f"--cores {cores}: give at least 1")
     pending: list[Job] = []
     finished: list[Job] = []
     for job in jobs:
-        (finished if is_done(job) else pending).append(job)
+        (finished if job.is_done() else pending).append(job)
     cores = cores or usable_cores()
-    sources = CodeChanges(probe=True)
+    code = CodeChanges(probe=True)
     for job in jobs:
-        sources.check(job.plan, job.path)
-    check_ahead(((job.label, job.plan) for job in pending), cores=1)
+        code.check(job.plan, job.path)
+    check_all(((job.label, job.plan) for job in pending), cores=1)
     for job in finished:
         # Raises for a metrics.csv that no longer holds the run's results.
         _ = Run(job.path).metrics
-        sources.record(job.plan, job.path)
-    fits = [how_many_fit(job.plan, cores) for job in pending]
-    with contextlib.ExitStack() as held:
-        display = held.enter_context(BatchDisplay(len(jobs), len(finished), quiet))
+        code.record(job.plan, job.path)
+    fits = [1 if one_at_a_time else how_many_fit(job.plan, cores) for job in pending]
+    with contextlib.ExitStack() as stack:
+        display = stack.enter_context(BatchDisplay(len(jobs), len(finished), quiet))
         if others := [used for job in finished if (used := _other_transports(job))]:
             display.tell(
                 f"Finished runs that used transport={','.join(sorted(set().union(*others)))} are kept "
                 f"({len(others)} of them). To train them over another transport, choose a new --out."
             )
-        if any(job.plan.run.launcher == "local" for job in pending):
-            held.enter_context(shared_fork_server())
-        failures = wait_for(_conduct_all(pending, fits, cores, display, sources))
+        for launcher in {job.plan.run.launcher for job in pending}:
+            stack.enter_context(find_launcher(launcher).warm_up())
+        failures = run_blocking(_schedule(pending, fits, cores, display, code))
     for job in jobs:
         if job.path not in failures:
             warn(*(f"{job.label}: {warning}" for warning in Run(job.path).warnings))
     if failures:
         listed = (f"{path}:\n{textwrap.indent(cause, '    ')}" for path, cause in sorted(failures.items()))
-        raise RunFailed(
-            "\n".join([f"{len(failures)} of {len(jobs)} runs did not finish", *listed])
-            + "\nThe same command tries them again."
-        )
+        raise RunFailed("\n".join([f"{len(failures)} of {len(jobs)} runs did not finish", *listed, advice]))
 
 
 def how_many_fit(plan: Plan, cores: int) -> int:
@@ -93,30 +106,29 @@ def spreads(runs: int, fit: int) -> list[int]:
     return [1] * (runs - last) + [fit // last for _ in range(last)]
 
 
-def is_done(job: Job) -> bool:
-    summary = Run(job.path).summary if is_run(job.path) else {}
-    finished, epochs = summary.get("epochs", 0), job.plan.run.epochs
-    if finished > epochs:
-        raise BadInput(f"epochs={epochs}: {job.path} has already finished {finished}")
-    return bool(finished == epochs and summary["status"] == "done")
-
-
 def _other_transports(job: Job) -> set[str]:
     return set(Run(job.path).summary.get("transports", ())) - {job.plan.run.transport}
 
 
-async def _conduct_all(
-    jobs: Sequence[Job], fits: Sequence[int], cores: int, display: BatchDisplay, sources: CodeChanges
+async def _schedule(
+    jobs: Sequence[Job], fits: Sequence[int], cores: int, display: BatchDisplay, code: CodeChanges
 ) -> dict[Path, str]:
     failures: dict[Path, str] = {}
 
-    async def attend(job: Job, spread: int) -> None:
+    async def run_job(job: Job, spread: int) -> None:
         try:
             with display.following(job.label, job.plan) as watcher:
                 # Again, for an edit made while the sweep is under way.
-                sources.check(job.plan, job.path)
-                sources.record(job.plan, job.path)
-                await conduct(job.plan, job.path, [watcher], resuming=is_run(job.path), cores=spread)
+                code.check(job.plan, job.path)
+                code.record(job.plan, job.path)
+                await Runner(
+                    job.plan,
+                    job.path,
+                    [watcher],
+                    resuming=is_run(job.path),
+                    initialise=job.initialise,
+                    cores=spread,
+                ).run()
         except (BadInput, RunFailed) as error:
             failures[job.path] = str(error)
         except Exception:
@@ -131,7 +143,7 @@ async def _conduct_all(
         for job, fit in zip(jobs, fits, strict=True):
             while sum(running.values()) + Fraction(1, fit) > 1:
                 done, _ = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
-                running = {task: held for task, held in running.items() if task not in done}
+                running = {task: share for task, share in running.items() if task not in done}
             spread = cores if fit == 1 and job.plan.run.launcher == "local" else next(alike[fit])
-            running[group.create_task(attend(job, spread))] = Fraction(1, fit)
+            running[group.create_task(run_job(job, spread))] = Fraction(1, fit)
     return failures

@@ -1,6 +1,5 @@
-"""Chooses the runs of a measurement, and conducts them one at a time."""
+"""Chooses the runs of a measurement, and runs them one at a time."""
 
-import contextlib
 import math
 import re
 import sys
@@ -12,11 +11,11 @@ from orchestrator.config.grid import Axes, cross, expand, without_idle
 from orchestrator.config.idle import in_effect
 from orchestrator.config.overrides import gather
 from orchestrator.config.sources import Flat, Source, describe
-from orchestrator.launchers.local.fork_client import shared_fork_server
-from orchestrator.runtime.preflight import check_ahead
-from orchestrator.runtime.session import Fill, conduct, wait_for
-from orchestrator.runtime.watchers.progress import Notices
-from quidpro.errors import BadInput, RunFailed
+from orchestrator.experiments.batch import Job, run_jobs
+from orchestrator.experiments.evaluation.preparation import prepare
+from orchestrator.storage.results import find_runs
+from orchestrator.storage.run_folder import Initialiser
+from quidpro.errors import BadInput
 from quidpro.plan import Plan
 
 # With one seed and episode, and a window of one step, a frame holds one message at most.
@@ -34,7 +33,7 @@ STEPS = 40
 class Trial:
     label: str
     plan: Plan
-    fill: Fill | None = None
+    initialise: Initialiser | None = None
 
 
 def fresh_trials(source: Source, axes: Axes) -> list[Trial]:
@@ -54,7 +53,8 @@ def fresh_trials(source: Source, axes: Axes) -> list[Trial]:
     if not points:
         raise refused[0][1]
     if refused:
-        _say(f"Leaving out {len(refused)} of {combinations} combinations, such as the one {refused[0][1]}")
+        count = f"{len(refused)} of {combinations}"
+        print(f"Leaving out {count} combinations, such as the one {refused[0][1]}", file=sys.stderr)
     return [
         Trial(point.label, point.plan if "epochs" in given else _shortened(point.plan)) for point in points
     ]
@@ -62,9 +62,6 @@ def fresh_trials(source: Source, axes: Axes) -> list[Trial]:
 
 def trained_trials(folders: Sequence[str], axes: Axes) -> list[Trial]:
     """The first seed of each finished run, playing without learning under every combination."""
-    from orchestrator.experiments.evaluation.preparation import prepare
-    from orchestrator.storage.results import find_runs
-
     grid = _SINGLE | {"seeds": [1], "network.window": [1]} | axes
     trials = []
     for run in find_runs(folders):
@@ -73,7 +70,7 @@ def trained_trials(folders: Sequence[str], axes: Axes) -> list[Trial]:
             evaluation = prepare(run.path, epochs | choice)
             varied = {key: value for key, value in choice.items() if len(grid[key]) > 1}
             label = f"{run.path.resolve().name} {describe(varied)}".strip()
-            trials.append(Trial(label, evaluation.plan, evaluation.fill))
+            trials.append(Trial(label, evaluation.plan, evaluation.initialise))
     return trials
 
 
@@ -87,22 +84,17 @@ def _choices(grid: Axes, trained: Flat) -> list[Flat]:
     return list({repr(choice): choice for choice in choices}.values())
 
 
-def conduct_trials(trials: Sequence[Trial], out: Path) -> list[Path]:
-    """Returns the run folders. Runs never overlap, as they would time each other."""
+def run_trials(trials: Sequence[Trial], out: Path) -> list[Path]:
+    """Returns the run folders. Runs never overlap, as they would slow each other down."""
     refuse_if_measured(out)
-    check_ahead((trial.label, trial.plan) for trial in trials)
-    paths = []
-    local = any(trial.plan.run.launcher == "local" for trial in trials)
-    with shared_fork_server() if local else contextlib.nullcontext():
-        for number, trial in enumerate(trials, 1):
-            _say(f"{number}/{len(trials)}  {trial.label}")
-            name = re.sub(r"[^\w=]+", "-", f"{number} {trial.label}".strip())[:120]
-            paths.append(path := out / "runs" / name)
-            try:
-                wait_for(conduct(trial.plan, path, [Notices()], fill=trial.fill))
-            except RunFailed as error:
-                raise RunFailed(f"{path}: {error}") from None
-    return paths
+    jobs = []
+    for number, trial in enumerate(trials, 1):
+        name = re.sub(r"[^\w=]+", "-", f"{number} {trial.label}".strip())[:120]
+        jobs.append(Job(trial.label or name, trial.plan, out / "runs" / name, trial.initialise))
+    run_jobs(
+        jobs, one_at_a_time=True, advice=f"`quidpro overhead --recorded {out} --out {out}` reports the rest."
+    )
+    return [job.path for job in jobs]
 
 
 def refuse_if_measured(out: Path) -> None:
@@ -116,7 +108,3 @@ def refuse_if_measured(out: Path) -> None:
 def _shortened(plan: Plan) -> Plan:
     run = plan.run.model_copy(update={"epochs": math.ceil(STEPS / plan.game.steps)})
     return plan.model_copy(update={"run": run})
-
-
-def _say(text: str) -> None:
-    print(text, file=sys.stderr)

@@ -12,14 +12,14 @@ from orchestrator.config.migration import migrate
 from orchestrator.config.overrides import is_resolved
 from orchestrator.config.resolve import named
 from orchestrator.config.sources import PARTS, Folder, Source, flatten, spelling
-from orchestrator.launchers.local.fork_client import shared_fork_server
+from orchestrator.launchers import find_launcher
 from orchestrator.storage.paths import as_path
 from quidpro.errors import BadInput
 from quidpro.plan import Plan
 
 if TYPE_CHECKING:
-    from orchestrator.runtime.session import Fill
     from orchestrator.storage.results import Run
+    from orchestrator.storage.run_folder import Initialiser
 
 
 def run(
@@ -65,16 +65,23 @@ def resume(
 
 
 def execute(
-    plan: Plan, out: Path | None, quiet: bool, *, resuming: bool = False, fill: "Fill | None" = None
+    plan: Plan,
+    out: Path | None,
+    quiet: bool,
+    *,
+    resuming: bool = False,
+    initialise: "Initialiser | None" = None,
 ) -> "Run":
-    # The heavy imports come late: those of the session overlap with the workers' import of torch,
+    """Runs a plan as a command does: with progress, and then with plots and a table of results."""
+    # The heavy imports come late: those of the runner overlap with the workers' import of torch,
     # and those for results do not delay the first step.
-    with shared_fork_server() if plan.run.launcher == "local" else contextlib.nullcontext():
-        from orchestrator.runtime.session import conduct, wait_for
+    with find_launcher(plan.run.launcher).warm_up():
+        from orchestrator.runtime.event_loop import run_blocking
+        from orchestrator.runtime.runner import Runner
         from orchestrator.runtime.watchers.progress import Notices, ProgressDisplay
 
         with contextlib.nullcontext(Notices()) if quiet else ProgressDisplay(plan) as display:
-            path = wait_for(conduct(plan, out, [display], resuming=resuming, fill=fill))
+            path = run_blocking(Runner(plan, out, [display], resuming=resuming, initialise=initialise).run())
 
     from orchestrator.analysis.plots.curves import draw_curves
     from orchestrator.analysis.plots.policy import draw_policy

@@ -15,8 +15,8 @@ from orchestrator.config.idle import in_effect
 from orchestrator.config.migration import migrate
 from orchestrator.config.resolve import resolve
 from orchestrator.config.sources import Flat, Folder, Source, as_typed, flatten
-from orchestrator.experiments.batch import Job, finish
-from orchestrator.storage.locking import hold
+from orchestrator.experiments.batch import Job, run_jobs
+from orchestrator.storage.locking import lock_folder
 from orchestrator.storage.paths import as_path
 from orchestrator.storage.results import Run, is_run
 from quidpro.errors import BadInput
@@ -53,22 +53,22 @@ def sweep(
 
 def sweep_axes(source: Source, axes: Axes, out: Folder, cores: int | None, quiet: bool) -> Sweep:
     points, out = expand(source, axes), as_path(out)
-    with hold_for_runs(out):
-        jobs = place(points, out)
-        finish(jobs, cores, quiet)
+    with lock_batch_folder(out):
+        jobs = assign_folders(points, out)
+        run_jobs(jobs, cores, quiet)
     return Sweep(out, tuple(Run(job.path) for job in jobs))
 
 
 @contextlib.contextmanager
-def hold_for_runs(out: Path) -> Iterator[None]:
+def lock_batch_folder(out: Path) -> Iterator[None]:
     """Makes a folder for several runs, and keeps other commands out of it."""
     if is_run(out):
         raise BadInput(f"--out: {out} is the folder of a single run; choose another")
-    with hold(out):
+    with lock_folder(out):
         yield
 
 
-def place(points: Sequence[Point], out: Path) -> list[Job]:
+def assign_folders(points: Sequence[Point], out: Path) -> list[Job]:
     """A folder for each point: the one that already holds its experiment, or else a new one."""
     varied = {key for point in points for key in point.varied}
     stored = {path: _stored_settings(path) for path in sorted(out.glob("*")) if is_run(path)}

@@ -1,40 +1,28 @@
-"""What the orchestrator needs of a launcher."""
+"""The base class of launchers. To add one, subclass `Launcher` and list it in `LAUNCHERS`."""
 
+import contextlib
 import ipaddress
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from orchestrator.runtime.watchers.metrics_page import MetricsPage
 from quidpro.addresses import is_loopback, own_address
 from quidpro.errors import BadInput
 from quidpro.plan import Plan
-from quidpro.wire.credentials import LOOPBACK, Credentials
-
-
-@dataclass(frozen=True)
-class Broker:
-    # What the workers need in order to connect.
-    access: dict[str, str]
-    # What the broker itself needs: PEM files, by name.
-    keys: dict[str, str]
+from quidpro.wire.credentials import Credentials
 
 
 @dataclass(frozen=True)
 class Endpoint:
-    """Where the orchestrator awaits its workers."""
+    """Where the orchestrator listens for its workers."""
 
-    host: str = LOOPBACK
-    port: int = 0
+    host: str
+    port: int
     # Whether to use TLS even on loopback.
-    tls: bool = False
+    tls: bool
     # What the workers call the host, if they know it by another name.
     known_as: str | None = None
-    # Set where the launcher brings an MQTT broker.
-    broker: Broker | None = field(default=None, repr=False)
-    # The user's own files, by name, for workers that do not share the working folder.
-    code: dict[str, bytes] = field(default_factory=dict, repr=False)
 
     @property
     def on_loopback(self) -> bool:
@@ -43,43 +31,52 @@ class Endpoint:
 
 @dataclass(frozen=True)
 class LaunchContext:
-    """What a command holds open for a run before any worker starts."""
+    """What a run offers its launcher."""
 
-    endpoint: Endpoint
-    page: MetricsPage
-
-
-@dataclass(frozen=True)
-class Launch:
-    plan: Plan
     # Where a worker's output goes, as `<worker>.log`.
     logs: Path
     # To be called with a worker and its exit code, unless `start` has replaced that process.
     on_exit: Callable[[str, int], None]
     # Shows the user a line.
     notify: Callable[[str], None]
-    context: LaunchContext
+    # For a launcher that brings a Prometheus: serves the metrics on one more host and returns the port,
+    # and waits up to so many seconds for the final scrape.
+    serve_metrics: Callable[[str], int]
+    await_last_scrape: Callable[[float], Awaitable[None]]
 
 
 class Launcher(ABC):
-    def __init__(self, launch: Launch) -> None:
-        self.launch = launch
+    """Starts and ends one run's workers. The run calls `open`, `start` for each attempt, and `close`."""
+
+    endpoint: Endpoint
+    # How workers connect to the MQTT broker, if the launcher brings one.
+    broker_access: dict[str, str] | None = None
+
+    def __init__(self, plan: Plan, workers: int) -> None:
+        """A subclass sets `endpoint`, and raises `BadInput` unless that many workers can be started.
+
+        It may block. It must start nothing, since launchers are also made just to check a plan.
+        """
+        self.plan = plan
         # How long started workers may take to join. None waits for ever.
-        self.join_timeout_s: float | None = launch.plan.run.timeout_s
+        self.join_timeout_s: float | None = plan.run.timeout_s
 
     @classmethod
-    def survey(cls, plan: Plan, workers: int) -> Endpoint:
-        """Raises `BadInput` unless that many workers can be started. May block, and leaves nothing."""
-        return choose_endpoint(plan, LOOPBACK)
+    def warm_up(cls) -> contextlib.AbstractContextManager[object]:
+        """Entered once, as early as possible, around all the runs of a command."""
+        return contextlib.nullcontext()
 
     @classmethod
     def capacity(cls, plan: Plan, workers: int) -> int | None:
         """How many runs of that many workers fit at once. None where this machine's cores decide."""
         return None
 
+    def open(self, context: LaunchContext) -> None:
+        self.context = context
+
     @abstractmethod
-    async def start(self, all_credentials: Sequence[Credentials]) -> None:
-        """Starts a worker for each ticket, ending first any earlier process of that worker."""
+    async def start(self, workers: Sequence[Credentials]) -> None:
+        """Starts a process for each worker, first ending any earlier one."""
 
     @abstractmethod
     async def close(self, grace_s: float) -> None:

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from orchestrator.launchers.base import Endpoint, Launch, Launcher, choose_endpoint
+from orchestrator.launchers.base import Launcher, choose_endpoint
 from orchestrator.worker.credential_files import write_credentials
 from quidpro.errors import BadInput
 from quidpro.plan import Plan
@@ -14,37 +14,37 @@ from quidpro.wire.credentials import LOOPBACK, Credentials
 
 
 class ManualLauncher(Launcher):
-    def __init__(self, launch: Launch) -> None:
-        super().__init__(launch)
-        self.join_timeout_s = launch.plan.run.control.wait_s
-        self._folder = Path(launch.plan.run.control.credentials or launch.logs.parent / "credentials")
-        self._files: set[Path] = set()
-
-    @classmethod
-    def survey(cls, plan: Plan, workers: int) -> Endpoint:
+    def __init__(self, plan: Plan, workers: int) -> None:
+        super().__init__(plan, workers)
         _check_containers(plan, workers)
         # Two runs would overwrite each other's files, and a folder of the user's would lose its own.
         if (folder := plan.run.control.credentials) and Path(folder).exists():
             raise BadInput(f"control.credentials: {folder} exists; remove it, or name a new folder")
-        return choose_endpoint(plan, plan.run.control.host or LOOPBACK)
+        self.endpoint = choose_endpoint(plan, plan.run.control.host or LOOPBACK)
+        self.join_timeout_s = plan.run.control.wait_s
+        self._files: set[Path] = set()
+
+    @property
+    def _folder(self) -> Path:
+        return Path(self.plan.run.control.credentials or self.context.logs.parent / "credentials")
 
     @classmethod
     def capacity(cls, plan: Plan, workers: int) -> int:
         return 1
 
-    async def start(self, all_credentials: Sequence[Credentials]) -> None:
-        if not all_credentials:
+    async def start(self, workers: Sequence[Credentials]) -> None:
+        if not workers:
             return
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        files = [write_credentials(credentials, self._folder) for credentials in all_credentials]
+        files = [write_credentials(credentials, self._folder) for credentials in workers]
         if self._files:
             advice = "Waiting for these roles to come back. Start again any whose process has ended:"
-        elif self.launch.context.endpoint.on_loopback:
+        elif self.endpoint.on_loopback:
             advice = "Start each role on this machine (for other hosts, set control.host to its address):"
         else:
             advice = "Copy each role's file, which is secret, to its host, and start the role there:"
         self._files.update(files)
-        self.launch.notify("\n  ".join([advice, *(f"quidpro join {shlex.quote(str(f))}" for f in files)]))
+        self.context.notify("\n  ".join([advice, *(f"quidpro join {shlex.quote(str(f))}" for f in files)]))
 
     async def close(self, grace_s: float) -> None:
         for file in self._files:

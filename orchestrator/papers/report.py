@@ -11,7 +11,7 @@ from orchestrator.analysis.reports.page import Page, Table
 from orchestrator.analysis.reports.plots import Panel, side_by_side
 from orchestrator.analysis.reports.series import Series, read_series
 from orchestrator.analysis.terminal import show
-from orchestrator.experiments.batch import Job, is_done
+from orchestrator.experiments.batch import Job
 from orchestrator.papers.base import Claim, Experiment, Paper
 from orchestrator.storage.metrics_file import FINAL_EPOCHS
 from orchestrator.storage.results import Snapshot, is_run
@@ -40,9 +40,7 @@ def report_claims(
     paper: Paper, readings: Sequence[Reading], jobs: Mapping[Trial, Job], caveat: str | None, out: Path
 ) -> None:
     runs = {trial: Snapshot(job.path) for trial, job in jobs.items() if is_run(job.path)}
-    done = [
-        trial for trial, run in runs.items() if run.summary.get("status") == "done" and is_done(jobs[trial])
-    ]
+    done = [trial for trial, run in runs.items() if run.done and jobs[trial].is_done()]
     series = {
         trial: one
         for trial, run in runs.items()

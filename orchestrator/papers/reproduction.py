@@ -6,8 +6,8 @@ from pathlib import Path
 from orchestrator.analysis.labels import is_experimental
 from orchestrator.config.grid import combine
 from orchestrator.config.sources import Flat, describe, spelling
-from orchestrator.experiments.batch import finish
-from orchestrator.experiments.sweeps import hold_for_runs, place
+from orchestrator.experiments.batch import run_jobs
+from orchestrator.experiments.sweeps import assign_folders, lock_batch_folder
 from orchestrator.papers import PAPERS
 from orchestrator.papers.base import Paper
 from orchestrator.papers.report import Reading, Trial, report_claims
@@ -39,12 +39,12 @@ def reproduce(
 
     failure = None
     if report_only:
-        jobs = place(points, out)
+        jobs = assign_folders(points, out)
     else:
-        with hold_for_runs(out):
-            jobs = place(points, out)
+        with lock_batch_folder(out):
+            jobs = assign_folders(points, out)
             try:
-                finish(jobs, cores, quiet=False)
+                run_jobs(jobs, cores, quiet=False)
             except RunFailed as error:
                 failure = error
     if any(is_run(job.path) for job in jobs):

@@ -34,7 +34,7 @@ class Attempt:
         self.totals = copy.deepcopy(start.totals)
         self.saved_epoch = start.totals.epoch
 
-    async def assemble(self, access: Mapping[str, str]) -> None:
+    async def set_up(self, access: Mapping[str, str]) -> None:
         """Brings every worker to where it waits for its first epoch."""
         await self._pool.start()
         attempt = secrets.token_hex(12)

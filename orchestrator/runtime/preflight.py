@@ -19,17 +19,17 @@ def check_machine(plan: Plan, cores: int | None) -> None:
     require_tensorboard(plan)
 
 
-def check_ahead(labelled: Iterable[tuple[str, Plan]], cores: int | None = None) -> None:
+def check_all(labelled: Iterable[tuple[str, Plan]], cores: int | None = None) -> None:
     """Refuses now what one of several runs would refuse, perhaps hours later."""
-    surveyed = set()
+    checked = set()
     for label, plan in labelled:
         hosting = plan.run.model_dump_json(include=set(HostingSettings.model_fields))
         try:
             check_machine(plan, cores)
             workers = len(place_roles(plan, cores))
-            # A survey may ask Docker or Ray, which takes too long to repeat for every run.
-            if (needs := (hosting, workers, plugins_of(plan))) not in surveyed:
-                find_launcher(plan.run.launcher).survey(plan, workers)
-                surveyed.add(needs)
+            # A launcher may ask Docker or Ray, which takes too long to repeat for every run.
+            if (needs := (hosting, workers, plugins_of(plan))) not in checked:
+                find_launcher(plan.run.launcher)(plan, workers)
+                checked.add(needs)
         except BadInput as error:
             raise BadInput(f"with {label}: {error}" if label else str(error)) from None

@@ -1,61 +1,111 @@
-"""Takes a run from its last checkpoint to its last epoch, in as many attempts as that needs."""
+"""`Runner` owns one run, from the checks before it starts to its final summary."""
 
 import asyncio
 import contextlib
 import itertools
+import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from pathlib import Path
 
-from orchestrator.launchers.base import LaunchContext
+from orchestrator.launchers import find_launcher
+from orchestrator.launchers.brokers.access import broker_access
 from orchestrator.runtime.attempt import Attempt
 from orchestrator.runtime.code_changes import CodeChanges
 from orchestrator.runtime.diagnosis import diagnose
-from orchestrator.runtime.placement import Shard
+from orchestrator.runtime.placement import place_roles
+from orchestrator.runtime.preflight import check_machine
 from orchestrator.runtime.watchers import Watcher
+from orchestrator.runtime.watchers.exporter import Exporter
+from orchestrator.runtime.watchers.tensorboard import TensorBoardLog
 from orchestrator.runtime.worker_pool import Symptom, WorkerFailure, WorkerPool
 from orchestrator.storage.checkpoints import Checkpoint
+from orchestrator.storage.locking import cannot_write, fresh_path, lock_folder, refuse_if_used
 from orchestrator.storage.results import Run
-from orchestrator.storage.run_folder import RunFolder
+from orchestrator.storage.run_folder import Initialiser, RunFolder
+from orchestrator.storage.summary import is_done, read_summary
 from quidpro.errors import RunFailed
 from quidpro.plan import Plan
 
 # A last checkpoint that takes longer than this is explained to the user.
-_BRIEF_S = 2
+_SLOW_SAVE_S = 2
 
 
 class Runner:
     def __init__(
         self,
         plan: Plan,
-        shards: Mapping[str, Shard],
-        folder: RunFolder,
-        watchers: Sequence[Watcher],
-        access: Mapping[str, str],
-        context: LaunchContext,
+        out: Path | None,
+        watchers: Sequence[Watcher] = (),
+        *,
+        resuming: bool = False,
+        initialise: Initialiser | None = None,
+        cores: int | None = None,
     ) -> None:
-        """`access` is what the transport needs in order to connect, such as a broker's login."""
-        self._plan, self._folder, self._watchers, self._access = plan, folder, watchers, access
-        self._pool = WorkerPool(plan, shards, folder.logs, self._notify, context)
+        """`out` defaults to a new folder under `runs/`, into which `initialise` may put trained agents.
+
+        `cores` bounds the workers of `transport=memory`.
+        """
+        self._plan, self._out, self._watchers = plan, out, list(watchers)
+        self._resuming, self._initialise, self._cores = resuming, initialise, cores
+        self._began = time.monotonic()
         self._startup_seconds: float | None = None
         self._findings: list[str] = []
 
-    async def conduct(self, began: float) -> None:
-        """`began` is when the user asked, on the monotonic clock."""
-        sources = CodeChanges()
-        edited = sources.edited(self._plan, self._folder.path)
-        self._begin(self._folder.reopen(self._notify))
-        epochs = self._plan.run.epochs
-        if self._attempt.totals.epoch == epochs and self._folder.is_done(epochs):
+    async def run(self) -> Path:
+        """Returns the run folder. Raises `BadInput` before anything starts, and `RunFailed` afterwards."""
+        plan = self._plan
+        check_machine(plan, self._cores)
+        shards = place_roles(plan, self._cores)
+        launcher = await asyncio.to_thread(find_launcher(plan.run.launcher), plan, len(shards))
+        async with contextlib.AsyncExitStack() as stack:
+            exporter = Exporter(plan)
+            page = stack.enter_context(exporter.page)
+            self._watchers = [exporter, *self._watchers, stack.enter_context(TensorBoardLog(plan))]
+            folder = self._folder = self._lock_folder(stack)
+            for watcher in self._watchers:
+                watcher.opened(folder.path, page.url)
+            try:
+                folder.create()
+                if self._initialise:
+                    self._initialise(folder)
+                self._access = launcher.broker_access or await stack.enter_async_context(
+                    broker_access(plan.run, folder.logs)
+                )
+                self._pool = WorkerPool(launcher, shards, folder.logs, self._notify, page)
+                await self._run_from_checkpoint()
+            except OSError as error:
+                raise cannot_write(folder.path, error) from error
+            finally:
+                if not isinstance(sys.exception(), asyncio.CancelledError):
+                    await page.await_last_scrape(self._notify)
+        return folder.path
+
+    def _lock_folder(self, stack: contextlib.AsyncExitStack) -> RunFolder:
+        path = self._out or fresh_path(self._plan.run)
+        stack.enter_context(lock_folder(path))
+        if not self._resuming:
+            refuse_if_used(path)
+        folder = RunFolder(path, self._plan.run)
+        stack.callback(folder.metrics.close)
+        return folder
+
+    async def _run_from_checkpoint(self) -> None:
+        """However it ends, summary.json says so."""
+        code, path, epochs = CodeChanges(), self._folder.path, self._plan.run.epochs
+        edited = code.edited(self._plan, path)
+        self._new_attempt(self._folder.reopen(self._notify))
+        if self._attempt.totals.epoch == epochs and is_done(read_summary(path), epochs):
             self._notify(f"The run has finished its {epochs} epochs; a larger `epochs` extends it.")
             return
         self._note_edit(edited)
         self._folder.write_settings()
         try:
             self._summarise("running")
-            sources.record(self._plan, self._folder.path)
+            code.record(self._plan, path)
             if self._attempt.totals.epoch < epochs:
                 async with self._pool:
-                    await self._attempt_until_done(began)
+                    await self._train_with_recovery()
             self._findings = await asyncio.to_thread(self._diagnose)
         except BaseException as error:
             # On a full disk this fails too, and must not hide the cause.
@@ -84,17 +134,17 @@ class Runner:
             for edit in self._attempt.totals.edits
         ]
 
-    async def _attempt_until_done(self, began: float) -> None:
+    async def _train_with_recovery(self) -> None:
         for recovery in itertools.count(1):
             try:
-                await self._attempt.assemble(self._access)
-                self._startup_seconds = self._startup_seconds or time.monotonic() - began
+                await self._attempt.set_up(self._access)
+                self._startup_seconds = self._startup_seconds or time.monotonic() - self._began
                 await self._train()
                 return
             except WorkerFailure as failure:
                 if failure.symptom is Symptom.RAISED or recovery > self._plan.run.recoveries:
                     await self._save_before_stopping()
-                    raise RunFailed(self._verdict(failure)) from None
+                    raise RunFailed(self._failure_message(failure)) from None
                 self._recover(failure, recovery)
             except (Exception, SystemExit, asyncio.CancelledError):
                 await self._save_before_stopping()
@@ -119,8 +169,8 @@ class Runner:
         epoch = self._attempt.totals.epoch
         if epoch == self._attempt.saved_epoch or self._pool.lost:
             return
-        excuse = f"Waiting for a busy role to save epoch {epoch}. Ctrl-C stops without it."
-        timer = asyncio.get_running_loop().call_later(_BRIEF_S, self._notify, excuse)
+        notice = f"Waiting for a busy role to save epoch {epoch}. Ctrl-C stops without it."
+        timer = asyncio.get_running_loop().call_later(_SLOW_SAVE_S, self._notify, notice)
         try:
             await self._attempt.save(despite_failures=True)
         except WorkerFailure as failure:
@@ -130,7 +180,7 @@ class Runner:
 
     def _recover(self, failure: WorkerFailure, recovery: int) -> None:
         reached = self._attempt.totals
-        self._begin(self._folder.rewind(reached, self._notify))
+        self._new_attempt(self._folder.rewind(reached, self._notify))
         totals = self._attempt.totals
         totals.recoveries.append({"cause": failure.cause, "epoch": reached.epoch, "back_to": totals.epoch})
         self._summarise("running")
@@ -139,7 +189,7 @@ class Runner:
             f"(recovery {recovery} of {self._plan.run.recoveries})."
         )
 
-    def _verdict(self, failure: WorkerFailure) -> str:
+    def _failure_message(self, failure: WorkerFailure) -> str:
         spent = (
             ""
             if failure.symptom is Symptom.RAISED
@@ -151,7 +201,7 @@ class Runner:
     def _resume_hint(self) -> str:
         return f"`quidpro resume {self._folder.path}` goes on from epoch {self._attempt.saved_epoch}."
 
-    def _begin(self, start: Checkpoint) -> None:
+    def _new_attempt(self, start: Checkpoint) -> None:
         self._attempt = Attempt(self._plan, self._pool, self._folder, start)
 
     def _summarise(self, status: str, cause: str | None = None) -> None:

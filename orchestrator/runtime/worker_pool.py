@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import signal
 from collections import defaultdict, deque
 from collections.abc import Callable, Mapping
@@ -10,11 +11,10 @@ from enum import IntEnum
 from pathlib import Path
 from typing import Any
 
-from orchestrator.launchers import find_launcher
-from orchestrator.launchers.base import Launch, LaunchContext, Launcher
+from orchestrator.launchers.base import LaunchContext, Launcher
 from orchestrator.runtime.control_service import ControlService, WorkerStream
 from orchestrator.runtime.placement import Shard
-from quidpro.plan import Plan
+from orchestrator.runtime.watchers.metrics_page import MetricsPage
 from quidpro.v1 import control_pb2 as pb
 from quidpro.wire.credentials import heartbeat_s
 
@@ -43,19 +43,20 @@ class WorkerPool:
 
     def __init__(
         self,
-        plan: Plan,
+        launcher: Launcher,
         shards: Mapping[str, Shard],
         logs: Path,
         notify: Callable[[str], None],
-        context: LaunchContext,
+        page: MetricsPage,
     ) -> None:
-        self.shards, self._timeout_s = shards, plan.run.timeout_s
+        self._launcher, self.shards, self._timeout_s = launcher, shards, launcher.plan.run.timeout_s
         # Each worker's latest process: its pid, host and, once known, exit code.
         self.processes: dict[str, dict[str, Any]] = {}
         # The optional features of the wire that each worker understands.
         self.features: dict[str, set[str]] = {}
         self._control = ControlService(shards, self._on_news)
-        self._launch = Launch(plan, logs, self._on_exit, notify, context)
+        await_last_scrape = functools.partial(page.await_last_scrape, notify)
+        self._context = LaunchContext(logs, self._on_exit, notify, page.serve, await_last_scrape)
         # By kind and worker.
         self._answers: defaultdict[tuple[str, str], deque[Any]] = defaultdict(deque)
         self._failures: list[WorkerFailure] = []
@@ -64,18 +65,17 @@ class WorkerPool:
         self._all_joined = False
 
     async def __aenter__(self) -> "WorkerPool":
-        launcher = find_launcher(self._launch.plan.run.launcher)
-        async with contextlib.AsyncExitStack() as held:
-            self._all_credentials = await self._control.start(self._launch.context.endpoint)
-            held.push_async_callback(self._control.stop)
-            self._launcher: Launcher = launcher(self._launch)
-            held.push_async_callback(self._stop_workers)
-            held.callback(asyncio.create_task(self._watch()).cancel)
-            self._held = held.pop_all()
+        async with contextlib.AsyncExitStack() as stack:
+            self._credentials = await self._control.start(self._launcher.endpoint)
+            stack.push_async_callback(self._control.stop)
+            self._launcher.open(self._context)
+            stack.push_async_callback(self._stop_workers)
+            stack.callback(asyncio.create_task(self._watch()).cancel)
+            self._stack = stack.pop_all()
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._held.aclose()
+        await self._stack.aclose()
 
     @property
     def lost(self) -> set[str]:
@@ -89,7 +89,7 @@ class WorkerPool:
         self._control.dismiss(rejoin=True)
         self._answers.clear()
         self._failures.clear()
-        await self._launcher.start([self._all_credentials[worker] for worker in absent])
+        await self._launcher.start([self._credentials[worker] for worker in absent])
         await self._await_all(self._control.streams.__contains__, "join", self._launcher.join_timeout_s)
         self._all_joined = True
 
@@ -178,7 +178,7 @@ class WorkerPool:
         self.processes[worker]["exit_code"] = code
         names = {-number: f"was killed by {number.name}" for number in signal.Signals}
         how = names.get(code, f"exited with code {code}")
-        self._lose(worker, Symptom.EXITED, f"{how} (its output is in {self._launch.logs / worker}.log)")
+        self._lose(worker, Symptom.EXITED, f"{how} (its output is in {self._context.logs / worker}.log)")
 
     def _lose(self, worker: str, symptom: Symptom, what: str) -> WorkerFailure:
         self._failures.append(failure := WorkerFailure(symptom, f"role {worker} {what}", worker))

@@ -37,7 +37,7 @@ def writing_to(path: Path) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def hold(path: Path) -> Iterator[None]:
+def lock_folder(path: Path) -> Iterator[None]:
     """Makes a folder, and keeps other commands out of it."""
     lock = filelock.FileLock(path / ".lock", timeout=0)
     with writing_to(path):

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from orchestrator.storage.summary import is_done
 from quidpro.arrays import Floats, ratio
 from quidpro.errors import BadInput
 
@@ -58,7 +59,7 @@ def _checked(content: bytes, seeds: range, summary: Mapping[str, Any], epochs: i
     table = _in_order(_parse(content, {*INDEX, "efficiency", *final}), seeds, epochs)
     if len(rows := table[: summarised * len(seeds)]) == summarised * len(seeds):
         _compare(rows, final, len(seeds))
-    return rows if summary.get("status") == "done" and epochs <= summarised else table
+    return rows if is_done(summary) and epochs <= summarised else table
 
 
 def _parse(content: bytes, known: set[str]) -> "pd.DataFrame":

@@ -15,6 +15,7 @@ from orchestrator.config.sources import Flat, Folder, read_file
 from orchestrator.storage.files import FORMAT, natural_order
 from orchestrator.storage.metrics_reader import read_metrics
 from orchestrator.storage.paths import as_path, literal
+from orchestrator.storage.summary import is_done, read_summary
 from quidpro.errors import BadInput
 from quidpro.exchange.meter import COUNT_NAMES
 
@@ -52,13 +53,12 @@ class Run:
     @property
     def summary(self) -> dict[str, Any]:
         """summary.json, or nothing in the moment before a run has written it."""
-        path = self.path / "summary.json"
-        try:
-            return dict(json.loads(path.read_bytes())) if path.exists() else {}
-        except ValueError as error:
-            raise BadInput(
-                f"{path} is damaged ({error}); delete it, and `quidpro resume` writes it anew"
-            ) from None
+        return read_summary(self.path)
+
+    @property
+    def done(self) -> bool:
+        """Whether the run has played all of its epochs."""
+        return is_done(self.summary)
 
     @property
     def origins(self) -> dict[str, tuple[str, str]]:

@@ -17,6 +17,7 @@ from orchestrator.storage.epoch import Epoch
 from orchestrator.storage.files import FORMAT, as_text, draft_of, natural_order, to_csv, write_atomically
 from orchestrator.storage.locking import OWN_FILES
 from orchestrator.storage.metrics_file import MetricsFile
+from orchestrator.storage.summary import is_done, read_summary
 from orchestrator.storage.totals import Totals
 from quidpro.errors import BadInput, RunFailed
 from quidpro.exchange.meter import COUNT_NAMES, Traffic
@@ -26,6 +27,9 @@ _PACKAGES = ("quidpro", "torch", "numpy", "numba", "grpcio", "protobuf")
 _ARITHMETIC = ("torch", "numpy", "numba")
 # The totals behind summary.json. They may be ahead of the checkpoint, and a resume books the rest as lost.
 _REACHED = ".reached.json"
+
+# Puts trained agents into a new run folder.
+Initialiser = Callable[["RunFolder"], None]
 
 
 class RunFolder:
@@ -39,7 +43,7 @@ class RunFolder:
             name: importlib.metadata.version(name) for name in _PACKAGES
         }
 
-    def lay_out(self) -> None:
+    def create(self) -> None:
         """Makes what the folder lacks, and clears what a crash left half written."""
         # First of all, since a folder with settings can be resumed.
         if not (self.path / "config.yaml").exists():
@@ -54,15 +58,10 @@ class RunFolder:
     def write_settings(self) -> None:
         write_atomically(self.path / "config.yaml", to_yaml(self._run.model_dump(mode="json")))
 
-    def is_done(self, epochs: int) -> bool:
-        """Whether summary.json says that the run has finished after that many epochs."""
-        summary = self._summary()
-        return (summary.get("status"), summary.get("epochs")) == ("done", epochs)
-
     def reopen(self, notify: Callable[[str], None]) -> Checkpoint:
         """Where a command begins. Changes nothing if the run cannot go on from there."""
-        summary, checkpoint = self._summary(), self.checkpoints.latest(notify)
-        if summary.get("status") == "done" and not self.checkpoints.newest_first():
+        summary, checkpoint = read_summary(self.path), self.checkpoints.latest(notify)
+        if is_done(summary) and not self.checkpoints.newest_first():
             raise BadInput(
                 f"{self.path} has lost its checkpoints, so it cannot go on. "
                 "Run its config.yaml into a new folder."
@@ -143,10 +142,6 @@ class RunFolder:
         if reached.epoch >= checkpoint.totals.epoch:
             checkpoint.totals.write_off(reached)
         return checkpoint
-
-    def _summary(self) -> dict[str, Any]:
-        path = self.path / "summary.json"
-        return dict(json.loads(path.read_bytes())) if path.exists() else {}
 
     def _reached(self) -> Totals:
         try:

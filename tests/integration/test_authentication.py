@@ -15,7 +15,7 @@ import pytest
 from grpc import StatusCode
 
 from orchestrator.launchers.local.fork_client import shared_fork_server
-from orchestrator.runtime.session import conduct
+from orchestrator.runtime.runner import Runner
 from orchestrator.storage.results import Run
 from orchestrator.worker.credential_files import read_credentials
 from quidpro.v1 import control_pb2 as pb
@@ -57,7 +57,7 @@ async def live(folder, tls):
     """A run that trains until the block ends."""
     plan = plan_for(f"{SLOW} epochs=1000000 checkpoint_s=0.5 launcher=manual control.tls={tls}")
     with shared_fork_server() as fork_server:
-        conducting = asyncio.create_task(conduct(plan, folder))
+        conducting = asyncio.create_task(Runner(plan, folder).run())
         try:
             files = {role: folder / "credentials" / f"{role}.json" for role in plan.links}
             await until(lambda: all(file.exists() for file in files.values()))
@@ -119,7 +119,7 @@ async def test_outsiders_are_refused_and_the_run_is_unharmed(fork_server, tmp_pa
         await ours.goes_on()
 
     assert ours.run.summary["recoveries"] == []
-    await conduct(plan_for(f"{TINY} epochs={ours.run.summary['epochs']}"), tmp_path / "undisturbed")
+    await Runner(plan_for(f"{TINY} epochs={ours.run.summary['epochs']}"), tmp_path / "undisturbed").run()
     assert results_of(ours.run.path) == results_of(tmp_path / "undisturbed")
 
 

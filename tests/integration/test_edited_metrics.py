@@ -12,7 +12,7 @@ import pytest
 import orchestrator
 from orchestrator.cli.app import main
 from orchestrator.config import parse_assignments
-from orchestrator.storage.locking import hold
+from orchestrator.storage.locking import lock_folder
 from orchestrator.storage.metrics_file import MetricsFile
 from orchestrator.storage.paths import as_path
 from quidpro.errors import BadInput
@@ -149,8 +149,8 @@ def test_without_flock_a_stale_lock_says_how_to_go_on(tmp_path, monkeypatch):
 
     monkeypatch.setattr("fcntl.flock", no_flock)
     (lock := tmp_path / ".lock").write_text("4242\nanother-node\n")
-    with pytest.raises(BadInput, match=f"delete {lock}"), hold(tmp_path):
+    with pytest.raises(BadInput, match=f"delete {lock}"), lock_folder(tmp_path):
         pass
     lock.unlink()
-    with hold(tmp_path):
+    with lock_folder(tmp_path):
         assert lock.exists()

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from orchestrator.launchers.local import fork_client as fork_server_module
-from orchestrator.runtime.session import wait_for
+from orchestrator.runtime.event_loop import run_blocking
 from quidpro.errors import RunFailed
 from tests.support.failures import TINY, Meddler, play, results_of, summary_of
 
@@ -100,5 +100,5 @@ def test_the_orchestrator_starts_a_command_without_running_fork_handlers():
 
     forks = []
     os.register_at_fork(before=lambda: forks.append(True))
-    assert wait_for(start_one()) == 0
+    assert run_blocking(start_one()) == 0
     assert not forks

@@ -12,7 +12,7 @@ import pytest
 from orchestrator.launchers import user_code
 from orchestrator.launchers.local.fork_client import shared_fork_server
 from orchestrator.launchers.manual import ManualLauncher
-from orchestrator.runtime.session import conduct
+from orchestrator.runtime.runner import Runner
 from orchestrator.worker.credential_files import (
     decode,
     encode,
@@ -76,7 +76,7 @@ async def test_a_role_whose_connection_breaks_joins_again(fork_server, tmp_path)
 
     words = f"{TINY} epochs=12"
     cut = Meddler({2: lambda _: ends[0].transport.abort()})
-    running = asyncio.create_task(conduct(plan_for(f"{words} launcher=manual"), folder, [cut]))
+    running = asyncio.create_task(Runner(plan_for(f"{words} launcher=manual"), folder, [cut]).run())
     await asyncio.to_thread(wait_until, (folder / "credentials/1.json").exists)
     env = read_credentials(folder / "credentials/env.json")
     fork_agents(folder / "credentials")
@@ -86,7 +86,7 @@ async def test_a_role_whose_connection_breaks_joins_again(fork_server, tmp_path)
         assert guest.returncode == 0, guest.stderr
         await running
     assert "left the run" in guest.stderr
-    assert results_of(folder) == results_of(await conduct(plan_for(words), tmp_path / "undisturbed"))
+    assert results_of(folder) == results_of(await Runner(plan_for(words), tmp_path / "undisturbed").run())
 
 
 def test_a_role_that_nobody_starts_ends_a_run_with_a_deadline(train):
@@ -185,11 +185,11 @@ def test_only_what_a_plugin_imports_is_packed_for_other_hosts(tmp_path, monkeypa
 
 def test_compose_up_refuses_a_run_that_its_containers_cannot_play(monkeypatch):
     monkeypatch.setenv("QUIDPRO_AGENT_CONTAINERS", "2")
-    assert ManualLauncher.survey(plan_for("agents=2 transport=grpc"), 3).on_loopback
+    assert ManualLauncher(plan_for("agents=2 transport=grpc"), 3).endpoint.on_loopback
     with pytest.raises(BadInput, match="Set QUIDPRO_AGENTS=4"):
-        ManualLauncher.survey(plan_for("agents=4 transport=grpc"), 5)
+        ManualLauncher(plan_for("agents=4 transport=grpc"), 5)
     with pytest.raises(BadInput, match="several seeds"):
-        ManualLauncher.survey(plan_for("agents=2 transport=memory seeds=2"), 2)
+        ManualLauncher(plan_for("agents=2 transport=memory seeds=2"), 2)
 
 
 def test_a_refused_join_leaves_the_credentials_in_their_folder(tmp_path):

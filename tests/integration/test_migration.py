@@ -15,7 +15,7 @@ from orchestrator.config.migration import migrate
 from orchestrator.config.resolve import CATALOGUE
 from orchestrator.config.sources import read_file, to_yaml
 from orchestrator.experiments.evaluation.preparation import prepare
-from orchestrator.experiments.sweeps import place
+from orchestrator.experiments.sweeps import assign_folders
 from orchestrator.storage.checkpoints import Checkpoints
 from orchestrator.storage.results import Run
 from quidpro.errors import BadInput
@@ -145,10 +145,10 @@ def test_an_evaluation_plays_it_as_it_was_trained(old):
 
 
 def test_a_sweep_continues_it_only_under_the_former_value(old):
-    (job,) = place(expand(None, parse_axes(f"{FORMER} epochs=3".split())), old.parent)
+    (job,) = assign_folders(expand(None, parse_axes(f"{FORMER} epochs=3".split())), old.parent)
     assert job.path == old
     with pytest.raises(BadInput, match=r"holds a run with learner\.normalise=false"):
-        place(expand(None, parse_axes(f"{WORDS} epochs=3".split())), old.parent)
+        assign_folders(expand(None, parse_axes(f"{WORDS} epochs=3".split())), old.parent)
 
 
 def test_the_folder_of_the_first_release_keeps_its_variant_of_mediate():

@@ -14,7 +14,7 @@ import pytest
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
-from orchestrator.runtime.session import conduct
+from orchestrator.runtime.runner import Runner
 from orchestrator.runtime.watchers.exporter import Exporter
 from orchestrator.storage.results import Run
 from tests.support.failures import TINY, Meddler, play, signalling
@@ -105,8 +105,8 @@ async def test_every_query_has_data_and_the_final_counts_arrive(fork_server, tmp
     live, stalled = Meddler(), Meddler()
     words = f"{TINY} network.delay_ms=50 network.loss=0.1"
     runs = [
-        asyncio.create_task(conduct(plan_for(f"{words} epochs=1000000"), tmp_path / "live", [live])),
-        asyncio.create_task(conduct(plan_for("launcher=manual"), tmp_path / "stalled", [stalled])),
+        asyncio.create_task(Runner(plan_for(f"{words} epochs=1000000"), tmp_path / "live", [live]).run()),
+        asyncio.create_task(Runner(plan_for("launcher=manual"), tmp_path / "stalled", [stalled]).run()),
     ]
 
     def has_data(expression):
@@ -132,7 +132,7 @@ async def test_every_query_has_data_and_the_final_counts_arrive(fork_server, tmp
     # Resumed at the same port, the run is over well within one scrape interval of its last epoch.
     epochs = Run(tmp_path / "live").summary["epochs"] + 3
     plan = plan_for(f"{words} epochs={epochs} metrics.port={port} metrics.linger_s=100")
-    run = Run(await conduct(plan, tmp_path / "live", resuming=True))
+    run = Run(await Runner(plan, tmp_path / "live", resuming=True).run())
     wait_until(lambda: stored_totals(server) == traffic_totals(run), 20)
 
 

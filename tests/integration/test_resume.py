@@ -14,7 +14,8 @@ import pytest
 
 import orchestrator
 from orchestrator.launchers.local.fork_client import shared_fork_server
-from orchestrator.runtime.session import conduct, wait_for
+from orchestrator.runtime.event_loop import run_blocking
+from orchestrator.runtime.runner import Runner
 from quidpro.errors import BadInput, RunFailed
 from tests.support.failures import TINY, Meddler, files_of, play, results_of, signalling, summary_of
 from tests.support.runs import command_that_heeds, plan_for, wait_until
@@ -198,7 +199,7 @@ def test_a_resume_that_cannot_go_on_says_why_and_changes_nothing(half, meddle, s
 def test_a_folder_that_holds_a_run_is_never_overwritten(half):
     before = files_of(half)
     with pytest.raises(BadInput, match="never overwritten"):
-        wait_for(conduct(plan_for(TINY), half))
+        run_blocking(Runner(plan_for(TINY), half).run())
     assert files_of(half) == before
 
 

@@ -36,15 +36,16 @@ def tiny(tmp_path):
 @pytest.fixture
 def crowds(monkeypatch):
     """How many runs were under way when each began."""
-    counts, under_way, conduct = [], set(), batch.conduct
+    counts, under_way, run = [], set(), batch.Runner.run
 
-    async def counting(plan, path, *more, **options):
-        under_way.add(path)
+    async def counting(runner):
+        under_way.add(runner)
         counts.append(len(under_way))
-        await conduct(plan, path, *more, **options)
-        under_way.remove(path)
+        path = await run(runner)
+        under_way.remove(runner)
+        return path
 
-    monkeypatch.setattr(batch, "conduct", counting)
+    monkeypatch.setattr(batch.Runner, "run", counting)
     return counts
 
 

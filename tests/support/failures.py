@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from agent_node.protocols.si_mate import SiMate
-from orchestrator.runtime.session import conduct, wait_for
+from orchestrator.runtime.event_loop import run_blocking
+from orchestrator.runtime.runner import Runner
 from orchestrator.runtime.watchers import Watcher
 from tests.support.runs import plan_for
 
@@ -76,7 +77,9 @@ def signalling(role, number):
 def play(words, folder, meddler=None, **options):
     """A run, or its resumption, without the plot."""
     resuming = (folder / "config.yaml").exists()
-    return wait_for(conduct(plan_for(words), folder, [meddler or Meddler()], resuming=resuming, **options))
+    return run_blocking(
+        Runner(plan_for(words), folder, [meddler or Meddler()], resuming=resuming, **options).run()
+    )
 
 
 def summary_of(folder):

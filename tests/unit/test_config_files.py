@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from orchestrator.cli import split_source
 from orchestrator.config import gather, resolve
 from orchestrator.config.sources import MAX_FILE_BYTES, read_file, to_yaml
-from orchestrator.runtime.session import conduct, wait_for
+from orchestrator.runtime.event_loop import run_blocking
+from orchestrator.runtime.runner import Runner
 from quidpro.errors import BadInput
 from tests.support.failures import TINY, play, results_of
 from tests.support.runs import plan_for
@@ -104,7 +105,7 @@ def test_config_yaml_reads_back_as_it_was_written(tmp_path_factory, value):
 
 def test_a_runs_config_repeats_it_in_a_folder_with_spaces_and_accents(fork_server, tmp_path):
     first = play(f"{TINY} epochs=2 transport=memory learner.lr=1e-5", tmp_path / "première série [1]")
-    again = wait_for(conduct(resolve(gather(first / "config.yaml", {})), tmp_path / "数 2"))
+    again = run_blocking(Runner(resolve(gather(first / "config.yaml", {})), tmp_path / "数 2").run())
     assert results_of(again) == results_of(first)
 
 

@@ -37,7 +37,7 @@ def engine(tmp_path, monkeypatch):
 @pytest.mark.parametrize("name", ["Docker Desktop", "Docker Desktop (containerized)"])
 def test_docker_desktop_is_known_by_either_name(engine, name):
     engine(name)
-    assert ComposeLauncher.survey(plan_for("launcher=compose"), 3).known_as == "host.docker.internal"
+    assert ComposeLauncher(plan_for("launcher=compose"), 3).endpoint.known_as == "host.docker.internal"
 
 
 @pytest.mark.parametrize(("security", "user"), [(ROOTFUL, "1000:1000"), (ROOTLESS, "0:0")])
@@ -54,7 +54,7 @@ def test_prometheus_runs_as_the_owner_of_its_folder(engine, monkeypatch, tmp_pat
 def test_a_rootless_engine_asks_for_an_address(engine):
     engine(security=ROOTLESS)
     with pytest.raises(BadInput, match=r"rootless.*Set control\.host"):
-        ComposeLauncher.survey(plan_for("launcher=compose"), 3)
+        ComposeLauncher(plan_for("launcher=compose"), 3)
 
 
 @pytest.mark.parametrize(("given", "base"), [("", "python:3.14-slim"), ("mine:1", "mine:1")])

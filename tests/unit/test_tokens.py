@@ -11,7 +11,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from agent_node.agent import Agent
 from env_server.server import EnvServer
-from orchestrator.runtime.session import conduct
+from orchestrator.runtime.runner import Runner
 from orchestrator.runtime.watchers import Watcher
 from orchestrator.storage.results import Run
 from quidpro.wire.frames import ENV_KINDS
@@ -136,7 +136,7 @@ class Scraper(Watcher):
 @pytest.mark.usefixtures("fork_server")
 async def test_every_count_of_the_worked_episode_agrees(tmp_path):
     scraper = Scraper()
-    run = Run(await conduct(plan_for(f"{WORKED} epochs=2 episodes=3 seeds=2"), tmp_path, [scraper]))
+    run = Run(await Runner(plan_for(f"{WORKED} epochs=2 episodes=3 seeds=2"), tmp_path, [scraper]).run())
     by_hand = {"improvement": 18 * 12, "request": 4 * 12, "response": 4 * 12}
     peers = run.traffic[~run.traffic["kind"].isin(ENV_KINDS)]
     for column in ("messages", "delivered"):

@@ -71,7 +71,7 @@ def add_comparisons(
 ) -> dict[str, Table]:
     """Adds each section's figures and tables, then the runs' settings. Returns the tables of results."""
     names = zip(folder_names(runs), runs, strict=True)
-    if unfinished := [name for name, run in names if run.summary.get("status") != "done"]:
+    if unfinished := [name for name, run in names if not run.done]:
         page.text(f"Not finished: {'; '.join(unfinished)}.", warning=True)
     for warning in _warnings(runs, sections):
         page.text(warning, warning=True)

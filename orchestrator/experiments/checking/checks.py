@@ -13,7 +13,8 @@ from env_server.games import GAMES
 from orchestrator.config import resolve
 from orchestrator.config.sources import Flat
 from orchestrator.experiments.checking.dry_run import Record, dry_run
-from orchestrator.runtime.session import conduct, wait_for
+from orchestrator.runtime.event_loop import run_blocking
+from orchestrator.runtime.runner import Runner
 from orchestrator.storage.epoch import is_count
 from orchestrator.storage.results import Run
 from orchestrator.worker.deadlines import RoleFailed
@@ -143,7 +144,7 @@ class Checks:
     def _travels(self) -> None:
         with tempfile.TemporaryDirectory() as folder:
             metrics = Run(
-                wait_for(conduct(self._with({"transport": "grpc", "timeout_s": 60}), Path(folder)))
+                run_blocking(Runner(self._with({"transport": "grpc", "timeout_s": 60}), Path(folder)).run())
             ).metrics
         expected, found = {}, {}
         for (epoch, name), values in self._first.items():

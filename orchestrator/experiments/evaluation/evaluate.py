@@ -36,7 +36,7 @@ def evaluate(
         given["trace.epochs"] = 1
     evaluation = prepare(as_path(folder), given)
     path = as_path(out) if out else _fresh_path(evaluation.trained.run.path)
-    played = execute(evaluation.plan, path, quiet, fill=evaluation.fill)
+    played = execute(evaluation.plan, path, quiet, initialise=evaluation.initialise)
     if gif:
         # Only a GIF waits for the drawing libraries.
         from orchestrator.analysis.traces.animation import write_gif

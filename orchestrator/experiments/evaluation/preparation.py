@@ -32,7 +32,7 @@ class Evaluation:
     trained: Trained
     cross_plays: list[CrossPlay]
 
-    def fill(self, folder: RunFolder) -> None:
+    def initialise(self, folder: RunFolder) -> None:
         """Gives a new run folder the trained agents, as its first checkpoint."""
         borrowed = {
             cross_play.agent: _origin(cross_play.lender) | {"seeds": cross_play.seeds}

@@ -3,7 +3,6 @@
 import sys
 from pathlib import Path
 
-from orchestrator.launchers.base import Broker
 from quidpro.wire.certificates import issue
 from quidpro.wire.credentials import certified_name
 
@@ -15,10 +14,10 @@ def make_keys() -> dict[str, str]:
     return files | {"authority.pem": issued["broker"].authority}
 
 
-def make_broker() -> Broker:
-    keys = make_keys()
+def take_client_access(keys: dict[str, str]) -> dict[str, str]:
+    """What workers need in order to connect. Their key leaves `keys`, as the broker has no use for it."""
     url = f"mqtts://{certified_name('broker')}"
-    return Broker({"url": url, "ca": keys["authority.pem"], "identity": keys.pop("client.pem")}, keys)
+    return {"url": url, "ca": keys["authority.pem"], "identity": keys.pop("client.pem")}
 
 
 def write_keys(files: dict[str, str], folder: Path) -> None:

@@ -12,9 +12,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from orchestrator.launchers import user_code
-from orchestrator.launchers.base import Endpoint, Launch, Launcher, choose_endpoint
+from orchestrator.launchers.base import Endpoint, Launcher, choose_endpoint
 from orchestrator.launchers.compose import docker
-from orchestrator.launchers.compose.broker_keys import make_broker
+from orchestrator.launchers.compose.broker_keys import make_keys, take_client_access
 from orchestrator.launchers.compose.project import Project
 from orchestrator.worker.credential_files import encode
 from quidpro.addresses import join_address
@@ -26,76 +26,67 @@ from quidpro.wire.credentials import LOOPBACK, Credentials
 _START_S = 15
 _LAST_SCRAPE_S = 30
 # Takes the project down once its input ends, as it does however the orchestrator dies.
-_SWEEPER = 'read -r _; "$@" down --volumes --timeout 5; rm -rf -- "$0"'
+_CLEANUP_SCRIPT = 'read -r _; "$@" down --volumes --timeout 5; rm -rf -- "$0"'
 
 
 class ComposeLauncher(Launcher):
-    def __init__(self, launch: Launch) -> None:
-        super().__init__(launch)
-        self.join_timeout_s = launch.plan.run.timeout_s + _START_S * len(launch.plan.links)
-        self._log = launch.logs / "compose.log"
-        self._sweeper: subprocess.Popen[bytes] | None = None
-        self._attached: dict[str, asyncio.Task[None]] = {}
-
-    @classmethod
-    def survey(cls, plan: Plan, workers: int) -> Endpoint:
+    def __init__(self, plan: Plan, workers: int) -> None:
+        super().__init__(plan, workers)
         docker.check_engine()
-        code = user_code.pack(plan)
+        self._code = user_code.pack(plan)
         if (image := plan.run.compose.image) and not docker.has_image(image):
             raise BadInput(f"compose.image={image}: Docker has no such image; build or pull it first")
-        if docker.is_desktop() and not plan.run.control.host:
-            endpoint = dataclasses.replace(choose_endpoint(plan, LOOPBACK), known_as="host.docker.internal")
-        elif docker.is_rootless() and not plan.run.control.host:
-            raise BadInput(
-                "the bridge of a rootless Docker engine does not lead to this machine. "
-                "Set control.host to the machine's address on its network."
-            )
-        else:
-            endpoint = choose_endpoint(plan, plan.run.control.host or docker.gateway())
-        if endpoint.on_loopback:
-            raise BadInput(f"control.host={plan.run.control.host}: containers cannot reach loopback")
-        wants_broker = plan.run.transport == "mqtt" and not plan.run.mqtt.url
-        return dataclasses.replace(endpoint, code=code, broker=make_broker() if wants_broker else None)
+        self.endpoint = _endpoint_for_containers(plan)
+        if plan.run.transport == "mqtt" and not plan.run.mqtt.url:
+            self._broker_keys = make_keys()
+            self.broker_access = take_client_access(self._broker_keys)
+        self.join_timeout_s = plan.run.timeout_s + _START_S * len(plan.links)
+        self._cleanup: subprocess.Popen[bytes] | None = None
+        self._attached: dict[str, asyncio.Task[None]] = {}
 
-    async def start(self, all_credentials: Sequence[Credentials]) -> None:
-        if not self._sweeper:
-            await self._create([credentials.worker for credentials in all_credentials])
-        for credentials in all_credentials:
+    @property
+    def _log(self) -> Path:
+        return self.context.logs / "compose.log"
+
+    async def start(self, workers: Sequence[Credentials]) -> None:
+        if not self._cleanup:
+            await self._create([credentials.worker for credentials in workers])
+        for credentials in workers:
             if earlier := self._attached.pop(credentials.worker, None):
                 await self._run("docker", "stop", "-t", "0", self._project.container(credentials.worker))
                 await asyncio.wait([earlier])
             self._attached[credentials.worker] = asyncio.create_task(self._attach(credentials))
 
     async def close(self, grace_s: float) -> None:
-        if not self._sweeper:
+        if not self._cleanup:
             return
         try:
             if grace_s and self._attached:
                 await asyncio.wait(self._attached.values(), timeout=grace_s + _START_S)
-                await self.launch.context.page.await_last_scrape(self.launch.notify, _LAST_SCRAPE_S)
+                await self.context.await_last_scrape(_LAST_SCRAPE_S)
         finally:
             attached, self._attached = self._attached, {}
             for task in attached.values():
                 task.cancel()
-            await asyncio.to_thread(self._sweeper.communicate)
+            await asyncio.to_thread(self._cleanup.communicate)
 
     async def _create(self, workers: Sequence[str]) -> None:
-        launch, endpoint = self.launch, self.launch.context.endpoint
-        image = launch.plan.run.compose.image or await docker.own_image(
-            launch.logs / "image.log", launch.notify
+        context, endpoint = self.context, self.endpoint
+        image = self.plan.run.compose.image or await docker.own_image(
+            context.logs / "image.log", context.notify
         )
         user = await asyncio.to_thread(docker.own_user)
         scratch = Path(tempfile.mkdtemp(prefix="quidpro-"))
         project = self._project = Project(f"quidpro-{secrets.token_hex(4)}", scratch, user)
-        project.add_workers(workers, image, endpoint.code)
-        target = join_address(endpoint.known_as or endpoint.host, launch.context.page.serve(endpoint.host))
-        project.add_monitoring(target, launch.logs.parent / "prometheus")
-        if endpoint.broker:
-            project.add_broker(endpoint.broker.keys)
+        project.add_workers(workers, image, self._code)
+        target = join_address(endpoint.known_as or endpoint.host, context.serve_metrics(endpoint.host))
+        project.add_monitoring(target, context.logs.parent / "prometheus")
+        if self.broker_access:
+            project.add_broker(self._broker_keys)
         compose = project.write()
         with self._log.open("ab") as log:
-            self._sweeper = subprocess.Popen(
-                ["/bin/sh", "-c", _SWEEPER, scratch, *compose],
+            self._cleanup = subprocess.Popen(
+                ["/bin/sh", "-c", _CLEANUP_SCRIPT, scratch, *compose],
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,
@@ -107,13 +98,13 @@ class ComposeLauncher(Launcher):
             await self._run(*compose, "start", *helpers)
         for service, port in {"prometheus": "9090", "grafana": "3000"}.items():
             if service in helpers:
-                launch.notify(
+                context.notify(
                     f"{service.title()} at http://{await self._run(*compose, 'port', service, port)}"
                 )
 
     async def _run(self, *command: str) -> str:
-        """The sweeper waits for the command, which would otherwise create what it has just removed."""
-        assert self._sweeper and self._sweeper.stdin
+        """The clean-up script waits for the command, which might else create what it has removed."""
+        assert self._cleanup and self._cleanup.stdin
         with self._log.open("ab") as log:
             process = await asyncio.create_subprocess_exec(
                 *command,
@@ -121,7 +112,7 @@ class ComposeLauncher(Launcher):
                 stdout=subprocess.PIPE,
                 stderr=log,
                 start_new_session=True,
-                pass_fds=[self._sweeper.stdin.fileno()],
+                pass_fds=[self._cleanup.stdin.fileno()],
             )
         output, _ = await process.communicate()
         if process.returncode:
@@ -129,15 +120,10 @@ class ComposeLauncher(Launcher):
         return os.fsdecode(output).strip()
 
     async def _attach(self, credentials: Credentials) -> None:
-        with (self.launch.logs / f"{credentials.worker}.log").open("ab") as log:
+        with (self.context.logs / f"{credentials.worker}.log").open("ab") as log:
+            container = self._project.container(credentials.worker)
             process = await asyncio.create_subprocess_exec(
-                *(
-                    "docker",
-                    "start",
-                    "--attach",
-                    "--interactive",
-                    self._project.container(credentials.worker),
-                ),
+                *("docker", "start", "--attach", "--interactive", container),
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,
@@ -150,4 +136,21 @@ class ComposeLauncher(Launcher):
             code = await process.wait()
         if self._attached.get(credentials.worker) is asyncio.current_task():
             # Docker reports a signal as a shell does.
-            self.launch.on_exit(credentials.worker, 128 - code if code - 128 in set(signal.Signals) else code)
+            self.context.on_exit(
+                credentials.worker, 128 - code if code - 128 in set(signal.Signals) else code
+            )
+
+
+def _endpoint_for_containers(plan: Plan) -> Endpoint:
+    host = plan.run.control.host
+    if not host and docker.is_desktop():
+        return dataclasses.replace(choose_endpoint(plan, LOOPBACK), known_as="host.docker.internal")
+    if not host and docker.is_rootless():
+        raise BadInput(
+            "the bridge of a rootless Docker engine does not lead to this machine. "
+            "Set control.host to the machine's address on its network."
+        )
+    endpoint = choose_endpoint(plan, host or docker.gateway())
+    if endpoint.on_loopback:
+        raise BadInput(f"control.host={host}: containers cannot reach loopback")
+    return endpoint

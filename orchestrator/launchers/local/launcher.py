@@ -5,25 +5,34 @@ import contextlib
 import functools
 from collections.abc import Sequence
 
-from orchestrator.launchers.base import Launch, Launcher
+from orchestrator.launchers.base import LaunchContext, Launcher, choose_endpoint
 from orchestrator.launchers.local.fork_client import Child, shared_fork_server
-from quidpro.wire.credentials import Credentials
+from quidpro.plan import Plan
+from quidpro.wire.credentials import LOOPBACK, Credentials
 
 # How long a killed worker's exit is waited for.
 _REAPING_S = 5
 
 
 class LocalLauncher(Launcher):
-    def __init__(self, launch: Launch) -> None:
-        super().__init__(launch)
-        self._held = contextlib.ExitStack()
-        self._fork_server = self._held.enter_context(shared_fork_server())
+    def __init__(self, plan: Plan, workers: int) -> None:
+        super().__init__(plan, workers)
+        self.endpoint = choose_endpoint(plan, LOOPBACK)
+        self._stack = contextlib.ExitStack()
         self._children: dict[str, tuple[Child, asyncio.Future[int]]] = {}
 
-    async def start(self, all_credentials: Sequence[Credentials]) -> None:
-        for credentials in all_credentials:
+    @classmethod
+    def warm_up(cls) -> contextlib.AbstractContextManager[object]:
+        return shared_fork_server()
+
+    def open(self, context: LaunchContext) -> None:
+        super().open(context)
+        self._fork_server = self._stack.enter_context(shared_fork_server())
+
+    async def start(self, workers: Sequence[Credentials]) -> None:
+        for credentials in workers:
             self._abandon(credentials.worker)
-            child = self._fork_server.fork(credentials, self.launch.logs / f"{credentials.worker}.log")
+            child = self._fork_server.fork(credentials, self.context.logs / f"{credentials.worker}.log")
             exited = asyncio.wrap_future(child.exited)
             exited.add_done_callback(functools.partial(self._report_exit, credentials.worker))
             self._children[credentials.worker] = child, exited
@@ -31,7 +40,7 @@ class LocalLauncher(Launcher):
             await asyncio.wrap_future(child.due)
 
     async def close(self, grace_s: float) -> None:
-        with self._held:
+        with self._stack:
             try:
                 if exits := [exited for child, exited in self._children.values() if child.due.done()]:
                     await asyncio.wait(exits, timeout=grace_s)
@@ -51,4 +60,4 @@ class LocalLauncher(Launcher):
 
     def _report_exit(self, worker: str, exited: asyncio.Future[int]) -> None:
         if worker in self._children and self._children[worker][1] is exited:
-            self.launch.on_exit(worker, exited.result())
+            self.context.on_exit(worker, exited.result())

@@ -1,12 +1,11 @@
 """Workers as actors, spread over a Ray cluster. Their frames still take quidpro's own links."""
 
 import asyncio
-import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
 from orchestrator.launchers import user_code
-from orchestrator.launchers.base import Endpoint, Launch, Launcher, choose_endpoint
+from orchestrator.launchers.base import Launcher, choose_endpoint
 from orchestrator.launchers.ray import cluster
 from orchestrator.launchers.ray.actor import RayHost
 from orchestrator.worker import ENVIRONMENT
@@ -18,30 +17,26 @@ _QUIET_WAIT_S = 20
 
 
 class RayLauncher(Launcher):
-    """Ray is imported late, so that `survey` can say when it is missing."""
+    """Ray is imported late, so that `capacity` can say when it is missing."""
 
-    def __init__(self, launch: Launch) -> None:
-        super().__init__(launch)
-        self._settings, self._code = launch.plan.run.ray, launch.context.endpoint.code
-        self._actors: dict[str, Any] = {}
-        self._plays: dict[str, asyncio.Task[None]] = {}
-
-    @classmethod
-    def survey(cls, plan: Plan, workers: int) -> Endpoint:
-        cls.capacity(plan, workers)
+    def __init__(self, plan: Plan, workers: int) -> None:
+        super().__init__(plan, workers)
+        self.capacity(plan, workers)
         import ray
 
-        endpoint = choose_endpoint(plan, plan.run.control.host or ray.util.get_node_ip_address())
-        return dataclasses.replace(endpoint, code=user_code.pack(plan))
+        self.endpoint = choose_endpoint(plan, plan.run.control.host or ray.util.get_node_ip_address())
+        self._settings, self._code = plan.run.ray, user_code.pack(plan)
+        self._actors: dict[str, Any] = {}
+        self._plays: dict[str, asyncio.Task[None]] = {}
 
     @classmethod
     def capacity(cls, plan: Plan, workers: int) -> int:
         return cluster.count_runs(plan.run.ray, workers)
 
-    async def start(self, all_credentials: Sequence[Credentials]) -> None:
+    async def start(self, workers: Sequence[Credentials]) -> None:
         import ray
 
-        for credentials in all_credentials:
+        for credentials in workers:
             self._end(credentials.worker)
             self._actors[credentials.worker] = (
                 ray.remote(RayHost)
@@ -52,15 +47,15 @@ class RayLauncher(Launcher):
                 )
                 .remote(credentials.worker)
             )
-        placed = asyncio.gather(*(self._place(credentials) for credentials in all_credentials))
+        placed = asyncio.gather(*(self._place(credentials) for credentials in workers))
         notice = asyncio.get_running_loop().call_later(
-            _QUIET_WAIT_S, self.launch.notify, "Waiting for Ray to place the roles."
+            _QUIET_WAIT_S, self.context.notify, "Waiting for Ray to place the roles."
         )
         try:
             await asyncio.wait_for(placed, self._settings.wait_s)
         except TimeoutError:
             waiting = ", ".join(
-                credentials.worker for credentials in all_credentials if credentials.worker not in self._plays
+                credentials.worker for credentials in workers if credentials.worker not in self._plays
             )
             raise RunFailed(
                 f"Ray found no room for role {waiting} in {self._settings.wait_s:g} s. "
@@ -102,7 +97,7 @@ class RayLauncher(Launcher):
         except RayError as error:
             code, output = 1, f"{error}\n"
         self._write(credentials.worker, output)
-        self.launch.on_exit(credentials.worker, code)
+        self.context.on_exit(credentials.worker, code)
 
     def _end(self, worker: str) -> None:
         import ray
@@ -113,5 +108,5 @@ class RayLauncher(Launcher):
             ray.kill(actor)
 
     def _write(self, worker: str, text: str) -> None:
-        with (self.launch.logs / f"{worker}.log").open("a") as log:
+        with (self.context.logs / f"{worker}.log").open("a") as log:
             log.write(text)

@@ -1,0 +1,24 @@
+"""The one reader of summary.json, which `RunFolder` writes."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from quidpro.errors import BadInput
+
+
+def read_summary(folder: Path) -> dict[str, Any]:
+    """Empty until the run has written it."""
+    path = folder / "summary.json"
+    try:
+        return dict(json.loads(path.read_bytes())) if path.exists() else {}
+    except (TypeError, ValueError) as error:
+        raise BadInput(
+            f"{path} is damaged ({error}); delete it, and `quidpro resume` writes it anew"
+        ) from None
+
+
+def is_done(summary: Mapping[str, Any], epochs: int | None = None) -> bool:
+    """Whether the run came to its end and, if `epochs` is given, did so after that many."""
+    return summary.get("status") == "done" and epochs in (None, summary.get("epochs"))
