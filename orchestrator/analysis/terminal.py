@@ -5,6 +5,7 @@ from rich.console import Console
 from rich.table import Table
 
 from orchestrator.storage.epoch import is_count
+from orchestrator.storage.figure_names import display_name
 from orchestrator.storage.metrics_file import FINAL_EPOCHS
 from orchestrator.storage.results import Run
 from quidpro.exchange.meter import COUNT_NAMES
@@ -39,7 +40,8 @@ def show_results(run: Run) -> None:
         of_one_agent = name.rpartition("_")[2].isdigit()
         if not is_count(name) and not (of_one_agent and config["agents"] > _MOST_AGENTS_LISTED):
             spread = "" if figure["std"] is None else f"{figure['std']:.3f}"
-            results.add_row(name, "infinite" if figure["mean"] is None else f"{figure['mean']:.3f}", spread)
+            mean = "infinite" if figure["mean"] is None else f"{figure['mean']:.3f}"
+            results.add_row(display_name(name), mean, spread)
 
     shared = f"seeds={config['seeds']} episodes={config['episodes']} window={config['network.window']}"
     traffic = table(f"Traffic of all agents ({shared})", "kind", *COUNT_NAMES)

@@ -20,7 +20,7 @@ def main(arguments: argparse.Namespace) -> None:
 
     source, words = split_source(arguments.settings)
     done = sweep_axes(source, parse_axes(words), Path(arguments.out), arguments.cores, quiet=False)
-    results = table("Final efficiency", "run", "mean", "sd of seeds")
+    results = table("Final welfare", "run", "mean", "sd of seeds")
     for run in done.runs:
         final = run.summary["final"]["efficiency"]
         spread = "" if final["std"] is None else f"{final['std']:.3f}"

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from orchestrator.analysis.plots.policy import draw_policy
 from orchestrator.analysis.reports.compare import Sections, add_comparisons, styles_of
-from orchestrator.analysis.reports.page import Page, Table
-from orchestrator.analysis.reports.plots import Panel, side_by_side
+from orchestrator.analysis.reports.page import Page, ReportTable
+from orchestrator.analysis.reports.plots import CurvePanel, side_by_side
 from orchestrator.analysis.reports.series import Series, read_series
 from orchestrator.analysis.terminal import show
 from orchestrator.experiments.batch import Job
@@ -70,7 +70,7 @@ def report_claims(
         if (one := series.get((profile, experiment))) and one.has("action_c_0"):
             page.heading(title := f"Policies of {experiment.label}, {profile} profile")
             caption = "The mean over seeds, in a 95% t interval. C is to cooperate, and D to defect."
-            with page.image(title, caption) as paths:
+            with page.plot_files(title, caption) as paths:
                 draw_policy(one.runs[0], *paths)
     add_comparisons(page, list(runs.values()), sections, baseline=paper.baseline)
     path = page.write()
@@ -86,7 +86,7 @@ def _heading(title: str, profile: str) -> str:
 def _add_headline(page: Page, paper: Paper, sections: Sections, profile: str) -> None:
     several = len(dict(paper.headline)) > 1
     panels = [
-        Panel(figure, series, title * several)
+        CurvePanel(figure, series, title * several)
         for title, figure in paper.headline
         if (series := sections.get(_heading(title, profile)))
     ]
@@ -118,11 +118,13 @@ def _add_verdicts(page: Page, claims: Sequence[Claim], verdicts: Verdicts) -> No
         "hold 95% t intervals. Of several leads, the least sure is shown. A claim fails if its test "
         "is not met, even if only for want of seeds."
     )
-    page.table("claims", caption, Table(rows, words=len(rows[0])))
+    page.table("claims", caption, ReportTable(rows, text_columns=len(rows[0])))
     for name, more in others:
         rows = [{"Claim": claim.statement, **row} for claim, row in zip(claims, more, strict=True)]
         page.heading(f"Claims: {name}")
-        page.table(f"claims {name}", "The tests are those of the first table.", Table(rows, words=3))
+        page.table(
+            f"claims {name}", "The tests are those of the first table.", ReportTable(rows, text_columns=3)
+        )
 
 
 def judge(claim: Claim, reading: Reading, finished: Mapping[Trial, Series]) -> dict[str, str]:

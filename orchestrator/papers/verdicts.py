@@ -10,6 +10,7 @@ from orchestrator.analysis.reports.series import Series
 from orchestrator.analysis.reports.statistics import epochs_to_reach, mean, t_interval
 from orchestrator.analysis.reports.tables import level_between, smoothing
 from orchestrator.papers.base import Finding
+from orchestrator.storage.figure_names import display_name
 
 
 def beats(winners: Sequence[Series], losers: Sequence[Series], figure: str = "efficiency") -> Finding:
@@ -22,13 +23,13 @@ def beats(winners: Sequence[Series], losers: Sequence[Series], figure: str = "ef
     ours, theirs = (float(mean(one.final(figure))) for one in (winner, loser))
     return Finding(
         bool(low > 0),
-        f"{_words(figure)} {number(ours)} ({winner.label}) against {number(theirs)} ({loser.label}), "
+        f"{display_name(figure)} {number(ours)} ({winner.label}) against {number(theirs)} ({loser.label}), "
         f"difference {span(low, high, 3)}",
     )
 
 
 def learns_faster(quick: Series, *others: Series) -> Finding:
-    """Whether it needs fewer epochs than each other, to come most of the way to the lowest final efficiency.
+    """Whether it needs fewer epochs than each other, to come most of the way to the lowest final welfare.
 
     A seed that never gets there counts as one epoch more than was played.
     """
@@ -57,9 +58,5 @@ def surely_within(series: Series, figure: str, above: float = -np.inf, below: fl
     """Whether the whole interval of the final mean lies between the bounds."""
     final = series.final(figure)
     low, high = t_interval(final)
-    measured = f"{_words(figure)} {number(float(mean(final)), 3)} {span(low, high, 3)}"
+    measured = f"{display_name(figure)} {number(float(mean(final)), 3)} {span(low, high, 3)}"
     return Finding(bool(above < low and high < below), measured)
-
-
-def _words(figure: str) -> str:
-    return figure.replace("_", " ")

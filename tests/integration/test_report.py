@@ -12,7 +12,7 @@ from matplotlib.text import Text
 
 from orchestrator import load, report
 from orchestrator.analysis.reports import plots
-from orchestrator.analysis.reports.page import Page, Table
+from orchestrator.analysis.reports.page import Page, ReportTable
 from orchestrator.analysis.reports.series import Series, read_series, sort_into_sections
 from orchestrator.storage.results import Run, find_runs
 from quidpro.errors import BadInput
@@ -160,7 +160,7 @@ def test_the_table_has_each_statistic_of_runs_under_way(reported):
     assert f"Not finished: {ODD_NAME}; late." in "".join(Parsed(reported).texts)
 
 
-def test_the_page_holds_its_figures_and_each_is_a_file_too(reported):
+def test_the_page_holds_its_plots_and_each_is_a_file_too(reported):
     tags = Parsed(reported).tags
     embedded = [re.search(r"base64,(\S+)", found["src"])[1] for tag, found in tags if tag == "img"]
     names = [f"{name}-coin-2-agents" for name in ("curves", "welfare", "traffic")]
@@ -181,10 +181,10 @@ def test_a_name_stays_text_in_html_csv_and_latex(reported):
 
 
 def test_latex_does_not_take_a_row_for_an_argument_of_the_line_break():
-    assert "{[}1, $-$2{]} \\\\\n{*} \\\\" in Table([{"a": "[1, −2]"}, {"a": "*"}]).as_latex()
+    assert "{[}1, $-$2{]} \\\\\n{*} \\\\" in ReportTable([{"a": "[1, −2]"}, {"a": "*"}]).as_latex()
 
 
-def test_a_name_stays_text_in_a_figure(tmp_path, monkeypatch):
+def test_a_name_stays_text_in_a_plot(tmp_path, monkeypatch):
     drawn, name = set(), ODD_NAME[1:]
     draw = Text.draw
     monkeypatch.setattr(Text, "draw", lambda text, to: (drawn.add(text.get_text()), draw(text, to)))
@@ -235,9 +235,9 @@ def test_folders_with_nothing_to_report_are_refused(tmp_path):
             report(path)
 
 
-def test_cross_play_is_named_by_its_loans_and_never_pooled_with_self_play(tmp_path):
-    loan = {"1": {"run": "/runs/b", "seeds": [4]}}
-    for seed, (trained, borrowed) in enumerate([("a", {}), ("a", loan), ("b", {})]):
+def test_cross_play_is_named_by_its_borrowed_agents_and_never_pooled_with_self_play(tmp_path):
+    borrowed_agent = {"1": {"run": "/runs/b", "seeds": [4]}}
+    for seed, (trained, borrowed) in enumerate([("a", {}), ("a", borrowed_agent), ("b", {})]):
         folder = fake_run(tmp_path / str(seed), f"protocol=mate seed={seed}", efficiency=FLAT)
         (folder / "eval.json").write_text(json.dumps({"run": f"/runs/{trained}", "borrowed": borrowed}))
     labels = ["mate eval=a", "mate borrow.1=b@4", "mate eval=b"]
@@ -281,7 +281,7 @@ def test_a_new_report_removes_the_files_of_the_one_before_and_no_others(tmp_path
     (tmp_path / "mine.csv").touch()
     for name in ("first", "second"):
         page = Page(tmp_path, "")
-        page.table(name, "", Table([{"a": "1"}]))
+        page.table(name, "", ReportTable([{"a": "1"}]))
         page.write()
     assert {path.name for path in tmp_path.iterdir()} == {
         "mine.csv",

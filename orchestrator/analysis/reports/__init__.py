@@ -1,1 +1,1 @@
-"""Figures and tables that compare runs, on one HTML page."""
+"""`quidpro report`: plots and tables that compare runs, on one HTML page."""

@@ -8,10 +8,11 @@ import numpy as np
 
 from orchestrator.analysis.loading import folder_names
 from orchestrator.analysis.reports import plots, tables
-from orchestrator.analysis.reports.page import Page, Table
+from orchestrator.analysis.reports.page import Page, ReportTable
 from orchestrator.analysis.reports.series import HEADLINES, Series, read_series, sort_into_sections
 from orchestrator.analysis.terminal import show, table
 from orchestrator.config.sources import Folder
+from orchestrator.storage.figure_names import WELFARE, display_name
 from orchestrator.storage.locking import writing_to
 from orchestrator.storage.paths import as_path
 from orchestrator.storage.results import Run, Snapshot, find_runs, warn
@@ -27,7 +28,7 @@ def report(
     /,
     *more: Folder,
     out: Folder | None = None,
-    metric: str = "efficiency",
+    metric: str = WELFARE,
     baseline: str | None = None,
     threshold: float | None = None,
     quiet: bool = False,
@@ -52,7 +53,7 @@ def report(
     if not quiet:
         for heading, result in results.items():
             header, *rows = result.cells
-            shown = table(f"{heading}: {metric}", *header)
+            shown = table(f"{heading}: {display_name(metric)}", *header)
             for row in rows:
                 shown.add_row(*row)
             show(shown)
@@ -65,11 +66,11 @@ def add_comparisons(
     page: Page,
     runs: Sequence[Run],
     sections: Sections,
-    metric: str = "efficiency",
+    metric: str = WELFARE,
     baseline: str | None = None,
     threshold: float | None = None,
-) -> dict[str, Table]:
-    """Adds each section's figures and tables, then the runs' settings. Returns the tables of results."""
+) -> dict[str, ReportTable]:
+    """Adds each section's plots and tables, then the runs' settings. Returns the tables of results."""
     names = zip(folder_names(runs), runs, strict=True)
     if unfinished := [name for name, run in names if not run.done]:
         page.text(f"Not finished: {'; '.join(unfinished)}.", warning=True)

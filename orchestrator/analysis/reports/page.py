@@ -1,4 +1,4 @@
-"""A report's page, and the files beside it. What is written here stays text in every format."""
+"""A report's page, and the files beside it. Users' text is escaped for each format."""
 
 import base64
 import contextlib
@@ -27,13 +27,13 @@ _LATEX = str.maketrans(
 
 
 @dataclass(frozen=True)
-class Table:
-    # Each row's cells by their column, as people read them.
+class ReportTable:
+    # Each row's cells by column, formatted for reading.
     rows: Sequence[Mapping[str, str]]
-    # The same at full precision, where that differs.
+    # The rows at full precision for the CSV file, if they differ.
     exact: Sequence[Mapping[str, Cell]] = ()
-    # How many columns hold words. The rest hold numbers.
-    words: int = 1
+    # How many of the first columns hold text. The rest hold numbers.
+    text_columns: int = 1
 
     @property
     def cells(self) -> list[list[str]]:
@@ -45,7 +45,7 @@ class Table:
     def as_latex(self) -> str:
         """A `tabular` for the booktabs package."""
         head, *body = (" & ".join(cell.translate(_LATEX) for cell in row) + r" \\" for row in self.cells)
-        columns = "".join("l" if index < self.words else "r" for index in range(len(self.cells[0])))
+        columns = ("l" * self.text_columns).ljust(len(self.cells[0]), "r")
         lines = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", head, r"\midrule", *body, r"\bottomrule"]
         return "\n".join([*lines, r"\end{tabular}", ""])
 
@@ -63,19 +63,19 @@ class Page:
         self._blocks.append({"kind": "text", "text": text, "warning": warning})
 
     @contextlib.contextmanager
-    def figure(self, name: str, caption: str, columns: float = 1, rows: float = 1) -> Iterator[Figure]:
-        with self.image(name, caption) as paths, drawing(*paths, columns=columns, rows=rows) as figure:
-            yield figure
+    def plot(self, name: str, caption: str, columns: float = 1, rows: float = 1) -> Iterator[Figure]:
+        with self.plot_files(name, caption) as paths, drawing(*paths, columns=columns, rows=rows) as plot:
+            yield plot
 
     @contextlib.contextmanager
-    def image(self, name: str, caption: str) -> Iterator[list[Path]]:
-        """The paths of a PNG and a PDF, which the block writes."""
+    def plot_files(self, name: str, caption: str) -> Iterator[list[Path]]:
+        """Adds a plot that the caller writes to the two paths given, a PNG and a PDF."""
         paths = self._paths(name, "png", "pdf")
         yield paths
         png = base64.b64encode(paths[0].read_bytes()).decode()
-        self._blocks.append({"kind": "figure", "caption": caption, "files": paths, "png": png})
+        self._blocks.append({"kind": "plot", "caption": caption, "files": paths, "png": png})
 
-    def table(self, name: str, caption: str, table: Table) -> None:
+    def table(self, name: str, caption: str, table: ReportTable) -> None:
         csv, latex = paths = self._paths(name, "csv", "tex")
         write_atomically(csv, table.as_csv())
         write_atomically(latex, table.as_latex().encode())
@@ -87,7 +87,7 @@ class Page:
         path = self._folder / "report.html"
         earlier = path.read_text("utf-8", "replace") if path.exists() else ""
         write_atomically(path, html.encode())
-        # What only the page before linked to would pass for part of this one.
+        # Files left by an earlier report would look like part of this one.
         for name in set(_LINKED.findall(earlier)) - set(_LINKED.findall(html)):
             (self._folder / name).unlink(missing_ok=True)
         return path

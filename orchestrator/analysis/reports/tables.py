@@ -9,9 +9,10 @@ import pandas as pd
 from orchestrator.analysis.labels import differing_keys, is_experimental
 from orchestrator.analysis.loading import folder_names, settings_of
 from orchestrator.analysis.reports import statistics
-from orchestrator.analysis.reports.page import Cell, Page, Table, number, span
+from orchestrator.analysis.reports.page import Cell, Page, ReportTable, number, span
 from orchestrator.analysis.reports.series import Series
 from orchestrator.config.sources import describe
+from orchestrator.storage.figure_names import display_name
 from orchestrator.storage.metrics_file import FINAL_EPOCHS
 from orchestrator.storage.results import Run
 from quidpro.exchange.meter import COUNT_NAMES
@@ -41,7 +42,7 @@ def smoothing(series: Sequence[Series]) -> int:
 
 def results(
     page: Page, title: str, series: Sequence[Series], metric: str, baseline: Series, threshold: float
-) -> Table:
+) -> ReportTable:
     window = smoothing(series)
     exact = [_result(one, metric, baseline, threshold, window) for one in series]
     largest = max([1e-3, *(abs(row["mean"]) for row in exact if math.isfinite(row["mean"]))])
@@ -64,7 +65,7 @@ def results(
             )
         rows.append(shown)
     caption = (
-        f"Final {metric.replace('_', ' ')}, each seed's being the mean of its last {FINAL_EPOCHS} epochs. "
+        f"Final {display_name(metric)}, each seed's being the mean of its last {FINAL_EPOCHS} epochs. "
         "The interval is Student's t over seeds, and IQM is the interquartile mean."
     )
     if len(series) > 1:
@@ -81,7 +82,7 @@ def results(
         {"series": one.label, "metric": metric, "baseline": baseline.label, **row}
         for one, row in zip(series, exact, strict=True)
     ]
-    page.table(f"results {title}", caption, table := Table(rows, named))
+    page.table(f"results {title}", caption, table := ReportTable(rows, named))
     return table
 
 
@@ -120,7 +121,7 @@ def traffic(page: Page, title: str, series: Sequence[Series]) -> None:
         "Under MQTT, frames and bytes count both to the broker and from it."
     )
     if rows:
-        page.table(f"traffic totals {title}", caption, Table(rows, exact, words=2))
+        page.table(f"traffic totals {title}", caption, ReportTable(rows, exact, text_columns=2))
 
 
 def _traffic(label: str, run: Run) -> list[dict[str, Cell]]:
@@ -157,4 +158,4 @@ def settings(page: Page, runs: Sequence[Run]) -> None:
         for key, value in configs[0].items()
         if key not in keys and value is not None and (is_experimental(key) or key == "transport")
     }
-    page.table("runs", f"Settings of every run: {describe(shared)}", Table(rows, words=3))
+    page.table("runs", f"Settings of every run: {describe(shared)}", ReportTable(rows, text_columns=3))

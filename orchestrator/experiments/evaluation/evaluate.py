@@ -11,6 +11,7 @@ from orchestrator.config.sources import Flat, Folder, flatten
 from orchestrator.experiments.evaluation.cross_play import decides_actions
 from orchestrator.experiments.evaluation.preparation import Evaluation, prepare
 from orchestrator.experiments.runs import execute
+from orchestrator.storage.figure_names import WELFARE, display_name
 from orchestrator.storage.paths import as_path
 from orchestrator.storage.results import Run
 
@@ -58,8 +59,8 @@ def _remarks(evaluation: Evaluation, given: Flat) -> list[str]:
     remark = f"These are the agents of {trained.run.path} after epoch {trained.epoch}"
     if evaluation.cross_plays:
         remark += f", with agent {', '.join(str(one.agent) for one in evaluation.cross_plays)} borrowed"
-    if efficiency := trained.run.summary.get("final", {}).get("efficiency"):
-        remark += f". Its training ended at an efficiency of {efficiency['mean']:.3f}"
+    if welfare := trained.run.summary.get("final", {}).get(WELFARE):
+        remark += f". Its training ended with a {display_name(WELFARE)} of {welfare['mean']:.3f}"
     remarks = [f"{remark}."]
     disturbed = any(key.startswith(("deviants.", "network.")) and key != "network.window" for key in given)
     if disturbed and not decides_actions(protocol):

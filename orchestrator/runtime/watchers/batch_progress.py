@@ -10,6 +10,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from orchestrator.runtime.watchers import Watcher
 from orchestrator.runtime.watchers.progress import Notices
 from orchestrator.storage.epoch import Epoch
+from orchestrator.storage.figure_names import WELFARE, display_name
 from orchestrator.storage.totals import Totals
 from quidpro.plan import Plan
 
@@ -76,13 +77,13 @@ class _Follower(Watcher):
             self._display.tell(f"{self._label}: continuing after epoch {totals.epoch}")
 
     def epoch(self, epoch: Epoch, totals: Totals) -> None:
-        efficiency = f"efficiency {epoch.figures['efficiency'].mean():.1f}"
+        welfare = f"{display_name(WELFARE)} {epoch.figures[WELFARE].mean():.1f}"
         if self._display.live:
-            description = f"{self._label}  {efficiency}"
+            description = f"{self._label}  {welfare}"
             self._display.bars.update(self.bar, completed=epoch.number, description=description)
         elif time.monotonic() >= self._due:
             self._due = time.monotonic() + _LINE_INTERVAL_S
-            self._display.tell(f"{self._label}: epoch {epoch.number}/{self._epochs}  {efficiency}")
+            self._display.tell(f"{self._label}: epoch {epoch.number}/{self._epochs}  {welfare}")
 
     def notice(self, text: str) -> None:
         self._display.notice(f"{self._label}: {text}")

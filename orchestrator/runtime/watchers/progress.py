@@ -9,6 +9,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
 from orchestrator.runtime.watchers import Watcher
 from orchestrator.storage.epoch import Epoch
+from orchestrator.storage.figure_names import WELFARE, display_name
 from orchestrator.storage.totals import Totals
 from quidpro.plan import Plan
 from quidpro.wire.frames import ENV_KINDS
@@ -65,7 +66,7 @@ class ProgressDisplay(Notices):
         )
         status = (
             f"{timedelta(seconds=round((run.epochs - epoch.number) / epochs_a_second))} left  "
-            f"{_short(steps_a_second)} steps/s  efficiency {epoch.figures['efficiency'].mean():.1f}  "
+            f"{_short(steps_a_second)} steps/s  {display_name(WELFARE)} {epoch.figures[WELFARE].mean():.1f}  "
             f"{_short(messages)} messages"
         )
         if self._live:
