@@ -21,7 +21,7 @@ class _Source(NamedTuple):
     """Who publishes on a topic, and where this role stands among its receivers."""
 
     sender: str
-    place: int = 0
+    index: int = 0
     receivers: int = 1
 
 
@@ -36,24 +36,29 @@ class MqttTransport(Transport):
         self._routes = {
             peer: ENV_BROKER if ENV in (role, peer) else BROKER for peer in context.plan.links[role]
         }
-        self._lines = {
-            route: BrokerConnection(context.access, context.plan.run.timeout_s, self._hear, self._lose)
+        self._connections = {
+            route: BrokerConnection(
+                context.access, context.plan.run.timeout_s, self._on_publish, self._on_loss
+            )
             for route in dict.fromkeys(self._routes.values())
         }
-        self._audience = self._audience_of(role)
+        self._subscribers = self._subscribers_of(role)
         self._sources: dict[str, _Source] = {}
         self._links: dict[str, SealedLink] = {}
 
     async def listen(self) -> str:
         role = self.role
-        topics = {route: [self._topic(route, "+", role)] for route in self._lines}
+        topics = {route: [self._topic(route, "+", role)] for route in self._connections}
         for peer, route in self._routes.items():
             self._sources[self._topic(route, peer, role)] = _Source(peer)
-            if role in (audience := self._audience_of(peer)):
+            if role in (subscribers := self._subscribers_of(peer)):
                 topics[route].append(topic := self._topic(route, peer, _EVERYONE))
-                self._sources[topic] = _Source(peer, audience.index(role), len(audience))
+                self._sources[topic] = _Source(peer, subscribers.index(role), len(subscribers))
         await asyncio.gather(
-            *(line.open(topics[route], self._topic(route, role, role)) for route, line in self._lines.items())
+            *(
+                connection.open(topics[route], self._topic(route, role, role))
+                for route, connection in self._connections.items()
+            )
         )
         return ""
 
@@ -62,7 +67,7 @@ class MqttTransport(Transport):
 
     def send(self, receivers: Sequence[str], payload: Payload) -> Sequence[str]:
         assert isinstance(payload, bytes)
-        if receivers and tuple(receivers) == self._audience:
+        if receivers and tuple(receivers) == self._subscribers:
             self._publish(BROKER, _EVERYONE, receivers, payload)
             return (BROKER,)
         for receiver in receivers:
@@ -71,15 +76,16 @@ class MqttTransport(Transport):
 
     def socket_bytes(self) -> dict[tuple[str, str], int]:
         counts = {}
-        for route, line in self._lines.items():
-            if tally := line.tally():
-                counts[self.role, route], counts[route, self.role] = tally
+        for route, connection in self._connections.items():
+            if both_ways := connection.byte_counts():
+                counts[self.role, route], counts[route, self.role] = both_ways
         return counts
 
     async def close(self) -> None:
-        await asyncio.gather(*(line.close() for line in self._lines.values()))
+        for connection in self._connections.values():
+            connection.close()
 
-    def _audience_of(self, sender: str) -> tuple[str, ...]:
+    def _subscribers_of(self, sender: str) -> tuple[str, ...]:
         """Those who subscribe to a role's topic for all."""
         peers = self.context.plan.peers(sender)
         return peers if sender != ENV and len(peers) > 1 else ()
@@ -89,13 +95,13 @@ class MqttTransport(Transport):
 
     def _publish(self, route: str, addressee: str, receivers: Sequence[str], frame: bytes) -> None:
         links = [self._links[receiver] for receiver in receivers]
-        self._lines[route].publish(self._topic(route, self.role, addressee), sealed(links, frame))
+        self._connections[route].publish(self._topic(route, self.role, addressee), sealed(links, frame))
 
-    def _hear(self, topic: str, publish: bytes) -> None:
+    def _on_publish(self, topic: str, publish: bytes) -> None:
         if (source := self._sources.get(topic)) and (link := self._links.get(source.sender)):
-            for frame in link.open(publish, source.place, source.receivers):
+            for frame in link.open(publish, source.index, source.receivers):
                 self.mailbox.put(source.sender, frame)
 
-    def _lose(self, reason: Exception) -> None:
+    def _on_loss(self, reason: Exception) -> None:
         for peer in self._routes:
             self.mailbox.close(peer, reason)

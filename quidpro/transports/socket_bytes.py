@@ -21,14 +21,14 @@ _TCP_INFO = struct.Struct("=128xQ64xQQ")
 Remote = tuple[str, int]
 
 
-class Tally(NamedTuple):
+class ByteCounts(NamedTuple):
     """All that TCP has carried, TLS included. A segment that was sent twice counts once."""
 
     sent: int
     received: int
 
 
-def tally(connection: socket.socket) -> Tally | None:
+def count_bytes(connection: socket.socket) -> ByteCounts | None:
     """None where the kernel does not tell, or no longer, as the socket is closed."""
     if sys.platform != "linux":
         return None
@@ -37,7 +37,7 @@ def tally(connection: socket.socket) -> Tally | None:
         received, sent, sent_again = _TCP_INFO.unpack(info)
     except (OSError, struct.error):
         return None
-    return Tally(sent - sent_again, received)
+    return ByteCounts(sent - sent_again, received)
 
 
 class SocketWatch:
@@ -63,7 +63,7 @@ class SocketWatch:
         for connection in _own_sockets():
             with contextlib.suppress(OSError):
                 peer = self._peers.get(_remote(*connection.getpeername()[:2]))
-                if peer is not None and (counts := tally(connection)):
+                if peer is not None and (counts := count_bytes(connection)):
                     self._sent[peer] = counts.sent
         return self._sent
 

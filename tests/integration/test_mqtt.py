@@ -8,7 +8,6 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-import aiomqtt
 import psutil
 import pytest
 from paho.mqtt import client as paho
@@ -17,6 +16,7 @@ from orchestrator.launchers.brokers.access import broker_access, check_broker
 from orchestrator.launchers.compose.project import DEPLOY
 from quidpro.errors import BadInput, RunFailed
 from quidpro.settings.transport import PASSWORD_VARIABLE, BrokerAddress
+from quidpro.transports.broker_connection import BrokerConnection
 from quidpro.wire import certificates
 from quidpro.wire.codec import MAX_FRAME_BYTES
 from tests.support.brokers import LOGIN, mosquitto, needs_mosquitto
@@ -158,40 +158,71 @@ async def test_the_runs_own_broker_is_on_loopback_and_admits_only_its_login(prog
     before = set(psutil.Process().children())
     async with broker_access(plan_for(f"transport=mqtt mqtt.broker={program}").run, tmp_path) as access:
         (process,) = set(psutil.Process().children()) - before
-        host, port, _ = BrokerAddress.parse(access["url"])
+        port = BrokerAddress.parse(access["url"]).port
         assert [each.laddr for each in process.net_connections()] == [("127.0.0.1", port)]
         assert access["password"] not in str([process.cmdline(), process.environ()])
         for login in ({}, {"username": access["username"], "password": "guess"}):
-            with pytest.raises(aiomqtt.MqttCodeError, match="Not authorized"):
-                async with aiomqtt.Client(host, port, **login):
-                    await asyncio.sleep(0)
+            connection = BrokerConnection({"url": access["url"]} | login, 20, print, print)
+            with pytest.raises(RunFailed, match="refused the login: Not authorized"):
+                await connection.open(["topic"], "topic")
+            connection.close()
     assert not process.is_running()
 
 
-async def assert_carries_large_frames(host, port, **login):
+def assert_carries_large_frames(host, port, **login):
     # Mosquitto 2.0 has no limit unless it is set, so the one that it announces is checked too.
-    client = aiomqtt.Client(host, port, protocol=aiomqtt.ProtocolVersion.V5, **login)
-    limits, on_connect = [], client._client.on_connect
-    client._client.on_connect = lambda *reply: (limits.append(reply[-1]), on_connect(*reply))
-    async with client, asyncio.timeout(20):
-        await client.subscribe("large")
-        await client.publish("large", bytes(3 * 2**20))
-        assert len((await anext(client.messages)).payload) == 3 * 2**20
-    assert limits[0].MaximumPacketSize == MAX_FRAME_BYTES - 1
+    client, limits, received = paho.Client(paho.CallbackAPIVersion.VERSION2, protocol=paho.MQTTv5), [], []
+    client.username_pw_set(**login)
+    client.on_connect = lambda *reply: limits.append(reply[-1].MaximumPacketSize)
+    client.on_message = lambda *reply: received.append(len(reply[-1].payload))
+    client.connect(host, port)
+    client.subscribe("large")
+    client.publish("large", bytes(3 * 2**20))
+    client.loop_start()
+    wait_until(lambda: received, 20)
+    client.disconnect()
+    client.loop_stop()
+    assert (limits, received) == ([MAX_FRAME_BYTES - 1], [3 * 2**20])
+
+
+@pytest.mark.parametrize("answer", [b"", b"HTTP/1.1 400 Bad Request\r\n\r\n", b"\x20\x02\0\x63"])
+async def test_a_port_that_does_not_speak_mqtt_is_named_at_once(answer):
+    async def reply(reader, writer):
+        await reader.read(100)
+        writer.write(answer)
+        writer.close()
+
+    async with await asyncio.start_server(reply, "127.0.0.1", 0) as server:
+        url = f"mqtt://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        connection = BrokerConnection({"url": url}, 20, print, print)
+        with pytest.raises(RunFailed, match=r"closed the connection\. Check its port|refused the login"):
+            await connection.open(["topic"], "topic")
+        connection.close()
+
+
+@needs_mosquitto
+async def test_a_frame_larger_than_the_sockets_buffer_arrives_whole(tmp_path):
+    frame, received = os.urandom(16 * 2**20), asyncio.Queue()
+    async with broker_access(plan_for("transport=mqtt mqtt.broker=mosquitto").run, tmp_path) as access:
+        connection = BrokerConnection(access, 20, lambda _, payload: received.put_nowait(payload), print)
+        await connection.open(["topic"], "topic")
+        connection.publish("topic", frame)
+        assert await asyncio.wait_for(received.get(), 20) == frame
+        connection.close()
 
 
 @needs_mosquitto
 async def test_the_runs_own_mosquitto_carries_large_frames(tmp_path):
     async with broker_access(plan_for("transport=mqtt mqtt.broker=mosquitto").run, tmp_path) as access:
         host, port, _ = BrokerAddress.parse(access.pop("url"))
-        await assert_carries_large_frames(host, port, **access)
+        assert_carries_large_frames(host, port, **access)
 
 
 @needs_mosquitto
-async def test_composes_mosquitto_carries_large_frames(tmp_path):
+def test_composes_mosquitto_carries_large_frames(tmp_path):
     lines = (DEPLOY / "mosquitto/mosquitto.conf").read_text().splitlines()
     with mosquitto(tmp_path, *(line for line in lines if line.startswith("max_"))) as (_, port):
-        await assert_carries_large_frames("127.0.0.1", port, username=LOGIN[0], password=LOGIN[1])
+        assert_carries_large_frames("127.0.0.1", port, username=LOGIN[0], password=LOGIN[1])
 
 
 @needs_mosquitto
