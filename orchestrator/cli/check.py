@@ -17,20 +17,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> None:
     from orchestrator.config import parse_assignments
     from orchestrator.config.sources import spelling
-    from orchestrator.experiments.checking.checks import Checks, part_of
+    from orchestrator.experiments.checking.checks import PluginChecks, plugin_kind
 
     name = spelling(arguments.name)
-    part = part_of(name)
-    trials = Checks(part, name, parse_assignments(arguments.settings))
-    run, steps = trials.plan.run, trials.plan.game.steps
+    kind = plugin_kind(name)
+    checks = PluginChecks(kind, name, parse_assignments(arguments.settings))
+    run, steps = checks.plan.run, checks.plan.game.steps
     print(
         f"game={run.game.name} protocol={run.protocol.name} learner={run.learner.name} agents={run.agents} "
         f"game.steps={steps} seeds={run.seeds} episodes={run.episodes}"
     )
-    for verdict in trials:
-        status = "FAILED" if verdict.problem else "skipped" if verdict.skipped else "ok"
-        reason = f" ({verdict.skipped})" if verdict.skipped else ""
-        print(f"  {status:<9}{verdict.promise}{reason}", flush=True)
-        if verdict.problem:
-            raise BadInput(f"the {part} {name} failed the check: {verdict.problem}")
-    print(f"The {part} {name} passed.")
+    for result in checks:
+        status = "FAILED" if result.problem else "skipped" if result.skipped else "ok"
+        reason = f" ({result.skipped})" if result.skipped else ""
+        print(f"  {status:<9}{result.description}{reason}", flush=True)
+        if result.problem:
+            raise BadInput(f"the {kind} {name} failed the check: {result.problem}")
+    print(f"The {kind} {name} passed.")

@@ -8,19 +8,19 @@ from pathlib import Path
 import pytest
 
 from orchestrator.cli.app import main
-from orchestrator.experiments.checking.checks import Checks, part_of
+from orchestrator.experiments.checking.checks import PluginChecks, plugin_kind
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
-def trials(name):
-    return Checks(part_of(name), name, {"game.steps": 9, "agents": 3, "epochs": 2})
+def checks(name):
+    return PluginChecks(plugin_kind(name), name, {"game.steps": 9, "agents": 3, "epochs": 2})
 
 
 def failure(name):
-    """The promise that was broken, and the explanation."""
-    *_, last = trials(name)
-    return f"{last.promise}: {last.problem}"
+    """The check that failed, and the explanation."""
+    *_, last = checks(name)
+    return f"{last.description}: {last.problem}"
 
 
 @pytest.mark.parametrize(
@@ -71,19 +71,19 @@ def test_the_examples_pass_from_their_own_folder(fork_server, monkeypatch, capsy
 
 
 @pytest.mark.parametrize("name", ["Sharing", "Bandit", "Volunteer"])
-def test_the_classes_in_the_manual_keep_their_promises(tmp_path, monkeypatch, name):
+def test_the_classes_in_the_manual_pass_their_checks(tmp_path, monkeypatch, name):
     blocks = re.findall(
         r"```python\n(.*?)```", (EXAMPLES.parent / "docs/extending.md").read_text("utf-8"), re.S
     )
     (tmp_path / f"manual_{name}.py").write_text(next(block for block in blocks if f"class {name}" in block))
     monkeypatch.syspath_prepend(tmp_path)
-    # The first three trials start no process.
-    assert [verdict.problem for verdict in islice(trials(f"manual_{name}:{name}"), 3)] == [None] * 3
+    # The first three checks start no process.
+    assert [result.problem for result in islice(checks(f"manual_{name}:{name}"), 3)] == [None] * 3
 
 
-def test_a_promise_that_cannot_be_tested_is_reported_as_skipped():
-    *_, verdict = islice(trials("tests.support.plugins:Rota"), 4)
-    assert verdict.promise == "keeps the seeds apart" and "separable" in verdict.skipped
+def test_a_check_that_does_not_apply_is_reported_as_skipped():
+    *_, result = islice(checks("tests.support.plugins:Rota"), 4)
+    assert result.description == "keeps the seeds apart" and "separable" in result.skipped
 
 
 def test_the_example_protocol_is_under_40_lines():

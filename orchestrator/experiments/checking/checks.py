@@ -1,4 +1,4 @@
-"""The promises that a plugin must keep, each with the advice for one that does not."""
+"""The checks that a plugin must pass, each with advice for a plugin that fails it."""
 
 import tempfile
 from collections.abc import Callable, Iterator
@@ -12,7 +12,7 @@ from agent_node.protocols import PROTOCOLS, Protocol, find_protocol
 from env_server.games import GAMES
 from orchestrator.config import resolve
 from orchestrator.config.sources import Flat
-from orchestrator.experiments.checking.dry_run import Record, dry_run
+from orchestrator.experiments.checking.dry_run import LoggedFigures, dry_run
 from orchestrator.runtime.event_loop import run_blocking
 from orchestrator.runtime.runner import Runner
 from orchestrator.storage.epoch import is_count
@@ -24,85 +24,86 @@ from quidpro.plugins.catalogue import locate
 from quidpro.plugins.checks import BadPlugin
 from quidpro.plugins.loading import describe
 
-# No two axes have the same length, so that one cannot pass for another.
+# No two axes have the same length, so that a plugin which mixes up two axes fails.
 SHORT_RUN = {"epochs": 4, "seeds": 2, "episodes": 5, "transport": "memory", "timeout_s": 10}
+# The game in which a protocol or learner is checked, unless the user names one.
 SHORT_COIN = {"game": "coin", "agents": 4, "game.steps": 24}
 
 
-class Broken(Exception):
-    """What a trial found."""
+class CheckFailed(Exception):
+    """The plugin failed a check. The message says how, and what to do."""
 
 
-class Skipped(Exception):
-    """Why a trial cannot be held."""
+class CheckSkipped(Exception):
+    """A check does not apply to the plugin. The message says why."""
 
 
 @dataclass(frozen=True)
-class Verdict:
-    promise: str
+class CheckResult:
+    description: str
     problem: str | None
-    # Why the promise was not tested, if it was not.
+    # Why the check was skipped, if it was.
     skipped: str | None = None
 
 
-def part_of(name: str) -> str:
+def plugin_kind(name: str) -> str:
     """Whether a name stands for a game, a protocol or a learner."""
-    for part, entries in (("game", GAMES), ("protocol", PROTOCOLS), ("learner", LEARNERS)):
+    for kind, entries in (("game", GAMES), ("protocol", PROTOCOLS), ("learner", LEARNERS)):
         if name in entries:
-            return part
+            return kind
     plugin = locate("plugin", name, GAMES | PROTOCOLS | LEARNERS)
-    for part, base in (("protocol", Protocol), ("learner", Learner)):
+    for kind, base in (("protocol", Protocol), ("learner", Learner)):
         if isinstance(plugin, type) and issubclass(plugin, base):
-            return part
+            return kind
     if hasattr(plugin, "shape") or hasattr(plugin, "act"):
-        raise BadInput(f"{name} is not a subclass of agent_node.Protocol or agent_node.Learner")
+        raise BadInput(f"{name} is not a subclass of quidpro.Protocol or quidpro.Learner")
     return "game"
 
 
-class Checks:
-    def __init__(self, part: str, name: str, settings: Flat) -> None:
+class PluginChecks:
+    def __init__(self, kind: str, name: str, settings: Flat) -> None:
         """Raises `BadInput` for a plugin that a run would refuse."""
         if settings.get("transport", "memory") != "memory":
             raise BadInput("transport: a check chooses its own transports; leave this key out")
-        surroundings = {} if part == "game" or "game" in settings else SHORT_COIN
-        # MATE asks a learner for its values, and uses a game's neighbourhoods.
-        self._given = SHORT_RUN | surroundings | {"protocol": "mate"} | settings | {part: name}
-        self._part, self.plan = part, resolve(self._given)
+        game = {} if kind == "game" or "game" in settings else SHORT_COIN
+        # MATE exercises the most: it asks a learner for its values, and uses a game's neighbourhoods.
+        self._given = SHORT_RUN | game | {"protocol": "mate"} | settings | {kind: name}
+        self._kind, self.plan = kind, resolve(self._given)
 
-    def __iter__(self) -> Iterator[Verdict]:
-        """Stops at the first broken promise, since the later trials would only repeat it."""
-        for promise, trial in self._trials():
+    def __iter__(self) -> Iterator[CheckResult]:
+        """Stops at the first failure, since the later checks would only repeat it."""
+        for description, check in self._checks():
             try:
-                trial()
-            except Skipped as reason:
-                yield Verdict(promise, None, str(reason))
+                check()
+            except CheckSkipped as reason:
+                yield CheckResult(description, None, str(reason))
                 continue
-            except (Broken, RunFailed, RoleFailed, BadPlugin) as error:
-                yield Verdict(promise, _explain(error))
+            except (CheckFailed, RunFailed, RoleFailed, BadPlugin) as error:
+                yield CheckResult(description, _explain(error))
                 return
-            yield Verdict(promise, None)
+            yield CheckResult(description, None)
 
-    def _trials(self) -> Iterator[tuple[str, Callable[[], None]]]:
+    def _checks(self) -> Iterator[tuple[str, Callable[[], None]]]:
         run = self.plan.run
         yield "plays, and returns the right shapes", self._plays
         yield "repeats itself", self._repeats
         yield "goes on unchanged from a checkpoint", self._resumes
-        yield "keeps the seeds apart", self._separates
-        if self._part == "protocol":
+        yield "keeps the seeds apart", self._keeps_seeds_apart
+        if self._kind == "protocol":
             if find_protocol(run.protocol.name).windowed:
-                yield "gives the same results at any window", self._windows
+                yield "gives the same results at any window", self._ignores_window
             yield "survives lost messages", self._survives_loss
-        yield "gives the same results in separate processes, over gRPC", self._travels
+        yield "gives the same results in separate processes, over gRPC", self._matches_over_grpc
 
     def _plays(self) -> None:
-        self._first = dry_run(self.plan)
+        self._reference = dry_run(self.plan)
 
     def _repeats(self) -> None:
         source = (
-            "the seed that reset() is given" if self._part == "game" else "self.seat.dice(purpose, epoch)"
+            "the seed that reset() is given" if self._kind == "game" else "self.seat.dice(purpose, epoch)"
         )
         _compare(
-            self._first,
+            self._reference,
             dry_run(self.plan),
             "in a second run",
             f"Draw all randomness from {source}, and keep nothing in globals or class attributes.",
@@ -110,44 +111,46 @@ class Checks:
 
     def _resumes(self) -> None:
         advice = "Return all that carries over an epoch from state(), and take it back in restore()."
-        if self._part == "game":
+        if self._kind == "game":
             advice = "A game must keep nothing from one reset() to the next."
         _compare(
-            self._first, dry_run(self.plan, max(1, self.plan.run.epochs // 2)), "after a restore", advice
+            self._reference, dry_run(self.plan, max(1, self.plan.run.epochs // 2)), "after a restore", advice
         )
 
-    def _separates(self) -> None:
+    def _keeps_seeds_apart(self) -> None:
         run = self.plan.run
         if not is_separable(run.learner.name):
-            raise Skipped(f"the Settings of learner={run.learner.name} do not say `separable = True`")
+            raise CheckSkipped(f"the Settings of learner={run.learner.name} do not say `separable = True`")
         _compare(
-            {key: values[:, -1:] for key, values in self._first.items()},
-            dry_run(self._with({"seed": run.seed + run.seeds - 1, "seeds": 1})),
+            {key: values[:, -1:] for key, values in self._reference.items()},
+            dry_run(self._plan_with({"seed": run.seed + run.seeds - 1, "seeds": 1})),
             "when its seed runs alone",
             "Seeds are separate experiments: never sum, average or draw across the seed axis.",
         )
 
-    def _windows(self) -> None:
+    def _ignores_window(self) -> None:
         for window in (1, 7, "episode"):
             if window != self.plan.run.network.window:
                 _compare(
-                    self._first,
-                    dry_run(self._with({"network.window": window})),
+                    self._reference,
+                    dry_run(self._plan_with({"network.window": window})),
                     f"with network.window={window}",
                     "shape() must treat each row of the step axis in turn, and act() cannot use what shape() "
                     "heard. Otherwise set windowed = False.",
                 )
 
     def _survives_loss(self) -> None:
-        dry_run(self._with({"network.loss": 0.5}))
+        dry_run(self._plan_with({"network.loss": 0.5}))
 
-    def _travels(self) -> None:
+    def _matches_over_grpc(self) -> None:
         with tempfile.TemporaryDirectory() as folder:
             metrics = Run(
-                run_blocking(Runner(self._with({"transport": "grpc", "timeout_s": 60}), Path(folder)).run())
+                run_blocking(
+                    Runner(self._plan_with({"transport": "grpc", "timeout_s": 60}), Path(folder)).run()
+                )
             ).metrics
         expected, found = {}, {}
-        for (epoch, name), values in self._first.items():
+        for (epoch, name), values in self._reference.items():
             if name in metrics:
                 defined = np.ma.masked_invalid(values)
                 joined = defined.sum(axis=0) if is_count(name) else defined.mean(axis=0)
@@ -156,19 +159,19 @@ class Checks:
         advice = "Agents share no memory: whatever one learns of another must come through self.peers."
         _compare(expected, found, "over gRPC", advice)
 
-    def _with(self, changes: Flat) -> Plan:
+    def _plan_with(self, changes: Flat) -> Plan:
         return resolve(self._given | changes)
 
 
-def _compare(expected: Record, found: Record, when: str, advice: str) -> None:
+def _compare(expected: LoggedFigures, found: LoggedFigures, when: str, advice: str) -> None:
     """Allows for rounding, which may depend on shapes and on the number of threads."""
     for (epoch, name), values in expected.items():
         other = found.get((epoch, name))
         if other is None or other.shape != values.shape:
-            raise Broken(f"{name} is not logged alike in epoch {epoch} {when}. {advice}")
-        if (apart := ~np.isclose(values, other, rtol=1e-4, atol=1e-4, equal_nan=True)).any():
-            change = f"{values[apart][0]:.6g}, but {other[apart][0]:.6g}"
-            raise Broken(f"in epoch {epoch}, {name} is {change} {when}. {advice}")
+            raise CheckFailed(f"{name} is missing or has another shape in epoch {epoch} {when}. {advice}")
+        if (differs := ~np.isclose(values, other, rtol=1e-4, atol=1e-4, equal_nan=True)).any():
+            change = f"{values[differs][0]:.6g}, but {other[differs][0]:.6g}"
+            raise CheckFailed(f"in epoch {epoch}, {name} is {change} {when}. {advice}")
 
 
 def _explain(error: Exception) -> str:

@@ -15,16 +15,16 @@ from quidpro.plan import Plan
 from quidpro.v1 import control_pb2 as pb
 from quidpro.wire.credentials import Credentials
 
-# By epoch and name: [role, seed], for every role that logged the figure.
-Record = dict[tuple[int, str], Array]
+# By epoch and figure, an array [role, seed] with a row for each role that logged the figure.
+LoggedFigures = dict[tuple[int, str], Array]
 
 
-def dry_run(plan: Plan, restart_after: int | None = None) -> Record:
-    """With `restart_after`, every role is built anew after that epoch, from its checkpoint."""
+def dry_run(plan: Plan, restart_after: int | None = None) -> LoggedFigures:
+    """With `restart_after`, every role is rebuilt after that epoch, from its checkpoint."""
     return asyncio.run(_dry_run(plan, restart_after))
 
 
-async def _dry_run(plan: Plan, restart_after: int | None) -> Record:
+async def _dry_run(plan: Plan, restart_after: int | None) -> LoggedFigures:
     rows: defaultdict[tuple[int, str], list[list[float]]] = defaultdict(list)
     state, last = b"", plan.run.epochs
     for first, stop in itertools.pairwise([0, restart_after, last] if restart_after else [0, last]):

@@ -8,77 +8,79 @@ from dataclasses import dataclass
 from agent_node.protocols import PROTOCOLS, Protocol
 from orchestrator.config import Flat
 from orchestrator.config.sources import flatten
-from orchestrator.experiments.evaluation.trained import Trained
+from orchestrator.experiments.evaluation.trained import TrainedRun
 from orchestrator.storage.paths import as_path
 from quidpro.arrays import State
 from quidpro.errors import BadInput
 from quidpro.plan import Plan
 from quidpro.plugins.catalogue import locate
 
-_SOURCE = re.compile(r"(?P<folder>.*?)(?:@(?P<shift>\+)?(?P<seed>[0-9]{1,19}))?", re.DOTALL)
+_BORROW_VALUE = re.compile(r"(?P<folder>.*?)(?:@(?P<shift>\+)?(?P<seed>[0-9]{1,19}))?", re.DOTALL)
 
 
 @dataclass(frozen=True)
-class CrossPlay:
+class BorrowedAgent:
+    """An agent from `source` that replaces the agent with its number in the evaluated run."""
+
     agent: int
-    lender: Trained
-    # The lender's seed for each seed that is played.
+    source: TrainedRun
+    # The source's seed for each seed that is played.
     seeds: list[int]
 
-    def settings(self, host: Trained) -> Flat:
-        """The keys that make the host's agent the one that was trained."""
-        own, lent = (trained.plan.run.member(self.agent) for trained in (host, self.lender))
-        if not self._same_protocol(host):
-            lent = lent.model_copy(update={"protocol": own.protocol})
-        return {} if lent == own else flatten({f"population.{self.agent}": lent.model_dump(mode="json")})
+    def settings(self, evaluated: TrainedRun) -> Flat:
+        """The `population` keys that give the agent the settings with which it was trained."""
+        own, theirs = (trained.plan.run.member(self.agent) for trained in (evaluated, self.source))
+        if not self._same_protocol(evaluated):
+            theirs = theirs.model_copy(update={"protocol": own.protocol})
+        return {} if theirs == own else flatten({f"population.{self.agent}": theirs.model_dump(mode="json")})
 
-    def state(self, host: Trained, state: State) -> State:
-        """`state` with this agent swapped in. From another protocol, only its learner comes along."""
-        prefix = f"{self.agent}/" if self._same_protocol(host) else f"{self.agent}/learner/"
+    def state(self, evaluated: TrainedRun, state: State) -> State:
+        """`state` with this agent swapped in. If the protocols differ, only its learner is taken."""
+        prefix = f"{self.agent}/" if self._same_protocol(evaluated) else f"{self.agent}/learner/"
         kept = {name: array for name, array in state.items() if not name.startswith(prefix)}
-        return kept | self.lender.state(prefix, self.seeds)
+        return kept | self.source.state(prefix, self.seeds)
 
-    def _same_protocol(self, host: Trained) -> bool:
-        return self.lender.plan.run.protocol.name == host.plan.run.protocol.name
+    def _same_protocol(self, evaluated: TrainedRun) -> bool:
+        return self.source.plan.run.protocol.name == evaluated.plan.run.protocol.name
 
 
-def read_cross_play(borrowed: Flat, host: Trained, seeds: list[int]) -> list[CrossPlay]:
-    """Reads `borrow.<agent>=[DIR][@SEED | @+SHIFT]`. Seeds are otherwise paired in order, round and round."""
-    open_run = functools.cache(Trained)
-    cross_plays = []
-    for agent, source in borrowed.items():
+def read_borrowed(sources: Flat, evaluated: TrainedRun, seeds: list[int]) -> list[BorrowedAgent]:
+    """Reads `borrow.<agent>=[DIR][@SEED | @+SHIFT]`. By default seeds pair in order, wrapping around."""
+    open_run = functools.cache(TrainedRun)
+    borrowed = []
+    for agent, value in sources.items():
         try:
-            if agent not in host.plan.agents:
-                raise BadInput(f"the agents are numbered 0 to {host.plan.run.agents - 1}")
-            text = os.fspath(source) if isinstance(source, os.PathLike) else str(source)
-            if not (text and (cross_play := _SOURCE.fullmatch(text))):
+            if agent not in evaluated.plan.agents:
+                raise BadInput(f"the agents are numbered 0 to {evaluated.plan.run.agents - 1}")
+            text = os.fspath(value) if isinstance(value, os.PathLike) else str(value)
+            if not (text and (match := _BORROW_VALUE.fullmatch(text))):
                 raise BadInput("give a run folder, @SEED, or both")
-            lender = open_run(as_path(cross_play["folder"])) if cross_play["folder"] else host
-            _check_fit(lender.plan, host.plan)
+            source = open_run(as_path(match["folder"])) if match["folder"] else evaluated
+            _check_can_join(source.plan, evaluated.plan)
         except BadInput as error:
             raise BadInput(f"borrow.{agent}: {error}") from None
-        if cross_play["seed"] and not cross_play["shift"]:
-            lent = [int(cross_play["seed"])] * len(seeds)
+        if match["seed"] and not match["shift"]:
+            source_seeds = [int(match["seed"])] * len(seeds)
         else:
-            places = (seed - host.seeds.start + int(cross_play["seed"] or 0) for seed in seeds)
-            lent = [lender.seeds[place % len(lender.seeds)] for place in places]
-        if lender is host and cross_play["shift"] and lent == seeds:
+            indices = (seed - evaluated.seeds.start + int(match["seed"] or 0) for seed in seeds)
+            source_seeds = [source.seeds[index % len(source.seeds)] for index in indices]
+        if source is evaluated and match["shift"] and source_seeds == seeds:
             raise BadInput(
-                f"borrow.{agent}={text}: with seeds={len(host.seeds)}, that comes round to the same agent"
+                f"borrow.{agent}={text}: with seeds={len(evaluated.seeds)}, that is the same agent again"
             )
-        cross_plays.append(CrossPlay(int(agent), lender, lent))
-    return cross_plays
+        borrowed.append(BorrowedAgent(int(agent), source, source_seeds))
+    return borrowed
 
 
-def decides_actions(name: str) -> bool:
-    """Whether a protocol has a say in what an agent sees or does, and not only in what it learns from."""
+def changes_behaviour(name: str) -> bool:
+    """Whether a protocol changes what an agent sees or does, and not only what it learns from."""
     protocol = locate("protocol", name, PROTOCOLS)
     return any(
         getattr(protocol, hook) is not getattr(Protocol, hook) for hook in ("extend", "observe", "act")
     )
 
 
-def _policy_terms(plan: Plan) -> dict[str, object]:
+def _policy_requirements(plan: Plan) -> dict[str, object]:
     """What must stay as it was for a trained policy to make sense."""
     return {
         "game": plan.run.game.name,
@@ -89,19 +91,17 @@ def _policy_terms(plan: Plan) -> dict[str, object]:
     }
 
 
-def check_terms(trained: Plan, played: Plan) -> None:
-    for (name, before), now in zip(
-        _policy_terms(trained).items(), _policy_terms(played).values(), strict=True
-    ):
-        if before != now:
+def check_policy_fits(trained: Plan, played: Plan) -> None:
+    for name, before in _policy_requirements(trained).items():
+        if before != (now := _policy_requirements(played)[name]):
             raise BadInput(f"the policy was trained with {name} {before}, and cannot play with {now}")
 
 
-def _check_fit(lender: Plan, host: Plan) -> None:
-    check_terms(lender, host)
-    names = (lender.run.protocol.name, host.run.protocol.name)
+def _check_can_join(source: Plan, evaluated: Plan) -> None:
+    check_policy_fits(source, evaluated)
+    names = (source.run.protocol.name, evaluated.run.protocol.name)
     for name in names if names[0] != names[1] else ():
-        if decides_actions(name):
+        if changes_behaviour(name):
             raise BadInput(
                 f"an agent of protocol={names[0]} cannot join a run of protocol={names[1]}, "
                 f"since {name} changes what an agent sees or does"

@@ -1,4 +1,4 @@
-"""From a trained run and a user's changes to the plan and the state that an evaluation starts from."""
+"""Builds an evaluation's plan and first state from a trained run and the user's changes."""
 
 import json
 from dataclasses import dataclass
@@ -7,8 +7,8 @@ from pathlib import Path
 from orchestrator.config import Flat, resolve
 from orchestrator.config.idle import refuse_idle
 from orchestrator.config.keys import below
-from orchestrator.experiments.evaluation.cross_play import CrossPlay, check_terms, read_cross_play
-from orchestrator.experiments.evaluation.trained import Trained
+from orchestrator.experiments.evaluation.cross_play import BorrowedAgent, check_policy_fits, read_borrowed
+from orchestrator.experiments.evaluation.trained import TrainedRun
 from orchestrator.storage.checkpoints import Checkpoint
 from orchestrator.storage.files import write_atomically
 from orchestrator.storage.run_folder import RunFolder
@@ -19,9 +19,9 @@ from quidpro.settings.hosting import HostingSettings
 
 EPOCHS = 10
 
-# These made the agents what they are.
+# These settings define the trained agents, so an evaluation cannot change them.
 _FIXED = ("agents", "protocol", "learner", "profile", "population", "history", "learn", "trained_for")
-# These served the training run alone, and may clash with it while it is under way.
+# These belong to the training run, and could clash with it (over a port, say) if it is still going.
 _NOT_INHERITED = (*HostingSettings.model_fields, "trace", "tensorboard")
 
 
@@ -29,15 +29,12 @@ _NOT_INHERITED = (*HostingSettings.model_fields, "trace", "tensorboard")
 class Evaluation:
     plan: Plan
     state: State
-    trained: Trained
-    cross_plays: list[CrossPlay]
+    trained: TrainedRun
+    borrowed: list[BorrowedAgent]
 
     def initialise(self, folder: RunFolder) -> None:
         """Gives a new run folder the trained agents, as its first checkpoint."""
-        borrowed = {
-            cross_play.agent: _origin(cross_play.lender) | {"seeds": cross_play.seeds}
-            for cross_play in self.cross_plays
-        }
+        borrowed = {one.agent: _origin(one.source) | {"seeds": one.seeds} for one in self.borrowed}
         origins = json.dumps(_origin(self.trained) | {"borrowed": borrowed}, indent=2)
         (folder.path / "metrics.csv").touch()
         folder.save(Checkpoint(state=self.state))
@@ -45,7 +42,7 @@ class Evaluation:
 
 
 def prepare(folder: Path, given: Flat) -> Evaluation:
-    """Checks everything, and writes nothing."""
+    """Raises `BadInput` for changes that cannot be played. It writes no file."""
     for key in given:
         if key == "game" or key.split(".")[0] in _FIXED:
             raise BadInput(
@@ -54,31 +51,32 @@ def prepare(folder: Path, given: Flat) -> Evaluation:
             )
     if "borrow" in given:
         raise BadInput("borrow: say which agent to replace, as in borrow.0=DIR")
-    trained = Trained(folder)
+    trained = TrainedRun(folder)
     changes = {key: value for key, value in given.items() if not key.startswith("borrow.")}
     flat = _inherited(trained)
     if flat.get("game.truncate") is False and below(given, "game"):
-        # An outside game's length was found by trial, not typed, so it must be found anew.
+        # This game's length was measured by playing it, so with other settings it is measured again.
         del flat["game.truncate"], flat["game.steps"]
     flat |= ({"seeds": 1} if "seed" in given else {}) | changes
     flat = {key: value for key, value in flat.items() if not (key.startswith("deviants.") and value is None)}
     plan = resolve(flat)
     refuse_idle(changes, plan.run)
-    check_terms(trained.plan, plan)
+    check_policy_fits(trained.plan, plan)
 
     seeds = list(plan.run.all_seeds)
-    state, cross_plays = trained.state("", seeds), read_cross_play(below(given, "borrow"), trained, seeds)
-    for cross_play in cross_plays:
-        state = cross_play.state(trained, state)
-        if member := cross_play.settings(trained):
-            replaced = f"population.{cross_play.agent}."
-            flat = {key: value for key, value in flat.items() if not key.startswith(replaced)} | member
-    return Evaluation(resolve(flat) if cross_plays else plan, state, trained, cross_plays)
+    state, borrowed = trained.state("", seeds), read_borrowed(below(given, "borrow"), trained, seeds)
+    for one in borrowed:
+        state = one.state(trained, state)
+        if own := one.settings(trained):
+            replaced = f"population.{one.agent}."
+            flat = {key: value for key, value in flat.items() if not key.startswith(replaced)} | own
+    return Evaluation(resolve(flat) if borrowed else plan, state, trained, borrowed)
 
 
-def _inherited(trained: Trained) -> Flat:
+def _inherited(trained: TrainedRun) -> Flat:
     flat = {key: value for key, value in trained.config.items() if key.split(".")[0] not in _NOT_INHERITED}
-    # An evaluation's epochs count from 1 again, so a cut stays only if it held at the end, and then for good.
+    # An evaluation counts epochs from 1 again. A partition or outage that was in force when training
+    # ended lasts throughout, and any other is dropped.
     network = trained.plan.run.network
     for name, cut in (("partition", network.partition), ("outage", network.outage)):
         agents = (cut.agents or "all") if cut.holds(trained.epoch) else None
@@ -86,5 +84,5 @@ def _inherited(trained: Trained) -> Flat:
     return flat | {"epochs": EPOCHS, "learn": False, "trained_for": trained.epoch}
 
 
-def _origin(trained: Trained) -> dict[str, object]:
+def _origin(trained: TrainedRun) -> dict[str, object]:
     return {"run": str(trained.run.path.resolve()), "epoch": trained.epoch}

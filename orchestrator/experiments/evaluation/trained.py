@@ -1,4 +1,4 @@
-"""A trained run, as far as it has come. It is only ever read."""
+"""A trained run at its latest checkpoint. Nothing here writes to its folder."""
 
 import sys
 from pathlib import Path
@@ -11,7 +11,7 @@ from quidpro.arrays import State
 from quidpro.errors import BadInput
 
 
-class Trained:
+class TrainedRun:
     def __init__(self, path: Path) -> None:
         self.run = Run(path)
         self.config = migrate(self.run.config)
@@ -27,9 +27,9 @@ class Trained:
 
     def state(self, prefix: str, seeds: list[int]) -> State:
         """The arrays whose names begin with the prefix, with a row for each of the seeds."""
-        if strays := [seed for seed in seeds if seed not in self.seeds]:
+        if unknown := [seed for seed in seeds if seed not in self.seeds]:
             raise BadInput(
-                f"{self.run.path} has no seed {strays[0]}, only {self.seeds[0]} to {self.seeds[-1]}"
+                f"{self.run.path} has no seed {unknown[0]}, only {self.seeds[0]} to {self.seeds[-1]}"
             )
         rows = [self.seeds.index(seed) for seed in seeds]
         return {name: array[rows] for name, array in self._state.items() if name.startswith(prefix)}
