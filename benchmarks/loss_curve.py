@@ -8,7 +8,7 @@ from measure import print_table
 
 from orchestrator.analysis.plots.style import drawing, point_style
 from orchestrator.storage.metrics_file import FINAL_EPOCHS
-from orchestrator.storage.results import Run
+from quidpro import Run
 
 
 def finals(run: Run) -> pd.DataFrame:

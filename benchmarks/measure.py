@@ -11,11 +11,11 @@ from pathlib import Path
 
 import psutil
 
-import orchestrator
+import quidpro
 from orchestrator.config import parse_assignments
-from orchestrator.storage.results import Run
+from quidpro import Run
 
-QUIDPRO = [sys.executable, "-m", "orchestrator"]
+QUIDPRO = [sys.executable, "-m", "quidpro"]
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ def through_cli(words: str) -> Timing:
 
 def through_python(words: str) -> Timing:
     with tempfile.TemporaryDirectory() as out:
-        return Timing.of(orchestrator.run(parse_assignments(words.split()), out=out, quiet=True))
+        return Timing.of(quidpro.run(parse_assignments(words.split()), out=out, quiet=True))
 
 
 def command_seconds(*words: object) -> float:

@@ -13,12 +13,10 @@ import numpy as np
 
 from agent_node.dcl.learner import DclLearner
 from agent_node.dcl.settings import DclSettings
-from agent_node.seat import Seat, Spaces
 from env_server.games import find_game
 from orchestrator.config import resolve
 from orchestrator.storage.checkpoints import Checkpoints
-from orchestrator.storage.results import Run
-from quidpro.arrays import unnest
+from quidpro import Run, Seat, Spaces, unnest
 
 
 def load(folder):

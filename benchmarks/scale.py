@@ -18,8 +18,8 @@ from orchestrator.runtime.event_loop import run_blocking
 from orchestrator.runtime.runner import Runner
 from orchestrator.runtime.watchers import Watcher
 from orchestrator.storage.epoch import Epoch
-from orchestrator.storage.results import Run
 from orchestrator.storage.totals import Totals
+from quidpro import Run
 
 SIZES = (
     "agents=4 game.steps=1500",

@@ -61,7 +61,7 @@ class Command:
         arguments = ["resume", folder] if begun else ["run", *words.split(), "--out", folder]
         with self._output.open("w") as output:
             self.process = psutil.Popen(
-                [sys.executable, "-m", "orchestrator", *arguments], stdout=output, stderr=subprocess.STDOUT
+                [sys.executable, "-m", "quidpro", *arguments], stdout=output, stderr=subprocess.STDOUT
             )
 
     @property

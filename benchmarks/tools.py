@@ -11,12 +11,10 @@ from typing import Any
 import numpy as np
 from measure import command_seconds, print_table, python_seconds, start_up
 
-import orchestrator
+import quidpro
 from env_server.games import find_game
-from env_server.games.base import Game
-from env_server.pettingzoo import parallel_env
 from orchestrator.storage.results import find_runs
-from quidpro.dice import Dice
+from quidpro import Dice, Game, parallel_env
 
 # What was timed, its seconds, the baseline and its seconds.
 Row = tuple[str, float, str, float]
@@ -54,7 +52,7 @@ def commands(scratch: Path) -> Iterator[Row]:
 def large_run(path: Path, seeds: int, epochs: int) -> Path:
     """Only the first epoch is played. The rest of metrics.csv is noise, in the same columns and formats."""
     settings = {"agents": 4, "seeds": seeds, "epochs": 1, "game.steps": 5, "transport": "memory"}
-    names = list(orchestrator.run(settings, out=path, quiet=True).metrics)
+    names = list(quidpro.run(settings, out=path, quiet=True).metrics)
     table = np.random.default_rng(0).uniform(0, 1, (seeds * epochs, len(names)))
     table[:, 1], table[:, 0] = np.divmod(np.arange(len(table)) + seeds, seeds)
     counts = np.array([name.startswith("messages") for name in names])

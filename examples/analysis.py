@@ -5,7 +5,7 @@ python examples/analysis.py runs/token-sizes [EPOCHS]
 
 import sys
 
-from orchestrator import load, sweep
+from quidpro import load, sweep
 
 out, epochs = sys.argv[1], int(sys.argv[2]) if len(sys.argv) > 2 else 150
 

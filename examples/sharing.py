@@ -7,7 +7,7 @@ quidpro run protocol=sharing:Sharing protocol.part=0.5 profile=tuned epochs=150
 
 import numpy as np
 
-from agent_node import Protocol, total_per_seed
+from quidpro import Protocol, total_per_seed
 
 
 class Sharing(Protocol):

@@ -3,7 +3,7 @@ import itertools
 import hypothesis
 import pytest
 
-import orchestrator
+import quidpro
 from orchestrator.config import parse_assignments
 from orchestrator.launchers.local.fork_client import shared_fork_server
 
@@ -25,6 +25,6 @@ def train(fork_server, tmp_path):
 
     def train(words="", **settings):
         given = {"epochs": 3} | parse_assignments(words.split())
-        return orchestrator.run(given, out=tmp_path / f"run-{next(numbers)}", quiet=True, **settings)
+        return quidpro.run(given, out=tmp_path / f"run-{next(numbers)}", quiet=True, **settings)
 
     return train

@@ -4,7 +4,7 @@ import numpy as np
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete
 from pettingzoo import ParallelEnv
 
-from env_server import Game, GameSpec, Outcome
+from quidpro import Game, GameSpec, Outcome
 
 
 class Relay(ParallelEnv):

@@ -3,11 +3,10 @@
 import numpy as np
 
 from agent_node.agent import Agent
-from agent_node.learners import Learner
 from agent_node.mediator.role import Mediator
-from env_server.games.base import Outcome
 from env_server.games.stateless import PublicGoods
 from env_server.server import EnvServer
+from quidpro import Learner, Outcome
 from tests.support.runs import memory_meshes, plan_for, together
 
 

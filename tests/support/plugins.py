@@ -1,6 +1,6 @@
 import numpy as np
 
-from agent_node import Learner, Protocol, TokenProtocol, total_per_seed
+from quidpro import Learner, Protocol, TokenProtocol, total_per_seed
 
 
 class Tally(TokenProtocol):

@@ -13,7 +13,7 @@ from quidpro.transports.base import TransportContext
 from quidpro.transports.memory import MemoryTransport
 from quidpro.wire.credentials import Credentials
 
-QUIDPRO = [sys.executable, "-m", "orchestrator"]
+QUIDPRO = [sys.executable, "-m", "quidpro"]
 
 
 def plan_for(words=""):

@@ -4,9 +4,8 @@ import json
 
 import numpy as np
 
-from agent_node.learners import Learner
 from env_server.games.base import Game, GameSettings, Outcome
-from quidpro.plan import GameSpec
+from quidpro import GameSpec, Learner
 
 
 class Script(Game):

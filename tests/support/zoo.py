@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete, Tuple
 from pettingzoo import ParallelEnv
 
-from env_server import IDLE, Game, GameSpec, Outcome
+from quidpro import IDLE, Game, GameSpec, Outcome
 
 
 class Plain(ParallelEnv):

@@ -1,0 +1,28 @@
+import subprocess
+import sys
+
+import pytest
+
+import quidpro
+
+
+def test_every_public_name_is_listed_and_can_be_imported():
+    imported = {}
+    exec("from quidpro import *", imported)
+    assert {"run", "parallel_env", "BadInput", "Protocol", "ActorCritic", "Game"} <= set(quidpro.__all__)
+    assert set(quidpro.__all__) <= imported.keys() & set(dir(quidpro))
+    with pytest.raises(ImportError, match="cannot import name 'Protocl'"):
+        from quidpro import Protocl  # noqa: F401
+
+
+@pytest.mark.parametrize(
+    ("program", "heavy"),
+    [
+        ("import quidpro; dir(quidpro); quidpro.BadInput", "numpy"),
+        ("from quidpro import Game, Learner, Protocol, TokenProtocol", "torch"),
+    ],
+)
+def test_a_name_imports_only_what_it_needs(program, heavy):
+    subprocess.run(
+        [sys.executable, "-c", f"{program}; import sys; assert {heavy!r} not in sys.modules"], check=True
+    )
