@@ -34,10 +34,10 @@ def main(arguments: argparse.Namespace) -> int:
         # The C library reads some of it only when a process starts.
         os.execve(sys.executable, sys.orig_argv, os.environ | ENVIRONMENT)
     from orchestrator.worker import credential_files
-    from orchestrator.worker.remote_worker import attend, settle
+    from orchestrator.worker.remote_worker import run_remote_worker, with_own_address
 
     source = arguments.credentials
-    here = functools.partial(settle, host=arguments.host, port=arguments.port)
+    here = functools.partial(with_own_address, host=arguments.host, port=arguments.port)
     if source.is_dir():
         credentials = credential_files.take_credentials(
             source, arguments.roles, _SPARE_WAIT_S * arguments.spare, here
@@ -48,4 +48,4 @@ def main(arguments: argparse.Namespace) -> int:
         credentials = here(credential_files.read_credentials(source))
     # The user's own game, protocol or learner may be a file in the working folder.
     sys.path.append(str(Path.cwd()))
-    return attend(credentials) if credentials else 0
+    return run_remote_worker(credentials) if credentials else 0

@@ -98,9 +98,9 @@ def how_many_fit(plan: Plan, cores: int) -> int:
 
 
 def spreads(runs: int, fit: int) -> list[int]:
-    """Over how many places each run in memory may spread its seeds, when `fit` runs fill them all.
+    """How many cores each run in memory may spread its seeds over, when `fit` runs fill the machine.
 
-    Seeds are cheapest stacked in one process, so only the runs of a last, part-filled round spread out.
+    Seeds are cheapest stacked in one process, so runs spread only when fewer than `fit` are left.
     """
     last = runs % fit
     return [1] * (runs - last) + [fit // last for _ in range(last)]
@@ -117,7 +117,7 @@ async def _schedule(
 
     async def run_job(job: Job, spread: int) -> None:
         try:
-            with display.following(job.label, job.plan) as watcher:
+            with display.watching(job.label, job.plan) as watcher:
                 # Again, for an edit made while the sweep is under way.
                 code.check(job.plan, job.path)
                 code.record(job.plan, job.path)
@@ -132,7 +132,7 @@ async def _schedule(
         except (BadInput, RunFailed) as error:
             failures[job.path] = str(error)
         except Exception:
-            # Not even a fault of quidpro's own may cost the other runs.
+            # Even a bug in quidpro must not stop the other runs.
             failures[job.path] = traceback.format_exc()
 
     alike = {fit: iter(spreads(count, fit)) for fit, count in Counter(fits).items()}

@@ -1,4 +1,4 @@
-"""What starts a run's workers. Nothing else differs between launchers."""
+"""Launchers start a run's workers. Each is a subclass of `base.Launcher`, listed here."""
 
 from typing import TYPE_CHECKING
 

@@ -60,8 +60,8 @@ def _unreported_messages(
     reports: Mapping[str, pb.Report], shards: Mapping[str, Shard], traffic: Traffic, seeds: int
 ) -> Iterator[tuple[str, Floats]]:
     """What to add to the columns of messages for the workers that left them out. NaN where nobody knows."""
-    talkers = {worker: report for worker, report in reports.items() if shards[worker].roles != (ENV,)}
-    for worker, report in talkers.items():
+    senders = {worker: report for worker, report in reports.items() if shards[worker].roles != (ENV,)}
+    for worker, report in senders.items():
         logged = {figure.name for figure in report.figures if is_count(figure.name)}
         if "messages" in logged and len(logged) > 1:
             continue
@@ -71,7 +71,7 @@ def _unreported_messages(
                 for name in ("messages", f"messages_{kind}"):
                     sent[name] = sent.get(name, 0) + counts.messages
         # What passes between two workers that report no traffic is counted by neither.
-        unseen = not report.traffic and sum(not other.traffic for other in talkers.values()) > 1
+        unseen = not report.traffic and sum(not other.traffic for other in senders.values()) > 1
         for name in sent.keys() - logged:
             # Traffic is a total over the seeds, which cannot be shared out among several.
             known = not unseen and (seeds == 1 or not sent[name])

@@ -1,4 +1,4 @@
-"""The orchestrator's side of one attempt: from a checkpoint to the last epoch, or to the first trouble."""
+"""The orchestrator's side of one attempt: from a checkpoint to the last epoch, or to the first failure."""
 
 import copy
 import secrets
@@ -25,7 +25,7 @@ T = TypeVar("T")
 
 # How far workers may play ahead of the last epoch that all have reported. They keep their state for
 # each epoch in between, so a checkpoint can be taken at any moment and they need not stop for it.
-LEAD = 6
+MAX_EPOCHS_AHEAD = 6
 
 
 class Attempt:
@@ -54,21 +54,21 @@ class Attempt:
                 attempt=attempt,
                 access=access,
             )
-            self._pool.order(worker, assignment=assignment)
-        ready = await self._pool.hear_all("ready")
-        for worker, introductions in _introduce(self._plan, ready).items():
-            self._pool.order(worker, introductions=introductions)
-        await self._pool.hear_all("linked")
+            self._pool.send(worker, assignment=assignment)
+        ready = await self._pool.receive_all("ready")
+        for worker, introductions in _introductions(self._plan, ready).items():
+            self._pool.send(worker, introductions=introductions)
+        await self._pool.receive_all("linked")
 
     async def play(self) -> AsyncIterator[Epoch]:
         """Yields each epoch, once it is in the folder and in the totals."""
         run, totals = self._plan.run, self.totals
         began, until = time.monotonic() - totals.train_seconds, 0
         while totals.epoch < run.epochs:
-            if until - totals.epoch <= LEAD // 2 and until < run.epochs:
-                until = totals.epoch + LEAD
-                self._pool.order_all(advance=pb.Advance(settled=totals.epoch, until=until))
-            reports = self._read(await self._pool.hear_all("report"), check_report, totals.epoch + 1)
+            if until - totals.epoch <= MAX_EPOCHS_AHEAD // 2 and until < run.epochs:
+                until = totals.epoch + MAX_EPOCHS_AHEAD
+                self._pool.broadcast(advance=pb.Advance(settled=totals.epoch, until=until))
+            reports = self._read(await self._pool.receive_all("report"), check_report, totals.epoch + 1)
             epoch = join_reports(reports, self._pool.shards, run.seeds)
             totals.train_seconds = time.monotonic() - began
             self._folder.record(epoch)
@@ -78,8 +78,8 @@ class Attempt:
     async def save(self, *, despite_failures: bool = False) -> None:
         """Takes a checkpoint of the last finished epoch. The workers play on meanwhile."""
         totals, began = self.totals, time.monotonic()
-        self._pool.order_all(save=pb.Save(epoch=totals.epoch))
-        saved = await self._pool.hear_all("saved", despite_failures=despite_failures)
+        self._pool.broadcast(save=pb.Save(epoch=totals.epoch))
+        saved = await self._pool.receive_all("saved", despite_failures=despite_failures)
         shares = self._read(saved, read_state, totals.epoch).values()
         names = dict.fromkeys(name for share in shares for name in share)
         state = {name: np.concatenate([share[name] for share in shares if name in share]) for name in names}
@@ -101,18 +101,18 @@ class Attempt:
         return self._plan.model_copy(update={"lacking": lacking}).model_dump_json()
 
     def _read(
-        self, answers: Mapping[str, Any], read: Callable[[Any, int, Shard], T], epoch: int
+        self, replies: Mapping[str, Any], read: Callable[[Any, int, Shard], T], epoch: int
     ) -> dict[str, T]:
         contents = {}
-        for worker, answer in answers.items():
+        for worker, reply in replies.items():
             try:
-                contents[worker] = read(answer, epoch, self._pool.shards[worker])
+                contents[worker] = read(reply, epoch, self._pool.shards[worker])
             except BadReply as error:
                 raise self._pool.refuse(worker, str(error)) from None
         return contents
 
 
-def _introduce(plan: Plan, ready: Mapping[str, pb.Ready]) -> dict[str, pb.Introductions]:
+def _introductions(plan: Plan, ready: Mapping[str, pb.Ready]) -> dict[str, pb.Introductions]:
     """A fresh key for every link between workers. The later of its roles calls the earlier."""
     introductions = {worker: pb.Introductions() for worker in ready}
     met: set[str] = set()

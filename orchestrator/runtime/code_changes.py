@@ -1,4 +1,4 @@
-"""Keeps the results of the user's earlier code from passing for those of the present one."""
+"""Notices edits to the user's plugins, so that old results are not taken for those of the new code."""
 
 import hashlib
 import json
@@ -28,7 +28,7 @@ class CodeChanges:
         return [name for name, now in self._hashes(plan).items() if recorded.get(name, now) != now]
 
     def check(self, plan: Plan, folder: Path) -> None:
-        # A run that failed before its first epoch starts afresh, with the mended code.
+        # A run that failed before its first epoch starts afresh, with the fixed code.
         if is_run(folder) and Run(folder).summary.get("epochs") and (edited := self.edited(plan, folder)):
             raise BadInput(
                 f"{', '.join(edited)} has changed since {folder} was trained. Choose a new --out, or delete "
@@ -48,14 +48,14 @@ class CodeChanges:
             found = needed_by(plan) if self._probe else []
             files = {file.relative_to(Path.cwd()).as_posix(): file for file in found}
             for plugin in sorted(plugins):
-                files |= _files_behind(plugin.partition(":")[0])
+                files |= _source_files(plugin.partition(":")[0])
             self._files[plugins] = {name: file for name, file in files.items() if file.suffix == ".py"}
         return {
             name: hashlib.sha256(file.read_bytes()).hexdigest() for name, file in self._files[plugins].items()
         }
 
 
-def _files_behind(module: str) -> dict[str, Path]:
+def _source_files(module: str) -> dict[str, Path]:
     origin = Path(getattr(sys.modules.get(module), "__file__", None) or "")
     if not origin.is_file():
         return {}

@@ -1,4 +1,4 @@
-"""What a finished run's figures show to be wrong with it, though nothing failed."""
+"""Warnings from a finished run's metrics, such as learning that diverged."""
 
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
@@ -62,7 +62,7 @@ def _overrides(protocol: type[Protocol], hooks: Iterable[str]) -> bool:
 
 def _divergence(plan: Plan, curves: dict[str, Floats]) -> Iterator[str]:
     signs: dict[str, Bools] = {}
-    # Later shaped returns are no yardstick, since tokens may follow the critic.
+    # Later shaped returns are left out, since tokens may follow the critic.
     returns = [curve for name, curve in curves.items() if name.startswith("return_")]
     returns += [curve[:1] for name, curve in curves.items() if name.startswith("shaped_return_")]
     largest = np.nanmax(np.abs(np.concatenate(returns)), initial=1) if returns else 1

@@ -1,4 +1,4 @@
-"""Deals a run's roles and seeds out to workers."""
+"""Assigns a run's roles and seeds to workers."""
 
 import itertools
 import os
@@ -10,10 +10,10 @@ from quidpro.plan import Plan
 
 @dataclass(frozen=True)
 class Shard:
-    """What one worker plays."""
+    """The roles and seeds of one worker."""
 
     roles: tuple[str, ...]
-    # Its place among the run's seeds.
+    # Its slice of the run's seeds.
     seeds: slice
 
     @property

@@ -1,4 +1,4 @@
-"""The checks that a worker's answers must pass. It may be someone else's program."""
+"""The checks that a worker's replies must pass. It may be someone else's program."""
 
 import numpy as np
 import safetensors.numpy

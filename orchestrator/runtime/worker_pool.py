@@ -1,4 +1,4 @@
-"""A run's workers as a whole: starting them, hearing them, and finding out which one is at fault."""
+"""A run's workers: starting them, receiving their replies, and finding which one is at fault."""
 
 import asyncio
 import contextlib
@@ -12,20 +12,20 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.launchers.base import LaunchContext, Launcher
-from orchestrator.runtime.control_service import ControlService, WorkerStream
+from orchestrator.runtime.control_server import ControlServer, WorkerStream
 from orchestrator.runtime.placement import Shard
 from orchestrator.runtime.watchers.metrics_page import MetricsPage
 from quidpro.v1 import control_pb2 as pb
 from quidpro.wire.credentials import heartbeat_s
 
-# One fault sets off many complaints. This is how long they are gathered before the cause is chosen.
+# One fault causes many failure reports. This is how long they are gathered before the cause is chosen.
 _GATHER_FAILURES_S = 0.2
 _EXIT_GRACE_S = 5
-_ANSWERS = ("ready", "linked", "report", "saved")
+_REPLIES = ("ready", "linked", "report", "saved")
 
 
 class Symptom(IntEnum):
-    """The higher, the nearer to the root of a fault. Only the last would come again in a new attempt."""
+    """A higher one is nearer to the root cause. Only `RAISED` would recur in a new attempt."""
 
     LINK_LOST, SILENT, DISCONNECTED, EXITED, RAISED = range(5)
 
@@ -39,7 +39,7 @@ class WorkerFailure(Exception):
 
 
 class WorkerPool:
-    """Answers and troubles pile up from one `start` to the next, so a cancelled wait loses neither."""
+    """Replies and failures are queued from one `start` to the next, so a cancelled wait loses neither."""
 
     def __init__(
         self,
@@ -54,11 +54,11 @@ class WorkerPool:
         self.processes: dict[str, dict[str, Any]] = {}
         # The optional features of the wire that each worker understands.
         self.features: dict[str, set[str]] = {}
-        self._control = ControlService(shards, self._on_news)
+        self._control = ControlServer(shards, self._on_news)
         await_last_scrape = functools.partial(page.await_last_scrape, notify)
         self._context = LaunchContext(logs, self._on_exit, notify, page.serve, await_last_scrape)
         # By kind and worker.
-        self._answers: defaultdict[tuple[str, str], deque[Any]] = defaultdict(deque)
+        self._replies: defaultdict[tuple[str, str], deque[Any]] = defaultdict(deque)
         self._failures: list[WorkerFailure] = []
         self._changed = asyncio.Event()
         # Until all have joined, workers send no heartbeats, and may come and go.
@@ -70,7 +70,7 @@ class WorkerPool:
             stack.push_async_callback(self._control.stop)
             self._launcher.open(self._context)
             stack.push_async_callback(self._stop_workers)
-            stack.callback(asyncio.create_task(self._watch()).cancel)
+            stack.callback(asyncio.create_task(self._check_heartbeats()).cancel)
             self._stack = stack.pop_all()
         return self
 
@@ -87,54 +87,54 @@ class WorkerPool:
         self.processes |= {worker: {} for worker in absent}
         self._all_joined = False
         self._control.dismiss(rejoin=True)
-        self._answers.clear()
+        self._replies.clear()
         self._failures.clear()
         await self._launcher.start([self._credentials[worker] for worker in absent])
         await self._await_all(self._control.streams.__contains__, "join", self._launcher.join_timeout_s)
         self._all_joined = True
 
-    def order(self, worker: str, **body: Any) -> None:
+    def send(self, worker: str, **body: Any) -> None:
         if stream := self._control.streams.get(worker):
-            stream.order(**body)
+            stream.send(**body)
 
-    def order_all(self, **body: Any) -> None:
+    def broadcast(self, **body: Any) -> None:
         for stream in self._control.streams.values():
-            stream.order(**body)
+            stream.send(**body)
 
-    async def hear_all(self, kind: str, *, despite_failures: bool = False) -> dict[str, Any]:
-        """Every worker's next answer of a kind. Raises `WorkerFailure`, with the likeliest cause of a fault.
+    async def receive_all(self, kind: str, *, despite_failures: bool = False) -> dict[str, Any]:
+        """Every worker's next reply of a kind. Raises `WorkerFailure`, with the likeliest cause of a fault.
 
         With `despite_failures`, only the loss of a worker ends the wait.
         """
 
-        def has_answered(worker: str) -> bool:
-            return bool(self._answers[kind, worker])
+        def has_replied(worker: str) -> bool:
+            return bool(self._replies[kind, worker])
 
         roles = max(len(shard.roles) for shard in self.shards.values())
         # A worker's own deadlines come first. This one is for a worker that lives and does not answer.
-        patience_s: float | None = self._timeout_s * (1 + roles)
+        timeout_s: float | None = self._timeout_s * (1 + roles)
         if kind == "report" and roles > 1:
             # Shares of the seeds are not in lock step.
-            patience_s = None
+            timeout_s = None
         elif kind == "report":
-            await self._await(lambda: any(map(has_answered, self.shards)))
-        await self._await_all(has_answered, f"send its {kind.title()}", patience_s, despite_failures)
-        return {worker: self._answers[kind, worker].popleft() for worker in self.shards}
+            await self._await(lambda: any(map(has_replied, self.shards)))
+        await self._await_all(has_replied, f"send its {kind.title()}", timeout_s, despite_failures)
+        return {worker: self._replies[kind, worker].popleft() for worker in self.shards}
 
     def refuse(self, worker: str, what: str) -> WorkerFailure:
         """Gives up on a worker that broke the wire protocol."""
-        return self._lose(worker, Symptom.RAISED, f"sent {what}")
+        return self._mark_lost(worker, Symptom.RAISED, f"sent {what}")
 
     async def _await_all(
-        self, has: Callable[[str], bool], task: str, patience_s: float | None, despite_failures: bool = False
+        self, has: Callable[[str], bool], task: str, timeout_s: float | None, despite_failures: bool = False
     ) -> None:
         try:
-            async with asyncio.timeout(patience_s):
+            async with asyncio.timeout(timeout_s):
                 await self._await(lambda: all(map(has, self.shards)), despite_failures)
         except TimeoutError:
             if late := [worker for worker in self.shards if not has(worker)]:
                 for worker in late:
-                    self._lose(worker, Symptom.SILENT, f"did not {task} in {patience_s:g} s")
+                    self._mark_lost(worker, Symptom.SILENT, f"did not {task} in {timeout_s:g} s")
                 raise await self._root_cause() from None
 
     async def _await(self, condition: Callable[[], bool], despite_failures: bool = False) -> None:
@@ -148,7 +148,7 @@ class WorkerPool:
         await asyncio.sleep(_GATHER_FAILURES_S)
         if all(failure.symptom is Symptom.LINK_LOST for failure in self._failures):
             # A round's deadline may pass just before that of the frozen worker which it waits for.
-            self._lose_silent(self._timeout_s / 2)
+            self._mark_silent_lost(self._timeout_s / 2)
         return max(self._failures, key=lambda failure: failure.symptom)
 
     async def _stop_workers(self) -> None:
@@ -160,7 +160,7 @@ class WorkerPool:
         worker = stream.worker
         if news is None:
             if self._all_joined:
-                self._lose(worker, Symptom.DISCONNECTED, "lost its connection to the orchestrator")
+                self._mark_lost(worker, Symptom.DISCONNECTED, "lost its connection to the orchestrator")
         elif news.HasField("failure"):
             failure = news.failure
             symptom = Symptom.LINK_LOST if failure.recoverable else Symptom.RAISED
@@ -168,8 +168,8 @@ class WorkerPool:
         elif (kind := news.WhichOneof("body")) == "hello":
             self.processes[worker] = {"pid": news.hello.pid, "host": news.hello.host}
             self.features[worker] = set(news.hello.features)
-        elif kind in _ANSWERS:
-            self._answers[kind, worker].append(getattr(news, kind))
+        elif kind in _REPLIES:
+            self._replies[kind, worker].append(getattr(news, kind))
         else:
             self.refuse(worker, "News with no body that this release knows")
         self._changed.set()
@@ -178,23 +178,23 @@ class WorkerPool:
         self.processes[worker]["exit_code"] = code
         names = {-number: f"was killed by {number.name}" for number in signal.Signals}
         how = names.get(code, f"exited with code {code}")
-        self._lose(worker, Symptom.EXITED, f"{how} (its output is in {self._context.logs / worker}.log)")
+        self._mark_lost(worker, Symptom.EXITED, f"{how} (its output is in {self._context.logs / worker}.log)")
 
-    def _lose(self, worker: str, symptom: Symptom, what: str) -> WorkerFailure:
+    def _mark_lost(self, worker: str, symptom: Symptom, what: str) -> WorkerFailure:
         self._failures.append(failure := WorkerFailure(symptom, f"role {worker} {what}", worker))
         self._changed.set()
         return failure
 
-    def _lose_silent(self, seconds: float) -> None:
+    def _mark_silent_lost(self, seconds: float) -> None:
         for worker, stream in self._control.streams.items():
             if stream.missed_beats * heartbeat_s(self._timeout_s) > seconds:
-                self._lose(worker, Symptom.SILENT, f"fell silent (timeout_s={self._timeout_s:g})")
+                self._mark_lost(worker, Symptom.SILENT, f"fell silent (timeout_s={self._timeout_s:g})")
 
-    async def _watch(self) -> None:
+    async def _check_heartbeats(self) -> None:
         while True:
             await asyncio.sleep(heartbeat_s(self._timeout_s))
             if self._all_joined:
-                # Judged before the count goes up, since a silence begins up to a beat after the last one.
-                self._lose_silent(self._timeout_s)
+                # Checked before counting, since a silence may begin up to one beat after the last.
+                self._mark_silent_lost(self._timeout_s)
                 for stream in self._control.streams.values():
                     stream.missed_beats += 1

@@ -15,7 +15,7 @@ from orchestrator.storage.files import draft_of, sync, write_atomically
 from orchestrator.storage.totals import Totals
 from quidpro.arrays import State
 
-# The one before the newest stands in if that is damaged.
+# Two are kept, in case the newest is damaged.
 KEPT = 2
 _RECORD, _CHECKSUM = "record", "checksum"
 _FILES = "epoch-*.safetensors"

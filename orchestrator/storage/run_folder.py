@@ -25,7 +25,7 @@ from quidpro.settings import RunSettings
 
 _PACKAGES = ("quidpro", "torch", "numpy", "numba", "grpcio", "protobuf")
 _ARITHMETIC = ("torch", "numpy", "numba")
-# The totals behind summary.json. They may be ahead of the checkpoint, and a resume books the rest as lost.
+# The totals behind summary.json. They may be ahead of the checkpoint, and a resume counts the rest as lost.
 _REACHED = ".reached.json"
 
 # Puts trained agents into a new run folder.
@@ -59,7 +59,7 @@ class RunFolder:
         write_atomically(self.path / "config.yaml", to_yaml(self._run.model_dump(mode="json")))
 
     def reopen(self, notify: Callable[[str], None]) -> Checkpoint:
-        """Where a command begins. Changes nothing if the run cannot go on from there."""
+        """The checkpoint from which a command begins. Changes nothing if the run cannot go on from there."""
         summary, checkpoint = read_summary(self.path), self.checkpoints.latest(notify)
         if is_done(summary) and not self.checkpoints.newest_first():
             raise BadInput(
@@ -86,7 +86,7 @@ class RunFolder:
         return checkpoint
 
     def rewind(self, reached: Totals, notify: Callable[[str], None]) -> Checkpoint:
-        """Where a recovery begins."""
+        """The checkpoint from which a recovery begins."""
         checkpoint = self._go_back(self.checkpoints.latest(notify), reached)
         self.metrics.rewind(checkpoint.totals.epoch)
         return checkpoint
@@ -140,7 +140,7 @@ class RunFolder:
         if self._run.trained_for and not checkpoint.experiment:
             raise RunFailed(f"{self.path} has lost its trained agents; run `quidpro eval` again")
         if reached.epoch >= checkpoint.totals.epoch:
-            checkpoint.totals.write_off(reached)
+            checkpoint.totals.record_lost(reached)
         return checkpoint
 
     def _reached(self) -> Totals:

@@ -48,8 +48,8 @@ class Totals:
             self.wait_seconds[role] += float(seconds.sum())
             np.add.at(self.rounds[kind], _BOUNDS[:-1].searchsorted(seconds), 1)
 
-    def write_off(self, later: "Totals") -> None:
-        """Books as lost all that a later state of the same run had spent beyond this one."""
+    def record_lost(self, later: "Totals") -> None:
+        """Counts as lost the traffic that a later state of the same run had sent beyond this one."""
         self.recoveries = later.recoveries
         self.edits = [edit | {"epoch": min(edit["epoch"], self.epoch)} for edit in later.edits if self.epoch]
         self.lost_traffic = later.lost_traffic

@@ -31,17 +31,17 @@ _BROKEN = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.INTERNAL)
 _FLUSH_S = 0.1
 
 
-def work(credentials: Credentials) -> int:
+def run_worker(credentials: Credentials) -> int:
     """Takes part in a run until it is over. Returns the exit code."""
     logging.basicConfig(level=logging.INFO, format=f"%(asctime)s {credentials.worker}: %(message)s")
     # A woken thread then waits its turn, and finds several frames at once: a quarter less CPU for each.
     with contextlib.suppress(AttributeError, OSError):
         if os.sched_getscheduler(0) == os.SCHED_OTHER:
             os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
-    return uvloop.run(_attend(credentials))
+    return uvloop.run(_stay_joined(credentials))
 
 
-async def _attend(credentials: Credentials) -> int:
+async def _stay_joined(credentials: Credentials) -> int:
     joined = False
     try:
         while await (attempt := ControlClient(credentials)).follow_orders():
@@ -77,13 +77,13 @@ class ControlClient:
             credentials, ORCHESTRATOR, credentials.control, channels.MAX_CONTROL_BYTES
         ) as channel:
             identity = channels.identify(credentials.worker, credentials.key)
-            # The orchestrator listens before it issues a ticket. Waiting would only hide a failed handshake.
+            # The orchestrator listens before it issues credentials. Waiting would hide a failed handshake.
             orders = ControlServiceStub(channel).Join(self._outgoing(), metadata=identity)
             try:
                 # A Hello that crossed a refusal would turn its reason into an internal error.
                 if (await orders.initial_metadata()).get(channels.ROLE_HEADER):
                     pid, host = os.getpid(), socket.gethostname()
-                    self._tell(hello=pb.Hello(version=WIRE_VERSION, pid=pid, host=host, features=FEATURES))
+                    self._send(hello=pb.Hello(version=WIRE_VERSION, pid=pid, host=host, features=FEATURES))
                 async for order in orders:
                     self.admitted = True
                     if order.HasField("dismissal"):
@@ -91,7 +91,7 @@ class ControlClient:
                         orders.cancel()
                         return bool(order.dismissal.rejoin)
                     try:
-                        self._obey(order)
+                        self._handle(order)
                     except Exception as error:
                         # The order will get no answer, so the orchestrator must not wait for this worker.
                         self._report(error)
@@ -104,13 +104,13 @@ class ControlClient:
                     await self._host.close()
         return True
 
-    def _obey(self, order: pb.Order) -> None:
+    def _handle(self, order: pb.Order) -> None:
         match order.WhichOneof("body"):
             case "assignment":
                 self._host = RoleHost(order.assignment, self._credentials)
                 self._finished = order.assignment.epoch
                 timeout_s = self._host.plan.run.timeout_s
-                self._start(self._host.heartbeat.keep(heartbeat_s(timeout_s), lambda: self._beat(timeout_s)))
+                self._start(self._host.heartbeat.run(heartbeat_s(timeout_s), lambda: self._beat(timeout_s)))
                 self._start(self._set_up(self._host))
             case "introductions" if self._host:
                 self._start(self._train(self._host, order.introductions))
@@ -123,14 +123,14 @@ class ControlClient:
             case "save" if self._host:
                 state = safetensors.numpy.save(self._snapshots[order.save.epoch])
                 socket_bytes = self._host.socket_bytes()
-                self._tell(saved=pb.Saved(epoch=order.save.epoch, state=state, socket_bytes=socket_bytes))
+                self._send(saved=pb.Saved(epoch=order.save.epoch, state=state, socket_bytes=socket_bytes))
 
     async def _outgoing(self) -> AsyncIterator[pb.News]:
         while news := await self._news.get():
             yield news
             self._news.task_done()
 
-    def _tell(self, **body: Any) -> None:
+    def _send(self, **body: Any) -> None:
         self._news.put_nowait(pb.News(**body))
 
     def _start(self, job: Coroutine[None, None, None]) -> None:
@@ -139,7 +139,7 @@ class ControlClient:
         self._tasks.append(task)
 
     def _report_if_failed(self, task: asyncio.Task[None]) -> None:
-        # A plugin may raise CancelledError. After a true cancellation, nobody hears of it.
+        # A plugin may raise CancelledError. After a true cancellation, nothing is reported.
         try:
             task.result()
         except (Exception, asyncio.CancelledError) as error:
@@ -156,22 +156,22 @@ class ControlClient:
             cause = f"{place}: {type(error).__name__}: {error}"
             failure = pb.Failure(cause=cause, traceback="".join(traceback.format_exception(error)))
         log.error("%s", f"{failure.cause}\n{failure.traceback}".strip())
-        self._tell(failure=failure)
+        self._send(failure=failure)
 
     async def _beat(self, timeout_s: float) -> None:
         # Unless another beat follows, this writes to the log where a role hangs.
         faulthandler.dump_traceback_later(timeout_s, file=_STANDARD_ERROR)
-        self._tell(heartbeat=pb.Heartbeat())
+        self._send(heartbeat=pb.Heartbeat())
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_FLUSH_S):
                 await self._news.join()
 
     async def _set_up(self, host: RoleHost) -> None:
-        self._tell(ready=pb.Ready(address=await host.set_up()))
+        self._send(ready=pb.Ready(address=await host.set_up()))
 
     async def _train(self, host: RoleHost, introductions: pb.Introductions) -> None:
         await host.connect(introductions.links)
-        self._tell(linked=pb.Linked())
+        self._send(linked=pb.Linked())
         log.info("linked; playing epochs %d to %d", self._finished + 1, host.plan.run.epochs)
         for epoch in range(self._finished + 1, host.plan.run.epochs + 1):
             while epoch > self._until:
@@ -179,4 +179,4 @@ class ControlClient:
                 await self._advanced.wait()
             report = await host.play(epoch)
             self._snapshots[epoch] = host.snapshot()
-            self._tell(report=report)
+            self._send(report=report)

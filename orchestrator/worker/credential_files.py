@@ -1,4 +1,4 @@
-"""A ticket as a file: plain JSON that only its owner can read."""
+"""A worker's credentials as a file: plain JSON that only its owner can read."""
 
 import contextlib
 import fnmatch
@@ -57,18 +57,18 @@ def take_credentials(
     folder: Path,
     roles: str,
     unclaimed_s: float,
-    settle: Callable[[Credentials], Credentials] = lambda credentials: credentials,
+    check: Callable[[Credentials], Credentials] = lambda credentials: credentials,
 ) -> Credentials | None:
     """Waits for the file of a role that matches a pattern, and removes it. None once the run is over.
 
-    A file whose ticket `settle` refuses stays.
+    A file whose credentials `check` refuses stays.
     """
     while folder.is_dir():
         for file in sorted(folder.glob("*.json")):
             # Of all who read a file, only one can remove it.
             with contextlib.suppress(FileNotFoundError):
                 if fnmatch.fnmatch(file.stem, roles) and time.time() - file.stat().st_mtime >= unclaimed_s:
-                    credentials = settle(decode(file.read_bytes(), file))
+                    credentials = check(decode(file.read_bytes(), file))
                     file.unlink()
                     return credentials
         time.sleep(_POLL_S)

@@ -10,28 +10,28 @@ from quidpro.wire.credentials import heartbeat_s
 
 T = TypeVar("T")
 
-# Those who wait for a stuck role complain this much later than it does, so that it is the one named.
-_DEFERENCE_BEATS = 2
+# Roles that wait for a stuck role fail this much later than it does, so that the error names it.
+_EXTRA_BEATS = 2
 
 
 class RoleFailed(Exception):
-    """Says where the exception that is its cause was raised."""
+    """Names the role and the epoch in which its `__cause__` was raised."""
 
 
 async def await_roles(
-    parts: Mapping[str, asyncio.Task[T]], meshes: Mapping[str, Mesh], epoch: int, timeout_s: float
+    tasks: Mapping[str, asyncio.Task[T]], meshes: Mapping[str, Mesh], epoch: int, timeout_s: float
 ) -> list[T]:
     """The results of the roles' tasks.
 
-    Idleness is counted in beats, not timed, so that a role's computing is not held against the others.
+    Idleness is counted in beats, not timed, so that a role's computing does not make the others look stuck.
     """
     beat_s, idle_beats, rounds = heartbeat_s(timeout_s), 0, 0
     while True:
-        done, pending = await asyncio.wait(parts.values(), timeout=beat_s, return_when="FIRST_EXCEPTION")
-        if errors := [error for part in parts.values() if part in done and (error := part.exception())]:
+        done, pending = await asyncio.wait(tasks.values(), timeout=beat_s, return_when="FIRST_EXCEPTION")
+        if errors := [error for task in tasks.values() if task in done and (error := task.exception())]:
             raise errors[0]
         if not pending:
-            return [part.result() for part in parts.values()]
+            return [task.result() for task in tasks.values()]
         before, rounds = (
             rounds,
             sum(len(waits) for mesh in meshes.values() for waits in mesh.meter.waits.values()),
@@ -40,8 +40,8 @@ async def await_roles(
         if idle_beats * beat_s <= timeout_s:
             continue
         for role, mesh in meshes.items():
-            if parts[role] in pending and not mesh.transport.mailbox.awaited:
+            if tasks[role] in pending and not mesh.transport.mailbox.awaited:
                 stuck = LinkLost(f"it awaited something other than a frame for timeout_s={timeout_s:g}")
                 raise RoleFailed(f"role {role}, in epoch {epoch}") from stuck
-            if (idle_beats - _DEFERENCE_BEATS) * beat_s > timeout_s:
+            if (idle_beats - _EXTRA_BEATS) * beat_s > timeout_s:
                 mesh.enforce_deadline(timeout_s)

@@ -1,4 +1,4 @@
-"""A worker that nobody else looks after: it checks its own place, and outlasts a broken network."""
+"""A worker started by `quidpro join`: it checks its own address, and reconnects after a network fault."""
 
 import gc
 import importlib
@@ -13,13 +13,13 @@ from quidpro.plan import ENV
 from quidpro.wire.credentials import CUT_OFF, Credentials
 
 log = logging.getLogger("quidpro")
-# How long a worker that has been cut off keeps calling.
-PATIENCE_S = 3600
-_KNOCK_S = 2
+# How long a worker that has been cut off tries to reconnect.
+_RECONNECT_S = 3600
+_CONNECT_S = 2
 
 
-def settle(credentials: Credentials, host: str | None, port: int) -> Credentials:
-    """The ticket with this worker's own address. Raises `BadInput` if it cannot be used."""
+def with_own_address(credentials: Credentials, host: str | None, port: int) -> Credentials:
+    """The credentials with this worker's address. Raises `BadInput` if they cannot be used."""
     host = host or credentials.host
     try:
         run_host, _ = split_address(credentials.control)
@@ -34,9 +34,9 @@ def settle(credentials: Credentials, host: str | None, port: int) -> Credentials
     if host and ipaddress.ip_address(address).is_unspecified:
         raise BadInput(f"--host {host}: give the one address at which peers reach this machine")
     if credentials.tls:
-        from quidpro.wire.certificates import is_whole
+        from quidpro.wire.certificates import is_valid
 
-        if not is_whole(credentials.tls, credentials.worker):
+        if not is_valid(credentials.tls, credentials.worker):
             raise BadInput(f"the certificate of role {credentials.worker} is damaged or not its own")
     elif not (host and is_loopback(address) and is_loopback(run_host)):
         raise BadInput(
@@ -46,13 +46,13 @@ def settle(credentials: Credentials, host: str | None, port: int) -> Credentials
     return credentials.model_copy(update={"host": host and address, "port": port})
 
 
-def attend(credentials: Credentials) -> int:
+def run_remote_worker(credentials: Credentials) -> int:
     """Takes part in a run until it is over. Returns the exit code."""
-    from orchestrator.worker.control_client import work
+    from orchestrator.worker.control_client import run_worker
 
     preload(credentials.worker)
-    while (code := work(credentials)) == CUT_OFF:
-        if not _answers_again(credentials.control):
+    while (code := run_worker(credentials)) == CUT_OFF:
+        if not _await_orchestrator(credentials.control):
             return 1
     return code
 
@@ -65,15 +65,15 @@ def preload(worker: str) -> None:
     gc.freeze()
 
 
-def _answers_again(control: str) -> bool:
-    deadline = time.monotonic() + PATIENCE_S
+def _await_orchestrator(control: str) -> bool:
+    deadline = time.monotonic() + _RECONNECT_S
     while time.monotonic() < deadline:
         try:
-            socket.create_connection(split_address(control), _KNOCK_S).close()
+            socket.create_connection(split_address(control), _CONNECT_S).close()
         except ConnectionRefusedError:
             break
         except OSError:
-            time.sleep(_KNOCK_S)
+            time.sleep(_CONNECT_S)
         else:
             return True
     log.error("the run at %s is gone", control)

@@ -53,12 +53,12 @@ class RoleHost:
             await mesh.transport.connect(links)
 
     async def play(self, epoch: int) -> pb.Report:
-        parts = {name: asyncio.create_task(self._play(name, epoch)) for name in self._roles}
+        tasks = {name: asyncio.create_task(self._play(name, epoch)) for name in self._roles}
         try:
-            first, *others = await await_roles(parts, self._meshes, epoch, self.plan.run.timeout_s)
+            first, *others = await await_roles(tasks, self._meshes, epoch, self.plan.run.timeout_s)
         finally:
-            for part in parts.values():
-                part.cancel()
+            for task in tasks.values():
+                task.cancel()
         for other in others:
             first.MergeFrom(other)
         return first

@@ -144,7 +144,7 @@ class BrokerConnection:
         self._on_loss(LinkLost(f"the connection to {self._name} broke"))
 
     async def _watch(self, echo_topic: str) -> None:
-        # Ticks are counted, not timed, so that this role's own long update is not held against the broker.
+        # Ticks are counted, not timed, so that a long update does not make the broker look slow.
         while self._quiet_ticks < _TICKS:
             await asyncio.sleep(self._timeout_s / _TICKS)
             self._client.loop_misc()

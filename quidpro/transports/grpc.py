@@ -28,7 +28,7 @@ class GrpcTransport(Transport):
         self._server, self._address = channels.listen(context.credentials, MAX_FRAME_BYTES)
         self._channels: list[grpc.aio.Channel] = []
         self._outboxes: dict[str, asyncio.Queue[Payload]] = {}
-        self._pumps: list[asyncio.Task[None]] = []
+        self._tasks: list[asyncio.Task[None]] = []
         # The keys of the peers that are yet to call.
         self._callers: dict[str, str] = {}
         self._introduced, self._closing = asyncio.Event(), asyncio.Event()
@@ -64,9 +64,9 @@ class GrpcTransport(Transport):
 
     async def close(self) -> None:
         self._closing.set()
-        for pump in self._pumps:
-            pump.cancel()
-        await asyncio.gather(*self._pumps, return_exceptions=True)
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
         await asyncio.gather(*(channel.close() for channel in self._channels))
         # With no grace, gRPC would abort the streams and log an error in every peer.
         await self._server.stop(grace=1)
@@ -93,7 +93,7 @@ class GrpcTransport(Transport):
 
     def _attach(self, peer: str, stream: Stream) -> None:
         self._outboxes[peer] = asyncio.Queue()
-        self._pumps += [asyncio.create_task(pump(peer, stream)) for pump in (self._read, self._write)]
+        self._tasks += [asyncio.create_task(task(peer, stream)) for task in (self._read, self._write)]
         self._opened.release()
 
     async def _read(self, peer: str, stream: Stream) -> None:

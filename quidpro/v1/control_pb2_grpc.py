@@ -46,7 +46,7 @@ class ControlServiceServicer:
 
     def Join(self, request_iterator, context):
         """One stream is one attempt at the run. The worker names itself in the metadata `quidpro-role`,
-        and proves it with its ticket's key in `quidpro-key`. The orchestrator accepts with `quidpro-role`
+        and proves it with its credentials' key in `quidpro-key`. The orchestrator accepts with `quidpro-role`
         in its initial metadata. The stream then goes:
         Hello, Assignment, Ready, Introductions, Linked; Advance, Report, Save and Saved as needed; Dismissal.
         """

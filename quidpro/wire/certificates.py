@@ -1,4 +1,4 @@
-"""A certificate authority that lasts for one call."""
+"""Issues a run's TLS certificates, from an authority that is then thrown away."""
 
 import inspect
 from collections.abc import Iterable
@@ -54,7 +54,7 @@ def issue(members: Iterable[str]) -> dict[str, Certificates]:
     return issued
 
 
-def is_whole(tls: Certificates, member: str) -> bool:
+def is_valid(tls: Certificates, member: str) -> bool:
     """Whether the certificate is the member's, comes from the authority, and fits the private key."""
     try:
         certificate = x509.load_pem_x509_certificate(tls.certificate.encode())

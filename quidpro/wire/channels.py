@@ -36,7 +36,7 @@ def _options(max_bytes: int) -> list[tuple[str, int | str]]:
 
 
 def dial(credentials: Credentials, peer: str, address: str, max_bytes: int) -> grpc.aio.Channel:
-    """A channel from the ticket's holder to a peer. Under TLS, nobody but that peer can answer it."""
+    """A channel from the credentials' owner to a peer. Under TLS, nobody but that peer can answer it."""
     if not credentials.tls:
         _refuse_off_loopback(split_address(address)[0])
         return grpc.aio.insecure_channel(address, _options(max_bytes))
@@ -49,7 +49,7 @@ def dial(credentials: Credentials, peer: str, address: str, max_bytes: int) -> g
 
 
 def listen(credentials: Credentials, max_bytes: int) -> tuple[grpc.aio.Server, str]:
-    """A server for the ticket's holder that is yet to be started, and its address."""
+    """A server for the credentials' owner that is yet to be started, and its address."""
     host = credentials.host or facing(credentials.control)
     server, address = grpc.aio.server(options=_options(max_bytes)), join_address(host, credentials.port)
     if not credentials.tls:

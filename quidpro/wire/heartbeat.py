@@ -7,14 +7,14 @@ from time import perf_counter
 
 
 class Heartbeat:
-    """Roles that share a worker compute in turn. They let a due beat pass, so only one can hold it up."""
+    """Roles that share a worker compute in turn. Each yields to a due beat, so only one can delay it."""
 
     def __init__(self) -> None:
         # On the clock of `perf_counter`.
         self.due_at = math.inf
         self._beaten = asyncio.Event()
 
-    async def keep(self, period_s: float, beat: Callable[[], Awaitable[None]]) -> None:
+    async def run(self, period_s: float, beat: Callable[[], Awaitable[None]]) -> None:
         self.due_at = -math.inf
         while True:
             await beat()

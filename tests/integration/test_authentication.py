@@ -57,7 +57,7 @@ async def live(folder, tls):
     """A run that trains until the block ends."""
     plan = plan_for(f"{SLOW} epochs=1000000 checkpoint_s=0.5 launcher=manual control.tls={tls}")
     with shared_fork_server() as fork_server:
-        conducting = asyncio.create_task(Runner(plan, folder).run())
+        running = asyncio.create_task(Runner(plan, folder).run())
         try:
             files = {role: folder / "credentials" / f"{role}.json" for role in plan.links}
             await until(lambda: all(file.exists() for file in files.values()))
@@ -67,8 +67,8 @@ async def live(folder, tls):
             await until(lambda: run.run.summary.get("epochs"))
             yield run
         finally:
-            conducting.cancel()
-            await asyncio.wait([conducting])
+            running.cancel()
+            await asyncio.wait([running])
 
 
 async def knock(channel, method, role, key, version=WIRE_VERSION):

@@ -16,7 +16,7 @@ from orchestrator.storage.locking import lock_folder
 from orchestrator.storage.metrics_file import MetricsFile
 from orchestrator.storage.paths import as_path
 from quidpro.errors import BadInput
-from tests.support.failures import TINY, Meddler, files_of, play
+from tests.support.failures import TINY, FaultInjector, files_of, play
 
 pytestmark = pytest.mark.usefixtures("fork_server")
 
@@ -99,21 +99,21 @@ def test_commands_that_need_only_the_checkpoints_name_the_damage_and_go_on(folde
 
 
 def test_a_resume_goes_on_from_a_spreadsheets_copy_and_keeps_it(runs, folder):
-    saved, meddler = save_again(folder, by_excel), Meddler()
-    play(f"{RUN} epochs=5", folder, meddler, cores=1)
+    saved, injector = save_again(folder, by_excel), FaultInjector()
+    play(f"{RUN} epochs=5", folder, injector, cores=1)
     assert (folder / "metrics.csv").read_bytes() == (runs[5] / "metrics.csv").read_bytes()
     assert (folder / "metrics-edited-1.csv").read_bytes() == saved
-    assert "metrics-edited-1.csv" in meddler.notices[0]
+    assert "metrics-edited-1.csv" in injector.notices[0]
 
 
 def test_saving_over_the_file_during_the_run_loses_nothing(runs, tmp_path):
     saved = []
-    cues = {
+    actions = {
         2: lambda run: saved.append(save_again(run.folder, lambda lines: by_excel(lines[:3]))),
         3: lambda run: (run.folder / "metrics.csv").unlink(),
         5: lambda run: saved.append(save_again(run.folder, lambda lines: [lines[0], *sorted(lines[1:])])),
     }
-    play(f"{RUN} epochs=5", tmp_path, Meddler(cues), cores=1)
+    play(f"{RUN} epochs=5", tmp_path, FaultInjector(actions), cores=1)
     assert (tmp_path / "metrics.csv").read_bytes() == (runs[5] / "metrics.csv").read_bytes()
     assert [path.read_bytes() for path in sorted(tmp_path.glob("metrics-edited-*"))] == saved
 

@@ -18,7 +18,7 @@ from orchestrator.worker.credential_files import read_credentials
 from quidpro.errors import RunFailed
 from quidpro.v1 import control_pb2 as pb
 from quidpro.wire import channels
-from tests.support.failures import TINY, Meddler, play, results_of, summary_of
+from tests.support.failures import TINY, FaultInjector, play, results_of, summary_of
 from tests.support.runs import wait_until
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "foreign_agent.py"
@@ -46,7 +46,7 @@ def test_the_example_agent_plays_a_run_and_goes_through_a_recovery(fork_server, 
     def start(role):
         children[role] = fork_server.fork(all_credentials[role], tmp_path / f"{role}.log")
 
-    class Keeper(Meddler):
+    class Keeper(FaultInjector):
         def notice(self, text):
             if "(recovery " in text:
                 start("env")
@@ -59,10 +59,10 @@ def test_the_example_agent_plays_a_run_and_goes_through_a_recovery(fork_server, 
         all_credentials = {role: read_credentials(credentials_of(folder, role)) for role in ("env", "0", "2")}
         for role in all_credentials:
             start(role)
-        guest = subprocess.run(
+        joiner = subprocess.run(
             [sys.executable, EXAMPLE, credentials_of(folder, "1")], capture_output=True, text=True
         )
-        assert (guest.returncode, guest.stdout) == (0, "joining again\n"), guest.stderr
+        assert (joiner.returncode, joiner.stdout) == (0, "joining again\n"), joiner.stderr
         run.result()
     traffic = pd.read_csv(folder / "traffic.csv", dtype={"sender": str})
     assert traffic["messages"].equals(traffic["delivered"])
@@ -131,15 +131,17 @@ def test_a_worker_that_cannot_obey_an_order_reports_why(fork_server, tmp_path, m
     assert summary_of(tmp_path)["status"] == "failed"
 
 
-def play_with_guests(folder, words, guests, example):
-    """Three MATE agents, of which `guests` are that program."""
+def play_with_guests(folder, words, joiners, example):
+    """Three MATE agents, of which `joiners` are that program."""
     words += f" {TINY} game.size=3 protocol=mate agents=3 epochs=3 launcher=manual"
     with shared_fork_server() as fork_server, ThreadPoolExecutor() as pool:
         run = pool.submit(play, words, folder)
-        for role in {"env", "0", "1", "2"} - set(guests):
+        for role in {"env", "0", "1", "2"} - set(joiners):
             fork_server.fork(read_credentials(credentials_of(folder, role)), folder.with_name(f"{role}.log"))
-        for guest in [subprocess.Popen([sys.executable, example, credentials_of(folder, g)]) for g in guests]:
-            assert guest.wait() == 0
+        for joiner in [
+            subprocess.Popen([sys.executable, example, credentials_of(folder, g)]) for g in joiners
+        ]:
+            assert joiner.wait() == 0
         return run.result()
 
 
@@ -157,9 +159,9 @@ def test_an_agent_that_reports_nothing_is_counted_by_the_other_ends(fork_server,
     assert results_of(untold) == results_of(told)
 
 
-@pytest.mark.parametrize(("words", "guests"), [("seeds=2", "1"), ("", "12")])
-def test_a_count_that_nobody_knows_is_left_empty(fork_server, tmp_path, reticent, words, guests):
-    folder = play_with_guests(tmp_path / "run", words, guests, reticent)
+@pytest.mark.parametrize(("words", "joiners"), [("seeds=2", "1"), ("", "12")])
+def test_a_count_that_nobody_knows_is_left_empty(fork_server, tmp_path, reticent, words, joiners):
+    folder = play_with_guests(tmp_path / "run", words, joiners, reticent)
     assert pd.read_csv(folder / "metrics.csv")["messages"].isna().any()
     assert pd.read_csv(folder / "traffic.csv")[["frames", "bytes"]].gt(0).all(axis=None)
     assert "did not report its messages" in summary_of(folder)["warnings"][0]

@@ -7,10 +7,10 @@ import sys
 import psutil
 import pytest
 
-from orchestrator.launchers.local import fork_client as fork_server_module
+from orchestrator.launchers.local import fork_client
 from orchestrator.runtime.event_loop import run_blocking
 from quidpro.errors import RunFailed
-from tests.support.failures import TINY, Meddler, play, results_of, summary_of
+from tests.support.failures import TINY, FaultInjector, play, results_of, summary_of
 
 RUN = f"{TINY} epochs=12"
 
@@ -28,7 +28,7 @@ def at_start_up(tmp_path, monkeypatch):
         (site := tmp_path / "site").mkdir()
         (site / "sitecustomize.py").write_text(f"import os, signal, time; os.remove(__file__); {line}")
         monkeypatch.syspath_prepend(site)
-        monkeypatch.setattr(fork_server_module, "_shared", [])
+        monkeypatch.setattr(fork_client, "_shared", [])
 
     return at_start_up
 
@@ -47,20 +47,20 @@ def test_a_run_outlasts_a_signal_to_a_starting_server(undisturbed, at_start_up, 
 )
 def test_a_server_that_cannot_start_ends_the_run(at_start_up, monkeypatch, tmp_path, line, cause):
     at_start_up(line)
-    monkeypatch.setattr(fork_server_module, "_START_S", 0.5)
+    monkeypatch.setattr(fork_client, "_START_S", 0.5)
     with pytest.raises(RunFailed, match=cause):
         play(RUN, tmp_path / "run")
 
 
 @pytest.mark.parametrize("number", [signal.SIGSTOP, signal.SIGKILL])
 def test_a_role_is_replaced_after_a_signal_to_its_server(undisturbed, tmp_path, number):
-    def meddle(run):
+    def inject(run):
         role = psutil.Process(run.pid("0"))
         role.parent().send_signal(number)
         if number == signal.SIGSTOP:
             role.kill()
 
-    play(RUN, tmp_path, Meddler({2: meddle}))
+    play(RUN, tmp_path, FaultInjector({2: inject}))
     assert results_of(tmp_path) == undisturbed
     summary = summary_of(tmp_path)
     assert len(summary["recoveries"]) == 1

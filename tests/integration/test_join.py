@@ -20,12 +20,12 @@ from orchestrator.worker.credential_files import (
     take_credentials,
     write_credentials,
 )
-from orchestrator.worker.remote_worker import settle
+from orchestrator.worker.remote_worker import with_own_address
 from quidpro.addresses import join_address, split_address
 from quidpro.errors import BadInput, RunFailed
 from quidpro.wire.certificates import issue
 from quidpro.wire.credentials import Credentials
-from tests.support.failures import TINY, Meddler, results_of
+from tests.support.failures import TINY, FaultInjector, results_of
 from tests.support.runs import metrics_bytes, plan_for, quidpro, wait_until
 
 
@@ -52,12 +52,12 @@ def test_roles_joined_by_hand_over_tls_give_the_local_result(train, tmp_path):
         lost["tls"] = issue(["env"])["env"].model_dump()
         refused = quidpro("join", "-", input=json.dumps(lost))
         fork_agents(folder)
-        guest = quidpro("join", folder, "--roles", "env")
+        joiner = quidpro("join", folder, "--roles", "env")
         run = running.result()
     assert refused.returncode == 1
     assert "cannot join the run" in refused.stderr
     assert "CERTIFICATE_VERIFY_FAILED" in refused.stderr
-    assert guest.returncode == 0, guest.stderr
+    assert joiner.returncode == 0, joiner.stderr
     assert metrics_bytes(run) == metrics_bytes(train(TINY))
 
 
@@ -75,17 +75,17 @@ async def test_a_role_whose_connection_breaks_joins_again(fork_server, tmp_path)
         await asyncio.gather(carry(reader, onward_writer), carry(onward_reader, writer))
 
     words = f"{TINY} epochs=12"
-    cut = Meddler({2: lambda _: ends[0].transport.abort()})
+    cut = FaultInjector({2: lambda _: ends[0].transport.abort()})
     running = asyncio.create_task(Runner(plan_for(f"{words} launcher=manual"), folder, [cut]).run())
     await asyncio.to_thread(wait_until, (folder / "credentials/1.json").exists)
     env = read_credentials(folder / "credentials/env.json")
     fork_agents(folder / "credentials")
     async with await asyncio.start_server(relay, "127.0.0.1") as server:
         relayed = env.model_copy(update={"control": join_address(*server.sockets[0].getsockname())})
-        guest = await asyncio.to_thread(quidpro, "join", write_credentials(relayed, tmp_path))
-        assert guest.returncode == 0, guest.stderr
+        joiner = await asyncio.to_thread(quidpro, "join", write_credentials(relayed, tmp_path))
+        assert joiner.returncode == 0, joiner.stderr
         await running
-    assert "left the run" in guest.stderr
+    assert "left the run" in joiner.stderr
     assert results_of(folder) == results_of(await Runner(plan_for(words), tmp_path / "undisturbed").run())
 
 
@@ -127,9 +127,9 @@ def test_damaged_credentials_are_refused_and_not_quoted(old, new, complaint):
 
 def test_a_missing_or_wrong_certificate_is_an_error():
     ours, theirs = issue(["0", "1"]), issue(["0"])
-    assert settle(credentials_for(tls=ours["0"]), None, 0).tls == ours["0"]
+    assert with_own_address(credentials_for(tls=ours["0"]), None, 0).tls == ours["0"]
     with pytest.raises(BadInput, match="nothing leaves loopback without TLS"):
-        settle(credentials_for(host=None), None, 0)
+        with_own_address(credentials_for(host=None), None, 0)
     mixed = [
         {"authority": theirs["0"].authority},
         {"private_key": ours["1"].private_key},
@@ -137,7 +137,7 @@ def test_a_missing_or_wrong_certificate_is_an_error():
     ]
     for wrong in [ours["1"], *(ours["0"].model_copy(update=part) for part in mixed)]:
         with pytest.raises(BadInput, match="damaged or not its own"):
-            settle(credentials_for(tls=wrong), None, 0)
+            with_own_address(credentials_for(tls=wrong), None, 0)
 
 
 def test_a_place_that_cannot_serve_is_refused_before_a_folder_is_made(train, tmp_path):
@@ -195,5 +195,5 @@ def test_compose_up_refuses_a_run_that_its_containers_cannot_play(monkeypatch):
 def test_a_refused_join_leaves_the_credentials_in_their_folder(tmp_path):
     file = write_credentials(credentials_for(), tmp_path)
     with pytest.raises(BadInput, match="--port 70000"):
-        take_credentials(tmp_path, "*", 0, lambda credentials: settle(credentials, None, 70000))
+        take_credentials(tmp_path, "*", 0, lambda credentials: with_own_address(credentials, None, 70000))
     assert file.exists()

@@ -17,7 +17,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from orchestrator.runtime.runner import Runner
 from orchestrator.runtime.watchers.exporter import Exporter
 from orchestrator.storage.results import Run
-from tests.support.failures import TINY, Meddler, play, signalling
+from tests.support.failures import TINY, FaultInjector, play, signalling
 from tests.support.prometheus import COUNTERS, fetch, prometheus, query, stored_totals, traffic_totals
 from tests.support.runs import plan_for, wait_until
 
@@ -33,11 +33,11 @@ def promtool(*words, **options):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-def last_page(folder, words, epochs=2, cues=()):
+def last_page(folder, words, epochs=2, actions=()):
     """The metrics page as it stands after a run's last epoch."""
     pages = []
-    meddler = Meddler({**dict(cues), epochs: lambda run: pages.append(fetch(run.metrics_url))})
-    play(f"{TINY} epochs={epochs} {words}", folder, meddler)
+    injector = FaultInjector({**dict(actions), epochs: lambda run: pages.append(fetch(run.metrics_url))})
+    play(f"{TINY} epochs={epochs} {words}", folder, injector)
     return pages[0]
 
 
@@ -67,7 +67,7 @@ def test_the_page_counts_what_traffic_csv_does(fork_server, tmp_path, transport)
 
 
 def test_epochs_that_are_played_again_count_once(fork_server, tmp_path):
-    page = last_page(tmp_path, "", epochs=20, cues={3: signalling("1", signal.SIGKILL)})
+    page = last_page(tmp_path, "", epochs=20, actions={3: signalling("1", signal.SIGKILL)})
     assert Run(tmp_path).summary["recoveries"]
     assert shown_totals(page) == traffic_totals(Run(tmp_path))
 
@@ -102,7 +102,7 @@ def monitor(tmp_path):
 @needs_prometheus
 async def test_every_query_has_data_and_the_final_counts_arrive(fork_server, tmp_path, monitor):
     server, targets = monitor
-    live, stalled = Meddler(), Meddler()
+    live, stalled = FaultInjector(), FaultInjector()
     words = f"{TINY} network.delay_ms=50 network.loss=0.1"
     runs = [
         asyncio.create_task(Runner(plan_for(f"{words} epochs=1000000"), tmp_path / "live", [live]).run()),

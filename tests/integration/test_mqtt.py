@@ -20,7 +20,7 @@ from quidpro.transports.broker_connection import BrokerConnection
 from quidpro.wire import certificates
 from quidpro.wire.codec import MAX_FRAME_BYTES
 from tests.support.brokers import LOGIN, mosquitto, needs_mosquitto
-from tests.support.failures import TINY, Meddler, play, results_of, summary_of
+from tests.support.failures import TINY, FaultInjector, play, results_of, summary_of
 from tests.support.runs import plan_for, wait_until
 
 pytestmark = pytest.mark.usefixtures("fork_server")
@@ -53,7 +53,7 @@ def assert_no_file_holds(folder, *secrets):
 def test_runs_that_share_a_broker_with_a_meddling_client_stay_apart(tmp_path, expected):
     topics = set()
 
-    def meddle(client, _, message):
+    def inject(client, _, message):
         # On each real frame's own topic: the frame again, and its seal before other content.
         if not message.payload.endswith(b"!") and (key := (message.topic, message.payload)) not in topics:
             topics.add(key)
@@ -63,7 +63,7 @@ def test_runs_that_share_a_broker_with_a_meddling_client_stay_apart(tmp_path, ex
     with mosquitto(tmp_path) as (_, port), ThreadPoolExecutor() as pool:
         client, subscribed = paho.Client(paho.CallbackAPIVersion.VERSION2), []
         client.username_pw_set(*LOGIN)
-        client.on_message, client.on_subscribe = meddle, lambda *_: subscribed.append(True)
+        client.on_message, client.on_subscribe = inject, lambda *_: subscribed.append(True)
         client.connect("127.0.0.1", port)
         client.subscribe("#")
         client.loop_start()
@@ -102,9 +102,9 @@ def test_tls_checks_the_broker_and_shows_a_certificate(tmp_path, monkeypatch, ex
     assert_no_file_holds(folder, LOGIN[1], "PRIVATE KEY")
 
 
-def failure_of(words, folder, meddler=None):
+def failure_of(words, folder, injector=None):
     with pytest.raises(RunFailed) as failure:
-        play(words, folder, meddler)
+        play(words, folder, injector)
     assert "Traceback" not in str(failure.value)
     return str(failure.value)
 
@@ -129,8 +129,8 @@ def test_a_refused_login_is_named_and_the_password_is_not(tmp_path, monkeypatch)
 @needs_mosquitto
 def test_a_broker_that_dies_is_named_and_the_run_resumes_elsewhere(tmp_path):
     with mosquitto(tmp_path) as (process, port):
-        meddler = Meddler({2: lambda _: process.kill()})
-        assert "MQTT broker" in failure_of(f"{ENDLESS} {at(port)} checkpoint_s=0", tmp_path / "run", meddler)
+        injector = FaultInjector({2: lambda _: process.kill()})
+        assert "MQTT broker" in failure_of(f"{ENDLESS} {at(port)} checkpoint_s=0", tmp_path / "run", injector)
     reached = summary_of(tmp_path / "run")["epochs"]
     assert reached >= 1
     assert summary_of(play(f"{TINY} epochs={reached + 1}", tmp_path / "run"))["status"] == "done"
@@ -139,17 +139,17 @@ def test_a_broker_that_dies_is_named_and_the_run_resumes_elsewhere(tmp_path):
 @needs_mosquitto
 def test_a_broker_that_freezes_is_blamed_before_any_role(tmp_path):
     with mosquitto(tmp_path) as (process, port):
-        meddler = Meddler({1: lambda _: process.suspend()})
-        cause = failure_of(f"{ENDLESS} {at(port)} timeout_s=8", tmp_path / "run", meddler)
-    assert "has passed nothing on for 6 s" in cause and meddler.notices == []
+        injector = FaultInjector({1: lambda _: process.suspend()})
+        cause = failure_of(f"{ENDLESS} {at(port)} timeout_s=8", tmp_path / "run", injector)
+    assert "has passed nothing on for 6 s" in cause and injector.notices == []
 
 
 @needs_mosquitto
 def test_a_killed_role_rejoins_through_the_broker(tmp_path):
     words = f"{TINY} epochs=12"
-    meddler = Meddler({2: lambda run: os.kill(run.pid("1"), signal.SIGKILL)})
-    disturbed = play(f"{words} transport=mqtt", tmp_path / "mqtt", meddler)
-    assert "role 1 was killed" in meddler.notices[0]
+    injector = FaultInjector({2: lambda run: os.kill(run.pid("1"), signal.SIGKILL)})
+    disturbed = play(f"{words} transport=mqtt", tmp_path / "mqtt", injector)
+    assert "role 1 was killed" in injector.notices[0]
     assert results_of(disturbed)[0] == results_of(play(f"{words} transport=memory", tmp_path / "memory"))[0]
 
 

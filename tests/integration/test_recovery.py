@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from quidpro.errors import RunFailed
-from tests.support.failures import MISHAP, TINY, Meddler, play, results_of, signalling, summary_of
+from tests.support.failures import MISHAP, TINY, FaultInjector, play, results_of, signalling, summary_of
 from tests.support.runs import wait_until
 
 pytestmark = pytest.mark.usefixtures("fork_server")
@@ -40,12 +40,12 @@ def test_a_killed_role_costs_the_epochs_since_the_checkpoint_and_their_traffic_s
     undisturbed, tmp_path
 ):
     play(RUN.replace("epochs=12", "epochs=2"), tmp_path)
-    meddler = Meddler({5: signalling("1", signal.SIGKILL)})
-    play(RUN, tmp_path, meddler)
+    injector = FaultInjector({5: signalling("1", signal.SIGKILL)})
+    play(RUN, tmp_path, injector)
     assert results_of(tmp_path) == results_of(undisturbed)
     (recovery,) = summary_of(tmp_path)["recoveries"]
     assert recovery["back_to"] == 2 and recovery["epoch"] >= 5
-    assert "role 1 was killed by SIGKILL" in meddler.notices[0] and "recovery 1 of 3" in meddler.notices[0]
+    assert "role 1 was killed by SIGKILL" in injector.notices[0] and "recovery 1 of 3" in injector.notices[0]
     lost = pd.read_csv(tmp_path / "traffic_lost.csv").query("kind == 'improvement'")
     assert lost["frames"].tolist() == [4 * (recovery["epoch"] - 2)] * 2
 
@@ -59,15 +59,15 @@ def test_a_killed_role_costs_the_epochs_since_the_checkpoint_and_their_traffic_s
     ],
 )
 def test_a_run_that_loses_a_role_ends_as_an_undisturbed_one(undisturbed, tmp_path, words, role, number):
-    meddler = Meddler({2: signalling(role, number)})
-    play(f"{RUN} {words}", tmp_path, meddler, cores=2)
+    injector = FaultInjector({2: signalling(role, number)})
+    play(f"{RUN} {words}", tmp_path, injector, cores=2)
     assert results_of(tmp_path)[0] == results_of(undisturbed)[0]
-    assert any(notice.startswith(f"role {role} ") for notice in meddler.notices)
+    assert any(notice.startswith(f"role {role} ") for notice in injector.notices)
     assert_no_role_is_left(tmp_path)
 
 
 def test_a_role_may_die_during_a_recovery(undisturbed, tmp_path):
-    class Relentless(Meddler):
+    class Relentless(FaultInjector):
         def notice(self, text):
             if not self.notices:
                 signalling("env", signal.SIGKILL)(self)
@@ -81,13 +81,17 @@ def test_a_role_may_die_during_a_recovery(undisturbed, tmp_path):
 @pytest.mark.parametrize("role", ["env", "1"])
 def test_without_recoveries_a_death_ends_the_run_at_once_and_is_named(tmp_path, role):
     with pytest.raises(RunFailed, match=f"^role {role} was killed by SIGKILL"):
-        play(f"{RUN} recoveries=0 timeout_s=3600", tmp_path, Meddler({1: signalling(role, signal.SIGKILL)}))
+        play(
+            f"{RUN} recoveries=0 timeout_s=3600",
+            tmp_path,
+            FaultInjector({1: signalling(role, signal.SIGKILL)}),
+        )
     assert summary_of(tmp_path)["status"] == "failed"
     assert_no_role_is_left(tmp_path)
 
 
 def test_recoveries_are_bounded(tmp_path):
-    class Fatal(Meddler):
+    class Fatal(FaultInjector):
         def start(self, totals):
             signalling("0", signal.SIGKILL)(self)
 
@@ -149,13 +153,13 @@ def test_an_interruption_just_after_a_death_does_not_wait_for_the_dead(tmp_path)
         asyncio.get_running_loop().call_later(0.1, run.task.cancel)
 
     with pytest.raises(asyncio.CancelledError):
-        play(f"{RUN} timeout_s=3600", tmp_path, Meddler({2: kill_then_interrupt}))
+        play(f"{RUN} timeout_s=3600", tmp_path, FaultInjector({2: kill_then_interrupt}))
     assert summary_of(tmp_path)["status"] == "interrupted"
 
 
 @pytest.mark.parametrize("turns", [0, 3, 12, 25])
 def test_an_interruption_during_the_start_leaves_no_process(tmp_path, turns):
-    class Impatient(Meddler):
+    class Impatient(FaultInjector):
         def opened(self, folder, metrics_url):
             asyncio.get_running_loop().call_later(turns * 0.004, asyncio.current_task().cancel)
 
@@ -175,5 +179,5 @@ def test_servers_listen_on_loopback_only(tmp_path):
             assert own
             hosts.extend(own)
 
-    play(RUN, tmp_path, Meddler({0: look}))
+    play(RUN, tmp_path, FaultInjector({0: look}))
     assert {host.removeprefix("::ffff:") for host in hosts} == {"127.0.0.1"}

@@ -17,7 +17,7 @@ from orchestrator.launchers.local.fork_client import shared_fork_server
 from orchestrator.runtime.event_loop import run_blocking
 from orchestrator.runtime.runner import Runner
 from quidpro.errors import BadInput, RunFailed
-from tests.support.failures import TINY, Meddler, files_of, play, results_of, signalling, summary_of
+from tests.support.failures import TINY, FaultInjector, files_of, play, results_of, signalling, summary_of
 from tests.support.runs import command_that_heeds, plan_for, wait_until
 
 pytestmark = pytest.mark.usefixtures("fork_server")
@@ -60,9 +60,9 @@ def test_a_run_may_change_transport_but_then_claims_no_count_of_bytes(whole, hal
 
 
 def test_resuming_a_finished_run_changes_nothing(half):
-    before, meddler = files_of(half), Meddler()
-    play(f"{RUN} epochs=4 transport=memory", half, meddler)
-    assert files_of(half) == before and "has finished its 4 epochs" in meddler.notices[0]
+    before, injector = files_of(half), FaultInjector()
+    play(f"{RUN} epochs=4 transport=memory", half, injector)
+    assert files_of(half) == before and "has finished its 4 epochs" in injector.notices[0]
 
 
 def test_a_kill_between_the_last_checkpoint_and_the_summary_needs_no_further_epoch(half):
@@ -86,23 +86,23 @@ def test_a_damaged_checkpoint_gives_way_to_the_one_before_and_says_so(whole, hal
     checkpoint(half, 4).write_bytes(damage(checkpoint(half, 4).read_bytes()))
     with (half / "metrics.csv").open("ab") as file:
         file.write(b"0,5,0.")
-    meddler = Meddler({4: lambda run: run.notices.append("played again")})
-    assert results_of(play(f"{RUN} epochs=8", half, meddler)) == results_of(whole)
-    assert meddler.notices[0].startswith(f"{checkpoint(half, 4)} is damaged")
-    assert meddler.notices[1:] == ["played again"]
+    injector = FaultInjector({4: lambda run: run.notices.append("played again")})
+    assert results_of(play(f"{RUN} epochs=8", half, injector)) == results_of(whole)
+    assert injector.notices[0].startswith(f"{checkpoint(half, 4)} is damaged")
+    assert injector.notices[1:] == ["played again"]
 
 
 def test_a_run_with_no_whole_checkpoint_starts_again_and_keeps_its_rows(half):
-    before, meddler = results_of(half), Meddler()
+    before, injector = results_of(half), FaultInjector()
     for epoch in (3, 4):
         checkpoint(half, epoch).write_bytes(b"")
-    assert results_of(play(f"{RUN} epochs=4", half, meddler)) == before
+    assert results_of(play(f"{RUN} epochs=4", half, injector)) == before
     assert (half / "metrics-earlier-1.csv").read_bytes() == before[0]
-    assert "metrics-earlier-1.csv" in meddler.notices[-1]
+    assert "metrics-earlier-1.csv" in injector.notices[-1]
 
 
 def test_a_resume_books_what_it_undoes_and_remembers_the_recoveries(whole, half):
-    class Doomed(Meddler):
+    class Doomed(FaultInjector):
         def epoch(self, epoch, totals):
             if epoch.number == 5:
                 signalling("0", signal.SIGKILL)(self)
@@ -120,11 +120,11 @@ def test_a_resume_books_what_it_undoes_and_remembers_the_recoveries(whole, half)
 
 
 def test_a_resume_with_another_torch_says_so(half):
-    summary, meddler = summary_of(half), Meddler()
+    summary, injector = summary_of(half), FaultInjector()
     summary["versions"]["torch"] = "1.0"
     (half / "summary.json").write_text(json.dumps(summary))
-    play(f"{RUN} epochs=5 transport=memory", half, meddler, cores=1)
-    assert [notice.split(",")[0] for notice in meddler.notices] == ["The run was made with torch 1.0"]
+    play(f"{RUN} epochs=5 transport=memory", half, injector, cores=1)
+    assert [notice.split(",")[0] for notice in injector.notices] == ["The run was made with torch 1.0"]
 
 
 def test_a_folder_that_no_run_wrote_is_left_as_it_is(tmp_path):
@@ -178,7 +178,7 @@ def edit_config(folder):
 
 
 @pytest.mark.parametrize(
-    ("meddle", "settings", "reason"),
+    ("inject", "settings", "reason"),
     [
         (lambda folder: None, {"seeds": 3}, "seeds: the run has 2"),
         (lambda folder: (folder / "summary.json").unlink(), {"epochs": 3}, "has already finished 4"),
@@ -188,8 +188,8 @@ def edit_config(folder):
         (set_format, {}, "of format 2, and this release reads format 1"),
     ],
 )
-def test_a_resume_that_cannot_go_on_says_why_and_changes_nothing(half, meddle, settings, reason):
-    meddle(half)
+def test_a_resume_that_cannot_go_on_says_why_and_changes_nothing(half, inject, settings, reason):
+    inject(half)
     before = files_of(half)
     with pytest.raises(BadInput, match=reason):
         orchestrator.resume(half, quiet=True, **{"epochs": 8} | settings)
@@ -209,14 +209,14 @@ def test_two_commands_cannot_write_one_folder(whole, half):
             play(f"{RUN} epochs=9", half)
         run.notice("refused")
 
-    meddler = Meddler({5: intrude})
-    assert results_of(play(f"{RUN} epochs=8", half, meddler)) == results_of(whole)
-    assert meddler.notices == ["refused"] and "epochs: 8" in (half / "config.yaml").read_text()
+    injector = FaultInjector({5: intrude})
+    assert results_of(play(f"{RUN} epochs=8", half, injector)) == results_of(whole)
+    assert injector.notices == ["refused"] and "epochs: 8" in (half / "config.yaml").read_text()
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
 def test_a_full_disk_is_named_and_leaves_a_run_that_resumes(whole, half):
-    class Hoarder(Meddler):
+    class Hoarder(FaultInjector):
         def epoch(self, epoch, totals):
             (half / ".summary.json.part").symlink_to("/dev/full")
             (half / "checkpoints" / f".{checkpoint(half, epoch.number).name}.part").symlink_to("/dev/full")
@@ -228,7 +228,7 @@ def test_a_full_disk_is_named_and_leaves_a_run_that_resumes(whole, half):
 
 def test_an_interruption_during_a_checkpoint_still_takes_it(whole, half):
     with pytest.raises(asyncio.CancelledError):
-        play(f"{RUN} epochs=8 checkpoint_s=0", half, Meddler({6: lambda run: run.task.cancel()}))
+        play(f"{RUN} epochs=8 checkpoint_s=0", half, FaultInjector({6: lambda run: run.task.cancel()}))
     assert summary_of(half)["epochs"] == 6 and checkpoint(half, 6).exists()
     assert results_of(play(f"{RUN} epochs=8", half)) == results_of(whole)
 
@@ -267,8 +267,8 @@ def test_four_runs_at_once_stay_apart_whatever_proxy_is_set(tmp_path, monkeypatc
         all_playing = Barrier(4, timeout=150)
 
         def one(seed):
-            meddler = Meddler({1: lambda run: all_playing.wait()})
-            return play(f"{TINY} epochs=8 seed={seed} timeout_s=150", tmp_path / str(seed), meddler)
+            injector = FaultInjector({1: lambda run: all_playing.wait()})
+            return play(f"{TINY} epochs=8 seed={seed} timeout_s=150", tmp_path / str(seed), injector)
 
         with shared_fork_server(), ThreadPoolExecutor(4) as pool:
             folders = list(pool.map(one, range(4)))

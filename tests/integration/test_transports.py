@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from orchestrator.launchers.brokers.access import broker_access
-from orchestrator.runtime.attempt import _introduce
+from orchestrator.runtime.attempt import _introductions
 from orchestrator.storage.results import Run
 from quidpro.plugins.catalogue import locate
 from quidpro.transports import TRANSPORTS
@@ -37,7 +37,7 @@ async def linked(words, logs):
         }
         try:
             ready = {role: pb.Ready(address=await end.listen()) for role, end in ends.items()}
-            introductions = _introduce(plan, ready)
+            introductions = _introductions(plan, ready)
             await asyncio.gather(*(end.connect(introductions[role].links) for role, end in ends.items()))
             yield ends
         finally:

@@ -1,4 +1,4 @@
-"""A protocol in which something goes wrong on cue, and runs that a test can meddle with."""
+"""A protocol in which something goes wrong on cue, and runs that a test can inject with."""
 
 import asyncio
 import json
@@ -44,20 +44,20 @@ class Mishap(SiMate):
                 await asyncio.Event().wait()
 
 
-class Meddler(Watcher):
-    """Calls `cues[n]` the first time that epoch n finishes, and `cues[0]` when training starts."""
+class FaultInjector(Watcher):
+    """Calls `actions[n]` the first time that epoch n finishes, and `actions[0]` when training starts."""
 
-    def __init__(self, cues=None):
-        self.cues, self.notices = dict(cues or {}), []
+    def __init__(self, actions=None):
+        self.actions, self.notices = dict(actions or {}), []
 
     def opened(self, folder, metrics_url):
         self.folder, self.metrics_url, self.task = folder, metrics_url, asyncio.current_task()
 
     def start(self, totals):
-        self._cue(0)
+        self._act(0)
 
     def epoch(self, epoch, totals):
-        self._cue(epoch.number)
+        self._act(epoch.number)
 
     def notice(self, text):
         self.notices.append(text)
@@ -65,20 +65,20 @@ class Meddler(Watcher):
     def pid(self, role):
         return summary_of(self.folder)["roles"][role]["pid"]
 
-    def _cue(self, number):
-        if number in self.cues:
-            self.cues.pop(number)(self)
+    def _act(self, number):
+        if number in self.actions:
+            self.actions.pop(number)(self)
 
 
 def signalling(role, number):
     return lambda run: os.kill(run.pid(role), number)
 
 
-def play(words, folder, meddler=None, **options):
+def play(words, folder, injector=None, **options):
     """A run, or its resumption, without the plot."""
     resuming = (folder / "config.yaml").exists()
     return run_blocking(
-        Runner(plan_for(words), folder, [meddler or Meddler()], resuming=resuming, **options).run()
+        Runner(plan_for(words), folder, [injector or FaultInjector()], resuming=resuming, **options).run()
     )
 
 

@@ -25,16 +25,16 @@ from quidpro.wire.credentials import LOOPBACK
 # What `BrokerConnection` needs in order to connect. It reaches the workers on their control streams.
 Access = dict[str, str]
 # Given a private folder, a port and the password, the command that starts a broker.
-Program = Callable[[Path, int, str], list[str]]
+BrokerCommand = Callable[[Path, int, str], list[str]]
 
 _USERNAME = "quidpro"
-# Becomes its arguments, and is killed once its input ends, as it does however the orchestrator dies.
-_TETHER = ("/bin/sh", "-c", 'exec 3<&0; (read -r _ <&3; kill -s KILL 0) & exec "$@"', "sh")
+# Runs its arguments as a command, and kills that once its input ends, as when the orchestrator dies.
+_KILL_ON_EOF = ("/bin/sh", "-c", 'exec 3<&0; (read -r _ <&3; kill -s KILL 0) & exec "$@"', "sh")
 
 
-def find_program(run: RunSettings) -> Program:
-    by_hand_here = run.launcher == "manual" and is_loopback(run.control.host or LOOPBACK)
-    if run.launcher != "local" and not by_hand_here:
+def find_program(run: RunSettings) -> BrokerCommand:
+    manual_on_loopback = run.launcher == "manual" and is_loopback(run.control.host or LOOPBACK)
+    if run.launcher != "local" and not manual_on_loopback:
         raise BadInput(
             f"launcher={run.launcher} needs mqtt.url, as the run's own broker listens on loopback alone"
         )
@@ -89,26 +89,26 @@ def _amqtt(folder: Path, port: int, password: str) -> list[str]:
 
 
 @contextlib.asynccontextmanager
-async def own_broker(program: Program, log: Path, timeout_s: float) -> AsyncIterator[Access]:
+async def own_broker(program: BrokerCommand, log: Path, timeout_s: float) -> AsyncIterator[Access]:
     password = secrets.token_urlsafe()
     with contextlib.ExitStack() as running:
-        with tempfile.TemporaryDirectory() as folder, socket.socket() as claim, log.open("ab") as output:
+        with tempfile.TemporaryDirectory() as folder, socket.socket() as reserved, log.open("ab") as output:
             # Mosquitto cannot choose a port. This socket, which never listens, keeps one free for it.
-            claim.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-            claim.bind(("", 0))
-            port = claim.getsockname()[1]
-            command = [*_TETHER, *program(Path(folder), port, password)]
+            reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            reserved.bind(("", 0))
+            port = reserved.getsockname()[1]
+            command = [*_KILL_ON_EOF, *program(Path(folder), port, password)]
             process = running.enter_context(
                 subprocess.Popen(
                     command, stdin=subprocess.PIPE, stdout=output, stderr=output, start_new_session=True
                 )
             )
-            if not await _comes_up(process, timeout_s):
+            if not await _await_listening(process, timeout_s):
                 raise RunFailed(f"the run's MQTT broker did not start (its output is in {log})")
         yield {"url": f"mqtt://{LOOPBACK}:{port}", "username": _USERNAME, "password": password}
 
 
-async def _comes_up(process: subprocess.Popen[bytes], timeout_s: float) -> bool:
+async def _await_listening(process: subprocess.Popen[bytes], timeout_s: float) -> bool:
     with contextlib.suppress(TimeoutError, psutil.NoSuchProcess):
         async with asyncio.timeout(timeout_s):
             while process.poll() is None:

@@ -25,7 +25,7 @@ from quidpro.wire.credentials import LOOPBACK, Credentials
 # What a container may need beyond a local process, to start or to stop. Each imports torch for itself.
 _START_S = 15
 _LAST_SCRAPE_S = 30
-# Takes the project down once its input ends, as it does however the orchestrator dies.
+# Takes the project down once its input ends, as when the orchestrator dies.
 _CLEANUP_SCRIPT = 'read -r _; "$@" down --volumes --timeout 5; rm -rf -- "$0"'
 
 

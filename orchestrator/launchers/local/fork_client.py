@@ -27,7 +27,7 @@ _NAME = "the process that starts the workers"
 @dataclass(frozen=True)
 class Child:
     # Done once the fork server has finished its imports or been killed.
-    due: Future[None]
+    server_ready: Future[None]
     # Its exit code, negative for a signal.
     exited: Future[int]
     kill: Callable[[], None]
@@ -38,39 +38,39 @@ class ForkServerClient:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._server = _Server()
+        self._server = _ServerProcess()
 
     def fork(self, credentials: Credentials, log: Path) -> Child:
         with self._lock:
             # A server that has died took its workers with it, and their runs need new ones.
             while not (child := self._server.fork(credentials, log)):
-                self._server = _Server()
+                self._server = _ServerProcess()
             return child
 
     def close(self) -> None:
         self._server.close()
 
 
-class _Server:
+class _ServerProcess:
     def __init__(self) -> None:
-        self._ready: Future[None] = _promise()
+        self._ready: Future[None] = _uncancellable_future()
         self._exits: dict[int, tuple[Future[int], Path]] = {}
         self._failure: RunFailed | None = None
         self._numbers = itertools.count()
         self._lock = threading.Lock()
         self._gone = threading.Event()
         # Not its standard output, where any module that it imports may print.
-        events, announcements = os.pipe()
+        events, events_out = os.pipe()
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "orchestrator.launchers.local.fork_server", str(announcements)],
+            [sys.executable, "-P", "-m", "orchestrator.launchers.local.fork_server", str(events_out)],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
-            pass_fds=[announcements],
+            pass_fds=[events_out],
             env=os.environ | ENVIRONMENT | {"PYTHONPATH": os.pathsep.join(filter(None, _import_path()))},
             # Ctrl-C must reach the orchestrator alone, which first saves the workers' state.
             process_group=0,
         )
-        os.close(announcements)
+        os.close(events_out)
         self._listener = threading.Thread(target=self._listen, args=[events], daemon=True)
         self._listener.start()
         threading.Thread(target=self._keep_running, daemon=True).start()
@@ -81,9 +81,9 @@ class _Server:
             if self._gone.is_set():
                 return None
             number = next(self._numbers)
-            self._exits[number] = (exited := _promise()), log.absolute()
-        place = {"log": str(log.absolute()), "cwd": str(Path.cwd()), "path": _import_path()}
-        self._request(fork=number, credentials=credentials.model_dump_json(), **place)
+            self._exits[number] = (exited := _uncancellable_future()), log.absolute()
+        environment = {"log": str(log.absolute()), "cwd": str(Path.cwd()), "path": _import_path()}
+        self._request(fork=number, credentials=credentials.model_dump_json(), **environment)
         return Child(self._ready, exited, lambda: self._request(kill=number))
 
     def close(self) -> None:
@@ -97,8 +97,8 @@ class _Server:
             self._process.stdin.flush()
 
     def _keep_running(self) -> None:
-        """Wakes a server that a signal has stopped. To replace it would cost every run all its workers."""
-        # Ticks are counted, not timed, so that a suspended job is not held against the server.
+        """Wakes a server that a signal has stopped. Replacing it would end every run's workers."""
+        # Ticks are counted, not timed, so that a suspended job does not make the server look slow.
         for tick in itertools.count():
             if self._gone.wait(_TICK_S):
                 return
@@ -119,10 +119,10 @@ class _Server:
                 os.killpg(self._process.pid, signal.SIGKILL)
         with self._lock:
             self._gone.set()
-        self._settle(self._process.returncode)
+        self._report_death(self._process.returncode)
 
-    def _settle(self, code: int) -> None:
-        """A signal loses the workers, which a recovery replaces. An error in an import would come again."""
+    def _report_death(self, code: int) -> None:
+        """A signal loses the workers, which a recovery replaces. An error in an import would recur."""
         if self._ready.done():
             code = -signal.SIGKILL
         elif code >= 0 or self._failure:
@@ -140,8 +140,7 @@ def _import_path() -> list[str]:
     return [entry for entry in sys.path if isinstance(entry, str)]
 
 
-def _promise() -> Future[Any]:
-    """A future that those who wait for it cannot cancel."""
+def _uncancellable_future() -> Future[Any]:
     future: Future[Any] = Future()
     future.set_running_or_notify_cancel()
     return future
@@ -153,7 +152,7 @@ _shared_lock = threading.Lock()
 
 @contextlib.contextmanager
 def shared_fork_server() -> Iterator[ForkServerClient]:
-    """The one nursery, which lasts while any such block does. Runs within a block start at once."""
+    """The one fork server, which lasts while any such block does. Runs within a block start at once."""
     with _shared_lock:
         fork_server = _shared[-1] if _shared else ForkServerClient()
         _shared.append(fork_server)

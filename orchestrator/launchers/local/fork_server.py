@@ -43,7 +43,7 @@ def main() -> None:
     children: dict[int, BaseProcess] = {}
     pending = b""
     try:
-        _announce(ready=True)
+        _send_event(ready=True)
         while True:
             if sys.stdin.fileno() in wait(
                 [sys.stdin.fileno(), *(child.sentinel for child in children.values())]
@@ -52,9 +52,9 @@ def main() -> None:
                     return
                 *lines, pending = (pending + chunk).split(b"\n")
                 for line in lines:
-                    _obey(json.loads(line), children)
+                    _handle(json.loads(line), children)
             for number in [number for number, child in children.items() if child.exitcode is not None]:
-                _announce(exited=number, code=children.pop(number).exitcode)
+                _send_event(exited=number, code=children.pop(number).exitcode)
     finally:
         os.killpg(os.getpid(), signal.SIGKILL)
 
@@ -73,16 +73,17 @@ def _preload() -> None:
     gc.freeze()
 
 
-def _obey(request: dict[str, Any], children: dict[int, BaseProcess]) -> None:
+def _handle(request: dict[str, Any], children: dict[int, BaseProcess]) -> None:
     if "fork" in request:
-        children[request["fork"]] = multiprocessing.get_context("fork").Process(target=_live, args=(request,))
-        children[request["fork"]].start()
+        child = multiprocessing.get_context("fork").Process(target=_run_worker, args=(request,))
+        children[request["fork"]] = child
+        child.start()
     elif request["kill"] in children:
         children[request["kill"]].kill()
 
 
-def _live(request: dict[str, Any]) -> None:
-    from orchestrator.worker.control_client import work
+def _run_worker(request: dict[str, Any]) -> None:
+    from orchestrator.worker.control_client import run_worker
     from quidpro.wire.credentials import Credentials
 
     # Or the orchestrator would not see the end of the pipe when the server dies.
@@ -95,10 +96,10 @@ def _live(request: dict[str, Any]) -> None:
     os.chdir(request["cwd"])
     sys.path[:] = request["path"]
     importlib.invalidate_caches()
-    sys.exit(work(Credentials.model_validate_json(request["credentials"])))
+    sys.exit(run_worker(Credentials.model_validate_json(request["credentials"])))
 
 
-def _announce(**event: Any) -> None:
+def _send_event(**event: Any) -> None:
     os.write(int(sys.argv[1]), f"{json.dumps(event)}\n".encode())
 
 

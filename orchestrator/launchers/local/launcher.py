@@ -11,7 +11,7 @@ from quidpro.plan import Plan
 from quidpro.wire.credentials import LOOPBACK, Credentials
 
 # How long a killed worker's exit is waited for.
-_REAPING_S = 5
+_KILL_WAIT_S = 5
 
 
 class LocalLauncher(Launcher):
@@ -31,28 +31,30 @@ class LocalLauncher(Launcher):
 
     async def start(self, workers: Sequence[Credentials]) -> None:
         for credentials in workers:
-            self._abandon(credentials.worker)
+            self._kill(credentials.worker)
             child = self._fork_server.fork(credentials, self.context.logs / f"{credentials.worker}.log")
             exited = asyncio.wrap_future(child.exited)
             exited.add_done_callback(functools.partial(self._report_exit, credentials.worker))
             self._children[credentials.worker] = child, exited
         for child, _ in self._children.values():
-            await asyncio.wrap_future(child.due)
+            await asyncio.wrap_future(child.server_ready)
 
     async def close(self, grace_s: float) -> None:
         with self._stack:
             try:
-                if exits := [exited for child, exited in self._children.values() if child.due.done()]:
+                if exits := [
+                    exited for child, exited in self._children.values() if child.server_ready.done()
+                ]:
                     await asyncio.wait(exits, timeout=grace_s)
                     for child, _ in self._children.values():
                         child.kill()
-                    await asyncio.wait(exits, timeout=_REAPING_S)
+                    await asyncio.wait(exits, timeout=_KILL_WAIT_S)
             finally:
                 for worker in list(self._children):
-                    self._abandon(worker)
+                    self._kill(worker)
 
-    def _abandon(self, worker: str) -> None:
-        """Kills a worker's process, if it has one, and hears no more of it."""
+    def _kill(self, worker: str) -> None:
+        """Kills a worker's process, if it has one, without reporting its exit."""
         if worker in self._children:
             child, exited = self._children.pop(worker)
             child.kill()

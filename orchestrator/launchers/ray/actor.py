@@ -1,4 +1,4 @@
-"""The Ray actor in which a worker lives. Ray carries its ticket in and its log out, and nothing else."""
+"""The Ray actor that runs a worker. Ray carries its credentials in and its log out, and nothing else."""
 
 import contextlib
 import io
@@ -12,7 +12,7 @@ from orchestrator.worker.remote_worker import preload
 from quidpro.wire.credentials import Credentials
 
 
-class RayHost:
+class WorkerActor:
     def __init__(self, worker: str) -> None:
         preload(worker)
 
@@ -21,9 +21,9 @@ class RayHost:
 
         return f"{ray.get_runtime_context().get_node_id()} at {ray.util.get_node_ip_address()}"
 
-    def play(self, credentials: Credentials, code: Mapping[str, bytes]) -> tuple[int, str]:
+    def run(self, credentials: Credentials, code: Mapping[str, bytes]) -> tuple[int, str]:
         """Returns the worker's exit code and output."""
-        from orchestrator.worker.control_client import work
+        from orchestrator.worker.control_client import run_worker
 
         output = io.StringIO()
         with (
@@ -33,4 +33,4 @@ class RayHost:
         ):
             unpack(code, Path(folder))
             sys.path.insert(0, folder)
-            return work(credentials), output.getvalue()
+            return run_worker(credentials), output.getvalue()

@@ -13,7 +13,7 @@ from quidpro.addresses import split_address
 from quidpro.errors import BadInput
 from quidpro.settings.hosting import RaySettings
 
-_KNOCK_S = 5
+_CONNECT_S = 5
 _connecting = threading.Lock()
 
 
@@ -35,7 +35,7 @@ def connect(settings: RaySettings) -> None:
         try:
             if address != "auto":
                 # Ray itself would try for many minutes.
-                socket.create_connection(split_address(address.rpartition("//")[2]), _KNOCK_S).close()
+                socket.create_connection(split_address(address.rpartition("//")[2]), _CONNECT_S).close()
             ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR)
         except ray.exceptions.AuthenticationError:
             raise BadInput(

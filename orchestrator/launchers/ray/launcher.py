@@ -7,7 +7,7 @@ from typing import Any
 from orchestrator.launchers import user_code
 from orchestrator.launchers.base import Launcher, choose_endpoint
 from orchestrator.launchers.ray import cluster
-from orchestrator.launchers.ray.actor import RayHost
+from orchestrator.launchers.ray.actor import WorkerActor
 from orchestrator.worker import ENVIRONMENT
 from quidpro.errors import RunFailed
 from quidpro.plan import Plan
@@ -27,7 +27,7 @@ class RayLauncher(Launcher):
         self.endpoint = choose_endpoint(plan, plan.run.control.host or ray.util.get_node_ip_address())
         self._settings, self._code = plan.run.ray, user_code.pack(plan)
         self._actors: dict[str, Any] = {}
-        self._plays: dict[str, asyncio.Task[None]] = {}
+        self._running: dict[str, asyncio.Task[None]] = {}
 
     @classmethod
     def capacity(cls, plan: Plan, workers: int) -> int:
@@ -39,7 +39,7 @@ class RayLauncher(Launcher):
         for credentials in workers:
             self._end(credentials.worker)
             self._actors[credentials.worker] = (
-                ray.remote(RayHost)
+                ray.remote(WorkerActor)
                 .options(
                     num_cpus=self._settings.cpus,
                     scheduling_strategy="SPREAD",
@@ -55,7 +55,7 @@ class RayLauncher(Launcher):
             await asyncio.wait_for(placed, self._settings.wait_s)
         except TimeoutError:
             waiting = ", ".join(
-                credentials.worker for credentials in workers if credentials.worker not in self._plays
+                credentials.worker for credentials in workers if credentials.worker not in self._running
             )
             raise RunFailed(
                 f"Ray found no room for role {waiting} in {self._settings.wait_s:g} s. "
@@ -66,8 +66,8 @@ class RayLauncher(Launcher):
 
     async def close(self, grace_s: float) -> None:
         try:
-            if grace_s and self._plays:
-                await asyncio.wait(self._plays.values(), timeout=grace_s)
+            if grace_s and self._running:
+                await asyncio.wait(self._running.values(), timeout=grace_s)
         finally:
             for worker in list(self._actors):
                 self._end(worker)
@@ -79,7 +79,7 @@ class RayLauncher(Launcher):
         try:
             self._write(credentials.worker, f"on Ray node {await actor.node.remote()}\n")
         except RayActorError as error:
-            # Otherwise its node has died, which playing will report.
+            # Otherwise its node has died, which `_run` will report.
             if error.actor_init_failed:
                 self._write(credentials.worker, f"{error}\n")
                 raise RunFailed(
@@ -87,13 +87,13 @@ class RayLauncher(Launcher):
                     "Install the same release of quidpro on every node."
                 ) from None
         if self._actors.get(credentials.worker) is actor:
-            self._plays[credentials.worker] = asyncio.create_task(self._play(credentials))
+            self._running[credentials.worker] = asyncio.create_task(self._run(credentials))
 
-    async def _play(self, credentials: Credentials) -> None:
+    async def _run(self, credentials: Credentials) -> None:
         from ray.exceptions import RayError
 
         try:
-            code, output = await self._actors[credentials.worker].play.remote(credentials, self._code)
+            code, output = await self._actors[credentials.worker].run.remote(credentials, self._code)
         except RayError as error:
             code, output = 1, f"{error}\n"
         self._write(credentials.worker, output)
@@ -102,8 +102,8 @@ class RayLauncher(Launcher):
     def _end(self, worker: str) -> None:
         import ray
 
-        if play := self._plays.pop(worker, None):
-            play.cancel()
+        if task := self._running.pop(worker, None):
+            task.cancel()
         if actor := self._actors.pop(worker, None):
             ray.kill(actor)
 

@@ -45,24 +45,24 @@ class BatchDisplay(Notices):
             self.notice(text)
 
     @contextlib.contextmanager
-    def following(self, label: str, plan: Plan) -> Iterator[Watcher]:
-        follower = _Follower(self, label, plan.run.epochs)
+    def watching(self, label: str, plan: Plan) -> Iterator[Watcher]:
+        watcher = _JobWatcher(self, label, plan.run.epochs)
         try:
-            yield follower
+            yield watcher
         except Exception as error:
             self._end(f"{label}: failed: " + str(error).partition("\n")[0])
             raise
         else:
             self._end(f"{label}: done")
         finally:
-            self.bars.remove_task(follower.bar)
+            self.bars.remove_task(watcher.bar)
 
     def _end(self, text: str) -> None:
         self._ended += 1
         self.tell(f"[{self._ended}/{self._runs}] {text}")
 
 
-class _Follower(Watcher):
+class _JobWatcher(Watcher):
     def __init__(self, display: BatchDisplay, label: str, epochs: int) -> None:
         self._display, self._label, self._epochs = display, label, epochs
         self.bar = display.bars.add_task(label, total=epochs)

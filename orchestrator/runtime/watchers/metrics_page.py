@@ -24,7 +24,7 @@ _SLACK_S = 5
 _POLL_S = 0.05
 
 
-class _Server(ThreadingMixIn, WSGIServer):
+class _HttpServer(ThreadingMixIn, WSGIServer):
     daemon_threads = True
 
     def __init__(self, host: str, port: int) -> None:
@@ -46,8 +46,8 @@ class _QuietHandler(WSGIRequestHandler):
 class MetricsPage:
     def __init__(self, registry: CollectorRegistry, settings: MetricsSettings) -> None:
         self._render, self._settings = make_wsgi_app(registry), settings
-        self._servers: list[_Server] = []
-        self._asked_at: float | None = None
+        self._servers: list[_HttpServer] = []
+        self._scraped_at: float | None = None
         self._interval_s = _USUAL_INTERVAL_S
         self._final_since = math.inf
         self._seen_final = self._given_up = False
@@ -67,8 +67,8 @@ class MetricsPage:
 
     def serve(self, host: str, port: int = 0) -> int:
         """Offers the page at one more address. Returns the port."""
-        server = _Server(host, port)
-        server.set_app(self._answer)
+        server = _HttpServer(host, port)
+        server.set_app(self._handle)
         threading.Thread(target=server.serve_forever, args=(_POLL_S,), daemon=True).start()
         self._servers.append(server)
         return server.server_port
@@ -79,7 +79,7 @@ class MetricsPage:
         if self._settings.linger_s is not None:
             linger_s = self._settings.linger_s
         elif linger_s is None:
-            linger_s = 0 if self._asked_at is None else 2 * self._interval_s + _SLACK_S
+            linger_s = 0 if self._scraped_at is None else 2 * self._interval_s + _SLACK_S
         if not linger_s or self._given_up or self._seen_final:
             return
         notify(f"Waiting up to {linger_s:.0f} s for Prometheus to scrape the final counts.")
@@ -90,11 +90,11 @@ class MetricsPage:
                 return
             await asyncio.sleep(_POLL_S)
 
-    def _answer(self, request: WSGIEnvironment, respond: StartResponse) -> Iterable[bytes]:
+    def _handle(self, request: WSGIEnvironment, respond: StartResponse) -> Iterable[bytes]:
         began = time.monotonic()
         if scrape := _SCRAPE_HEADER in request:
-            if self._asked_at is not None:
-                self._interval_s = began - self._asked_at
-            self._asked_at = began
+            if self._scraped_at is not None:
+                self._interval_s = began - self._scraped_at
+            self._scraped_at = began
         yield from self._render(request, respond)
         self._seen_final |= scrape and began >= self._final_since

@@ -1,4 +1,4 @@
-"""The control service: it admits a run's workers, and holds a stream to each."""
+"""The orchestrator's gRPC server: it authenticates a run's workers, and keeps a stream to each."""
 
 import asyncio
 import contextlib
@@ -18,7 +18,7 @@ from quidpro.wire import channels
 from quidpro.wire.credentials import ORCHESTRATOR, WIRE_VERSION, Credentials, version_mismatch
 
 # How long a dismissed worker has to end its stream.
-_HANG_UP_S = 2
+_CLOSE_S = 2
 
 
 @dataclass(eq=False)
@@ -28,24 +28,24 @@ class WorkerStream:
     worker: str
     hello: pb.Hello
     orders: asyncio.Queue[pb.Order] = field(default_factory=asyncio.Queue)
-    # Counted, not timed, so that a pause of the orchestrator itself is held against nobody.
+    # Counted, not timed, so that a pause of the orchestrator itself makes no worker look silent.
     missed_beats: int = 0
 
-    def order(self, **body: Any) -> None:
+    def send(self, **body: Any) -> None:
         self.orders.put_nowait(pb.Order(**body))
 
 
-class ControlService:
+class ControlServer:
     def __init__(
         self, workers: Iterable[str], on_news: Callable[[WorkerStream, pb.News | None], None]
     ) -> None:
-        """`on_news` hears everything but heartbeats, and None when a worker's stream ends."""
+        """`on_news` gets everything but heartbeats, and None when a worker's stream ends."""
         self.streams: dict[str, WorkerStream] = {}
         self._keys = {worker: secrets.token_urlsafe() for worker in workers}
         self._on_news = on_news
 
     async def start(self, endpoint: Endpoint) -> dict[str, Credentials]:
-        """Begins to listen. Returns each worker's ticket."""
+        """Begins to listen. Returns each worker's credentials."""
         certificates = {}
         if endpoint.tls or not endpoint.on_loopback:
             # Late, since a run on loopback can do without the import.
@@ -74,11 +74,11 @@ class ControlService:
 
     def dismiss(self, rejoin: bool) -> None:
         for stream in self.streams.values():
-            stream.order(dismissal=pb.Dismissal(rejoin=rejoin))
+            stream.send(dismissal=pb.Dismissal(rejoin=rejoin))
         self.streams.clear()
 
     async def stop(self) -> None:
-        await self._server.stop(grace=_HANG_UP_S)
+        await self._server.stop(grace=_CLOSE_S)
 
     async def Join(self, _news: object, context: channels.Context) -> None:
         worker = await channels.admit(context, self._keys)
@@ -98,11 +98,11 @@ class ControlService:
                     await context.write(order := await stream.orders.get())
                     if order.HasField("dismissal"):
                         # A write that meets a closed stream would hide the dismissal from the worker.
-                        await asyncio.wait([listening], timeout=_HANG_UP_S)
+                        await asyncio.wait([listening], timeout=_CLOSE_S)
                         return
         finally:
             listening.cancel()
-            self._part(stream)
+            self._disconnect(stream)
 
     async def _listen(self, stream: WorkerStream, context: channels.Context) -> None:
         with contextlib.suppress(grpc.aio.BaseError, DecodeError):
@@ -110,9 +110,9 @@ class ControlService:
                 stream.missed_beats = 0
                 if self.streams.get(stream.worker) is stream and not news.HasField("heartbeat"):
                     self._on_news(stream, news)
-        self._part(stream)
+        self._disconnect(stream)
 
-    def _part(self, stream: WorkerStream) -> None:
+    def _disconnect(self, stream: WorkerStream) -> None:
         if self.streams.get(stream.worker) is stream:
             del self.streams[stream.worker]
             self._on_news(stream, None)
