@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 TORCH ?=
 PROTOC = $(BIN)/python -m grpc_tools.protoc -Iprotos protos/quidpro/v1/*.proto
 
-.PHONY: demo test test-quick test-deploy lint protos check-protos
+.PHONY: demo test test-quick test-deploy lint protos check-protos docs check-docs
 
 demo: $(VENV)/.installed
 	$(BIN)/quidpro run demo
@@ -19,7 +19,7 @@ test-quick: $(VENV)/.installed-dev
 test-deploy: $(VENV)/.installed-dev
 	$(BIN)/pytest -m deploy -rs tests/deploy
 
-lint: $(VENV)/.installed-dev check-protos
+lint: $(VENV)/.installed-dev check-protos check-docs
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -30,6 +30,12 @@ protos: $(VENV)/.installed-dev
 
 check-protos: protos
 	git diff --exit-code -- quidpro/v1
+
+docs: $(VENV)/.installed-dev
+	$(BIN)/python scripts/settings_page.py
+
+check-docs: docs
+	git diff --exit-code -- docs/reference/settings.md
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) scripts/install.py $(VENV) '$(TORCH)'

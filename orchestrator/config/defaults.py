@@ -14,7 +14,7 @@ def defaults_for(chosen: Flat) -> Flat:
     """What the rules `set` whose `when` holds. A rule with more conditions wins over one with fewer."""
     defaults: Flat = {}
     shares: dict[str, float] = {}
-    for rule in _rules():
+    for rule in profile_rules():
         if all(chosen.get(key) in _listed(wanted) for key, wanted in rule["when"].items()):
             defaults |= rule["set"]
             shares |= rule.get("at_most_share_of_epochs", {})
@@ -26,7 +26,7 @@ def defaults_for(chosen: Flat) -> Flat:
 
 
 @functools.cache
-def _rules() -> list[dict[str, Flat]]:
+def profile_rules() -> list[dict[str, Flat]]:
     files = sorted((Path(__file__).parent / "profiles").glob("*.yaml"))
     rules = [rule for file in files for rule in yaml.safe_load(file.read_bytes())]
     return sorted(rules, key=lambda rule: len(rule["when"]))
