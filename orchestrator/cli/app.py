@@ -1,67 +1,69 @@
-"""The `quidpro` command. A subcommand's module is imported only when it runs."""
+"""Lists the subcommands, and turns errors and signals into exit codes."""
 
-import argparse
-import importlib
+import contextlib
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import NoReturn
 
+from typer import Typer
+
+from orchestrator.cli import analysis, join, plugins, training
 from quidpro.errors import BadInput, RunFailed
 
-# Each is a module in `orchestrator.cli`, with `add_arguments(parser)` and `main(arguments)`.
-COMMANDS = {
-    "run": "train agents, and write a run folder",
-    "resume": "continue or extend a run",
-    "overhead": "measure how traffic grows with the number of agents",
-    "sweep": "train every combination of several values",
-    "report": "compare runs in figures and tables, on one page",
-    "reproduce": "run a paper's experiments, and test its claims",
-    "eval": "play a trained run without learning, also with deviants, faults or other agents",
-    "trace": "draw the messages of a traced episode",
-    "check": "test your own game, protocol or learner",
-    "join": "play one role in a run that has launcher=manual",
-    "list": "show the games, protocols, learners, presets and settings",
+COMMANDS: dict[str, Callable[..., None]] = {
+    "run": training.run,
+    "resume": training.resume,
+    "sweep": training.sweep,
+    "reproduce": training.reproduce,
+    "report": analysis.report,
+    "eval": analysis.evaluate,
+    "trace": analysis.trace,
+    "overhead": analysis.overhead,
+    "list": plugins.list_choices,
+    "check": plugins.check,
+    "join": join.join,
 }
-DONE, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
+FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGHUP)
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    overview = argparse.ArgumentParser(
-        prog="quidpro",
-        usage="quidpro COMMAND [arguments]",
-        description="Train self-interested agents that bargain over a network; measure every message.",
-        epilog="commands:\n"
-        + "\n".join(f"  {name:<10} {summary}" for name, summary in COMMANDS.items())
-        + "\n\nTry `quidpro run demo`, or `quidpro COMMAND --help`.",
-        formatter_class=argparse.RawDescriptionHelpFormatter,
+def main(argv: Sequence[str] | None = None) -> int | str:
+    app = Typer(
+        help="Train self-interested agents that bargain over a network; measure every message.",
+        epilog="Try `quidpro run demo`, or `quidpro COMMAND --help`.",
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+        # Plain text starts faster, and shows brackets in users' words as they are.
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
     )
-    overview.add_argument("command", choices=COMMANDS, metavar="COMMAND", help=argparse.SUPPRESS)
-    words = list(sys.argv[1:] if argv is None else argv) or ["--help"]
-    name = overview.parse_args(words[:1]).command
-
+    for name, command in COMMANDS.items():
+        app.command(name)(_exit_codes()(command))
     # gRPC logs trifles to standard error otherwise.
     os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
+    try:
+        app((sys.argv[1:] if argv is None else argv) or ["--help"], prog_name="quidpro")
+    except SystemExit as end:
+        return end.code or 0
+    return 0
+
+
+@contextlib.contextmanager
+def _exit_codes() -> Iterator[None]:
+    """Typer itself answers a wrong command line with 2, and a closed pipe with 1."""
     for number in _STOP_SIGNALS:
         # One that is ignored stays so, as SIGHUP under nohup.
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _stop)
     try:
-        command = importlib.import_module(f"orchestrator.cli.{name}")
-        parser = argparse.ArgumentParser(prog=f"quidpro {name}", description=command.__doc__)
-        command.add_arguments(parser)
-        return command.main(parser.parse_intermixed_args(words[1:])) or DONE
+        yield
     except BadInput as error:
-        return _complain(str(error), BAD_INPUT)
+        _fail(str(error), BAD_INPUT)
     except RunFailed as error:
-        return _complain(f"the run failed: {error}", FAILED)
-    except BrokenPipeError:
-        # The reader, such as `head`, has seen enough. Python would flush again at exit, and complain.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return FAILED
+        _fail(f"the run failed: {error}", FAILED)
     except KeyboardInterrupt:
-        return _complain("interrupted", INTERRUPTED)
+        _fail("interrupted", INTERRUPTED)
 
 
 def _stop(*_: object) -> None:
@@ -71,6 +73,6 @@ def _stop(*_: object) -> None:
     raise KeyboardInterrupt
 
 
-def _complain(message: str, code: int) -> int:
+def _fail(message: str, code: int) -> NoReturn:
     print(f"quidpro: {message}", file=sys.stderr)
-    return code
+    sys.exit(code)

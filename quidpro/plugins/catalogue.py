@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from quidpro.errors import BadInput
-from quidpro.plugins.loading import import_plugin
 
 
 @dataclass(frozen=True)
@@ -29,6 +28,9 @@ def locate(key: str, name: str, entries: Mapping[str, Entry]) -> Any:
             f"{key}: there is no {key} called {name!r}.{suggest(name, entries)} "
             f"Choose from {', '.join(entries)}, or give module:name for your own."
         )
+    # It needs pydantic, which `--help` does without.
+    from quidpro.plugins.loading import import_plugin
+
     return import_plugin(key, name)
 
 

@@ -162,7 +162,7 @@ def test_compose_up_works_in_a_fresh_clone_and_outlasts_a_kill(fork_server, clon
 @pytest.mark.parametrize(
     ("command", "flags", "complaint"),
     [
-        ("rnu demo", [], "invalid choice: 'rnu'"),
+        ("rnu demo", [], "No such command 'rnu'"),
         ("run epoch=3", ["--env-file=mosquitto/mqtt.env"], "epochs"),
     ],
     ids=["grpc", "mqtt"],

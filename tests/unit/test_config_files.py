@@ -6,7 +6,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from orchestrator.cli import split_source
+from orchestrator.cli.parameters import split_source
 from orchestrator.config import gather, resolve
 from orchestrator.config.sources import MAX_FILE_BYTES, read_file, to_yaml
 from orchestrator.runtime.event_loop import run_blocking

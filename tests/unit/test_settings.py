@@ -138,7 +138,8 @@ def test_list_shows_a_protocols_settings_with_their_defaults(capsys):
 @pytest.mark.parametrize(
     ("words", "unneeded"),
     [
-        ("--help", "numpy"),
+        ("--help", "pydantic"),
+        ("--help", "rich"),
         ("run --help", "numpy"),
         ("list", "torch"),
         ("run protocol=mate learner.lr=0", "torch"),

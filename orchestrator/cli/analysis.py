@@ -1,0 +1,108 @@
+"""The subcommands that study runs."""
+
+import itertools
+import os
+from typing import Annotated
+
+from typer import Argument, Option
+
+import orchestrator
+from orchestrator.cli import parameters
+from orchestrator.storage.paths import as_path
+from quidpro.errors import BadInput
+
+Traced = Annotated[int | None, Option(metavar="N", help="By default the first that was traced")]
+
+
+def report(
+    folders: Annotated[list[str], Argument(metavar="DIR", help="Runs, or folders that hold runs")],
+    out: parameters.Out = None,
+    metric: Annotated[str, Option(metavar="NAME", help="The metrics.csv column to rank by")] = "efficiency",
+    baseline: Annotated[str | None, Option(metavar="LABEL", help="The series to improve on")] = None,
+    threshold: Annotated[float | None, Option(metavar="X", help="Count the epochs to this value")] = None,
+) -> None:
+    """Compare runs, finished or not, in plots and tables on one page.
+
+    The default folder is DIR/report, or ./report for several. The default baseline is `none`, or else the
+    first series. The default threshold is 90% of the way to the best final mean.
+    """
+    orchestrator.report(*folders, out=out, metric=metric, baseline=baseline, threshold=threshold)
+
+
+def evaluate(
+    folder: parameters.RunFolder,
+    words: parameters.Assignments,
+    out: parameters.Out = None,
+    gif: Annotated[bool, Option("--gif", help="Also draw an episode, as episode.gif")] = False,
+) -> None:
+    """Play a trained run without learning.
+
+    It takes settings such as `epochs=20`, `deviants.0=silent`, `network.loss=0.1`, or `borrow.1=DIR` for
+    cross-play. The run is only read, and the default folder is a new one in evals/.
+    """
+    from orchestrator.config import parse_assignments
+
+    orchestrator.evaluate(folder, parse_assignments(words), out=out, gif=gif)
+
+
+def trace(
+    folder: parameters.RunFolder,
+    epoch: Traced = None,
+    seed: Traced = None,
+    episode: Traced = None,
+    steps: Annotated[str | None, Option(help="Such as 7, 20-25 or all")] = None,
+    env: Annotated[bool, Option("--env", help="Draw the environment server's messages too")] = False,
+    gif: Annotated[str | None, Option(metavar="FILE", help="Write a GIF in place of the diagram")] = None,
+) -> None:
+    """Draw the messages of an episode that `trace.epochs` recorded.
+
+    By default a diagram shows steps 0-2, and a GIF shows all.
+    """
+    from orchestrator.analysis.traces.episode import read_episode
+    from orchestrator.analysis.traces.sequence import sequence_diagram
+    from orchestrator.storage.results import Run
+
+    if gif is not None and as_path(gif).suffix.lower() != ".gif":
+        raise BadInput(f"--gif: the name {gif} must end in .gif")
+    traced = read_episode(Run(as_path(folder)), epoch, seed, episode)
+    if gif:
+        from orchestrator.analysis.traces.animation import write_gif
+
+        write_gif(traced, as_path(gif), steps or "all")
+    else:
+        print(sequence_diagram(traced, steps or "0-2", env))
+
+
+def overhead(
+    words: parameters.Settings,
+    out: parameters.RequiredOut,
+    recorded: Annotated[bool, Option("--recorded", help="Only report what the given runs sent")] = False,
+) -> None:
+    """Measure how traffic and round times grow with more agents.
+
+    By default: agents=2,4,8,16,32 protocol=mate,si-mate network.topology=full,ring transport=grpc,mqtt,
+    with untrained agents. Folders of finished runs, before the settings, measure their trained agents.
+    """
+    from orchestrator.config.grid import parse_axes
+    from orchestrator.config.sources import PRESETS
+    from orchestrator.experiments import overhead as trials
+
+    # `Path.is_dir` would raise on an assignment that is too long for a file name.
+    given = itertools.takewhile(lambda word: word not in PRESETS and os.path.isdir(as_path(word)), words)  # noqa: PTH112
+    folders, target = list(given), as_path(out)
+    rest, runs = words[len(folders) :], list(map(as_path, folders))
+    if recorded:
+        if rest or not folders:
+            culprit = f", and {rest[0]} is none" if rest else ""
+            raise BadInput(f"--recorded takes only folders of runs{culprit}")
+        if not all(run.resolve().is_relative_to(target.resolve()) for run in runs):
+            trials.refuse_if_measured(target)
+    elif folders:
+        runs = trials.run_trials(trials.trained_trials(folders, parse_axes(rest)), target)
+    else:
+        source, assignments = parameters.split_source(words)
+        runs = trials.run_trials(trials.fresh_trials(source, parse_axes(assignments)), target)
+
+    from orchestrator.analysis.overhead.report import report
+
+    report(runs, target)

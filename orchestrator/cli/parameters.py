@@ -1,0 +1,45 @@
+"""The arguments and options that several subcommands share, and their completion in a shell."""
+
+import functools
+import os
+from typing import Annotated
+
+from typer import Argument, Context, Option
+
+
+def _keys(context: Context, incomplete: str) -> list[str]:
+    from orchestrator.config.keys import fields
+    from orchestrator.config.resolve import CATALOGUE
+    from quidpro.settings import RunSettings
+
+    # Bash splits `key=value` into three words, and a value is no key.
+    if "=" in (context.params.get("words") or ())[-1:]:
+        return []
+    part, dot, _ = incomplete.partition(".")
+    if not (dot and part in CATALOGUE):
+        return [key for key, _ in fields(RunSettings)]
+    names, settings_of = CATALOGUE[part]
+    return sorted({key for name in names for key, _ in fields(settings_of(name), f"{part}.")})
+
+
+def _presets_too(context: Context, incomplete: str) -> list[str]:
+    from orchestrator.config.sources import PRESETS
+
+    return [*(() if context.params.get("words") else PRESETS), *_keys(context, incomplete)]
+
+
+_words = functools.partial(Argument, default_factory=list, show_default=False, help="See `quidpro list`")
+Assignments = Annotated[list[str], _words(metavar="key=value", autocompletion=_keys)]
+Settings = Annotated[list[str], _words(metavar="[PRESET | FILE.yaml] key=value", autocompletion=_presets_too)]
+RunFolder = Annotated[str, Argument(metavar="DIR", help="The folder of a run")]
+Out = Annotated[str | None, Option(metavar="DIR", help="The folder to write")]
+RequiredOut = Annotated[str, Option(metavar="DIR", help="The folder to write")]
+Cores = Annotated[int | None, Option(metavar="N", help="How many cores to keep busy; by default all")]
+
+
+def split_source(words: list[str]) -> tuple[str | None, list[str]]:
+    """The preset or file, if the first word is one, and the assignments."""
+    # `Path.is_file` would raise on an assignment that is too long for a file name.
+    if words and ("=" not in words[0] or os.path.isfile(os.path.expanduser(words[0]))):  # noqa: PTH111, PTH113
+        return words[0], words[1:]
+    return None, words
