@@ -5,6 +5,7 @@ import numpy as np
 from agent_node.learners import find_learner, find_learner_settings
 from agent_node.protocols import find_protocol
 from agent_node.protocols.base import Window
+from agent_node.protocols.commitment import CommitmentProtocol
 from agent_node.rollout import Rollout, with_history
 from agent_node.seat import Seat, Spaces
 from quidpro.arrays import Bools, Figures, State, nest, total_per_seed, unnest
@@ -130,6 +131,7 @@ class Agent(Role):
         actions = await self.protocol.act(rollout, step)
         arrays = {"action": actions.astype(np.int32, casting="same_kind")}
         if self.plan.deal_steps and step % self.plan.deal_steps == 0:
+            assert isinstance(self.protocol, CommitmentProtocol)
             arrays["deal"] = self.protocol.deal(step).astype(np.int32, casting="same_kind")
         self.mesh.send((ENV,), Frame(ACTION, rollout.epoch, step, arrays), self._running)
 

@@ -29,29 +29,23 @@ def check_plans(rules: Rules, plan: Plan) -> None:
                 raise BadInput(f"deviants.{agent}=always-defect: {lacking}")
 
 
-def check_learner(plan: Plan) -> None:
-    name = plan.run.learner.name
+def check_learners(plan: Plan) -> None:
+    run, name = plan.run, plan.run.learner.name
     if name in LEARNERS:
         suits = name == "random" or issubclass(find_learner_settings(name), DclSettings)
     else:
         suits = issubclass(find_learner(name), Negotiator)
     if not suits:
         raise BadInput(f"learner={name} cannot propose or commit; protocol=dcl takes learner=dcl or random")
-
-
-def check_population(plan: Plan) -> None:
-    run = plan.run
     for agent, member in run.population.items():
-        if member.learner.name != run.learner.name:
+        if member.learner.name != name:
             raise BadInput(
                 f"population.{agent}.learner: under protocol=dcl all agents have the same learner; "
                 f"deviants.{agent}=random makes one of them random"
             )
-        shared = dict.fromkeys(("plan_steps", "decentralized", "conditional"), "protocol")
-        if not run.protocol.options["decentralized"]:
-            shared |= dict.fromkeys(("hidden", "layers"), "learner")
-        for key, part in shared.items():
-            if getattr(member, part).options.get(key) != getattr(run, part).options.get(key):
+        # Only centralized agents send each other their weights.
+        for key in () if run.protocol.options["decentralized"] else ("hidden", "layers"):
+            if member.learner.options.get(key) != run.learner.options.get(key):
                 raise BadInput(
-                    f"population.{agent}.{part}.{key} shapes the messages, so it must be the same for all"
+                    f"population.{agent}.learner.{key} shapes the messages, so it must be the same for all"
                 )

@@ -3,12 +3,12 @@
 import numpy as np
 
 from agent_node.dcl.action_plans import UNKNOWN, ActionPlans
-from agent_node.dcl.checks import check_learner, check_plans, check_population
+from agent_node.dcl.checks import check_learners, check_plans
 from agent_node.dcl.figures import policy_figures
 from agent_node.dcl.negotiator import NegotiationBuffer, Negotiator, Rules
 from agent_node.dcl.scripts import AlwaysDefect, Random, Script
 from agent_node.learners.returns import discounted_sums
-from agent_node.protocols.base import Protocol
+from agent_node.protocols.commitment import CommitmentProtocol
 from agent_node.rollout import Rollout
 from agent_node.seat import Seat, Spaces
 from quidpro.arrays import Array, Bools, Figures, Ints
@@ -21,11 +21,12 @@ PROPOSAL, COMMITMENT = "proposal", "commitment"
 FALLBACK, RETURN, VIEW, WEIGHTS = "fallback", "return", "view", "weights"
 
 
-class Dcl(Protocol):
+class Dcl(CommitmentProtocol):
     Settings = Rules
     default_learner = "dcl"
     needs_everyone = True
     deviants = ("always-defect", "random", "two-faced")
+    own_settings = ("incentive_compatible",)
 
     def __init__(self, settings: Rules, seat: Seat, peers: Peers) -> None:
         super().__init__(settings, seat, peers)
@@ -40,8 +41,8 @@ class Dcl(Protocol):
     @classmethod
     def check(cls, settings: Rules, plan: Plan) -> None:
         check_plans(settings, plan)
-        check_learner(plan)
-        check_population(plan)
+        super().check(settings, plan)
+        check_learners(plan)
 
     @classmethod
     def deal_steps(cls, settings: Rules) -> int:

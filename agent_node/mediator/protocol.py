@@ -5,8 +5,7 @@ from typing import Annotated, ClassVar
 import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
 
-from agent_node.protocols.base import Protocol
-from agent_node.protocols.shared_settings import refuse_own_settings
+from agent_node.protocols.commitment import CommitmentProtocol
 from agent_node.rollout import Rollout
 from agent_node.seat import Spaces
 from quidpro import settings
@@ -49,7 +48,7 @@ class MediatorSettings(settings.Settings):
     """What is left of `entropy` after the decay."""
 
 
-class MediatorProtocol(Protocol):
+class MediatorProtocol(CommitmentProtocol):
     """The learner has one more action: to let the mediator act in its place."""
 
     Settings = MediatorSettings
@@ -58,7 +57,7 @@ class MediatorProtocol(Protocol):
 
     @classmethod
     def check(cls, settings: MediatorSettings, plan: Plan) -> None:
-        refuse_own_settings(plan)
+        super().check(settings, plan)
         if len(set(zip(plan.game.observation_sizes, plan.game.action_counts, strict=True))) > 1:
             raise BadInput(
                 f"protocol=mediator: one policy acts for every agent, but those of game={plan.run.game.name} "

@@ -59,11 +59,6 @@ class Protocol:
     def check(cls, settings: Any, plan: Plan) -> None:
         """Raises `BadInput`, before any process starts, for a run that the protocol cannot serve."""
 
-    @classmethod
-    def deal_steps(cls, settings: Any) -> int:
-        """How many steps a deal binds for, and so how often `deal` is asked for one. 0 for no deals."""
-        return 0
-
     def extend(self, spaces: Spaces) -> Spaces:
         """The learner's spaces, given the game's."""
         return spaces
@@ -84,10 +79,6 @@ class Protocol:
         """The game's action for each [seed, episode]. Rounds here have those slots."""
         rollout.actions[step] = actions = self.learner.act(rollout, step)
         return actions
-
-    def deal(self, step: int) -> Ints:
-        """The deal as heard in `act`: actions, [agent, step, seed, episode], or -1 where there is none."""
-        return np.full((self.seat.plan.run.agents, self.seat.plan.deal_steps, *self.seat.batch), -1)
 
     async def shape(self, window: Window) -> Floats:
         """The rewards to learn from. Rounds here have the slots [step, seed, episode]."""

@@ -13,8 +13,8 @@ import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveFloat
 
 from agent_node.learners.base import Learner
-from agent_node.protocols.base import Protocol, Window
-from agent_node.protocols.shared_settings import refuse_own_settings
+from agent_node.protocols.base import Window
+from agent_node.protocols.commitment import CommitmentProtocol
 from agent_node.rollout import Rollout
 from agent_node.seat import Seat, Spaces
 from quidpro import settings
@@ -45,7 +45,7 @@ class BargainingSeat(Seat):
         return super().dice(f"bargain/{purpose}", epoch)
 
 
-class Contract(Protocol):
+class Contract(CommitmentProtocol):
     Settings = ContractSettings
     default_learner = "ppo"
     windowed = True
@@ -53,7 +53,7 @@ class Contract(Protocol):
 
     @classmethod
     def check(cls, settings: ContractSettings, plan: Plan) -> None:
-        refuse_own_settings(plan)
+        super().check(settings, plan)
         if plan.game.defections is None or plan.game.local_neighbours:
             raise BadInput(
                 "protocol=contract needs a game with a defecting action to fine, in which all agents hear "

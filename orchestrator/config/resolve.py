@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 
 from agent_node.learners import LEARNERS, find_learner_settings
 from agent_node.protocols import PROTOCOLS, find_protocol
+from agent_node.protocols.commitment import CommitmentProtocol
 from env_server.games import GAMES, find_game
 from orchestrator.config.defaults import defaults_for
 from orchestrator.config.faults import check_faults, check_trace
@@ -57,7 +58,8 @@ def _plan(given: Flat, flat: Flat) -> Plan:
             "deviants": {agent: spelling(name) for agent, name in run.deviants.items()},
         }
     )
-    deal_steps = find_protocol(flat["protocol"]).deal_steps(_settings("protocol", flat))
+    protocol, settings = find_protocol(flat["protocol"]), _settings("protocol", flat)
+    deal_steps = protocol.deal_steps(settings) if issubclass(protocol, CommitmentProtocol) else 0
     plan = Plan(run=run, game=game.spec, links=link_roles(run), deal_steps=deal_steps)
     _check_protocol(plan)
     check_faults(plan)

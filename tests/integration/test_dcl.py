@@ -228,7 +228,7 @@ def test_a_defector_cannot_exploit_a_learner():
         ("game=pd protocol=mate learner=dcl", "works only with protocol=dcl"),
         ("game=pd population.0.learner=random", "deviants.0=random"),
         ("game=pd population.0.learner.hidden=4", "must be the same for all"),
-        ("game=grid population.0.protocol.plan_steps=2", "must be the same for all"),
+        ("game=grid population.0.protocol.plan_steps=2", "hold for all agents"),
     ],
 )
 def test_what_cannot_work_is_refused_with_the_reason(words, reason):

@@ -14,7 +14,7 @@ def fake_run(path, words, status="done", **figures):
     seeds, epochs = np.shape(figures["efficiency"])
     run = plan_for(f"{words} seeds={seeds} epochs={epochs}").run
     path.mkdir(parents=True)
-    RunFolder(path, run).lay_out()
+    RunFolder(path, run).create()
     index = pd.MultiIndex.from_product(
         [range(1, epochs + 1), range(run.seed, run.seed + seeds)], names=["epoch", "seed"]
     )
