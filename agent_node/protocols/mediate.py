@@ -38,20 +38,17 @@ class Mediate(TokenProtocol):
         self.own_token, self.token = np.full((2, len(seat.seeds)), settings.token, np.float32)
         self.last_value = np.zeros_like(self.token)
         self.lowest_reward = np.full_like(self.token, np.inf)
+        # The largest token that an honest peer may hold.
+        self.limit = np.full_like(self.token, largest_token(seat.plan))
 
     @classmethod
     def check(cls, settings: Settings, plan: Plan) -> None:
         if settings.consensus != plan.run.protocol.options["consensus"]:
             raise BadInput("protocol.consensus: it must be the same for all agents, to hold the same rounds")
 
-    def begin(self, rollout: Rollout) -> None:
-        # Without a consensus, nobody knows how large another's token has grown.
-        agreed = np.maximum(self.token, largest_token(self.seat.plan))[:, None]
-        self._limit = agreed if self.settings.consensus else np.inf
-
     async def shape(self, window: Window) -> Floats:
         token = np.broadcast_to(self.token[:, None], window.rewards.shape)
-        return await acknowledge(self, window.rewards, window.improvement, token, self._limit)
+        return await acknowledge(self, window.rewards, window.improvement, token, self.limit[:, None])
 
     async def finish(self, rollout: Rollout) -> None:
         if self.seat.plan.run.learn:
@@ -59,18 +56,24 @@ class Mediate(TokenProtocol):
             if self.settings.consensus:
                 mean, known = await self._agree(rollout)
                 np.copyto(self.token, mean, where=known)
+                # A peer may keep any earlier mean, including one that this agent missed.
+                self.limit[:] = np.where(known, np.maximum(self.limit, mean), np.inf)
                 if not self.settings.sovereign:
                     np.copyto(self.own_token, mean, where=known)
             else:
-                self.token[:] = self.own_token
+                self.token[:], self.limit[:] = self.own_token, np.inf
 
     def figures(self, rollout: Rollout) -> Figures:
         return {"token": self.token}
 
     def state(self) -> State:
-        return {name: getattr(self, name) for name in ("own_token", "token", "last_value", "lowest_reward")}
+        names = ("own_token", "token", "last_value", "lowest_reward", "limit")
+        return {name: getattr(self, name) for name in names}
 
     def restore(self, state: State) -> None:
+        # A checkpoint of 0.1.0 has no limit, and an evaluation may borrow agents with any token.
+        if "limit" not in state or self.seat.plan.run.trained_for:
+            state = state | {"limit": np.array(np.inf)}
         for name, array in self.state().items():
             array[:] = state[name]
 

@@ -1,5 +1,6 @@
 """Warnings from a finished run's metrics, such as learning that diverged."""
 
+import contextlib
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
@@ -7,10 +8,13 @@ import numpy as np
 
 from agent_node.protocols import Protocol, find_protocol
 from agent_node.protocols.guard import ProtocolGuard
+from env_server.games import find_game
+from env_server.turns import Turns
 from orchestrator.runtime.aggregate import AGENTS_PREFIX
 from orchestrator.storage.epoch import is_count
 from quidpro.arrays import Bools, Floats
-from quidpro.plan import Plan
+from quidpro.dice import Dice
+from quidpro.plan import ENV, IDLE, Plan
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -71,8 +75,8 @@ def _divergence(plan: Plan, curves: dict[str, Floats]) -> Iterator[str]:
         signs[f"{name} exploded"] = np.logical_or.reduce(curves[name] > _EXPLODED * largest**2)
     for name in (f"{prefix}entropy" for prefix in dict.fromkeys(["", *prefixes])):
         name = AGENTS_PREFIX + name if AGENTS_PREFIX + name in curves else name
-        if name in curves and max(plan.game.action_counts) > 1:
-            signs[f"{name} fell to nothing at once"] = _collapsed(curves[name])
+        if name in curves and (collapsed := _collapsed(curves[name])).any() and _has_choices(plan):
+            signs[f"{name} fell to nothing at once"] = collapsed
     if found := [sign for sign, seeds in signs.items() if seeds.any()]:
         seeds = np.array(plan.run.all_seeds)[np.any(list(signs.values()), axis=0)]
         yield (
@@ -88,3 +92,18 @@ def _collapsed(entropy: Floats) -> Bools:
     undecided = np.pad(logged > _UNDECIDED, [(_AT_ONCE_EPOCHS, 0), (0, 0)], constant_values=True)
     sudden = (undecided[: len(logged)] & (logged < _COLLAPSED)).any(axis=0)
     return np.asarray(sudden & ~undecided[-1])
+
+
+def _has_choices(plan: Plan) -> bool:
+    """Whether an agent has several legal actions at any step of an idle episode."""
+    kind, counts = find_game(plan.run.game.name), plan.game.action_counts
+    with contextlib.closing(kind(kind.Settings(**plan.run.game.options), len(counts))) as game:
+        game.set_up(dice := Dice(range(1), ENV, "diagnosis"))
+        game.reset(dice, 1)
+        turns = Turns(game, shape := (len(counts), 1, 1))
+        while not turns.over:
+            legal = [turns.masks[one].sum() if one in turns.masks else n for one, n in enumerate(counts)]
+            if np.max(legal * turns.active.ravel()) > 1:
+                return True
+            turns.step(np.full(shape, IDLE))
+    return False

@@ -30,6 +30,13 @@ class Dictator(Protocol):
         return 0 * await super().act(rollout, step)
 
 
+class Forced(Coin):
+    """Leaves one legal action."""
+
+    def action_masks(self):
+        return np.broadcast_to(np.arange(4) == 1, (*self.positions.shape, 4))
+
+
 class Tidy(Coin):
     def figures(self):
         return {"entropy": np.full_like(super().figures()["own_coin_rate"], 100)}
@@ -63,6 +70,7 @@ def test_a_useless_run_says_so_even_when_quiet(train, capsys, words, warning):
         f"{IPD} protocol={__name__}:Dictator",
         f"{TINY} game=pd protocol=dcl",
         f"{TINY} game=pd protocol=contract",
+        f"{TINY} game={__name__}:Forced game.steps=4 protocol=none",
     ],
 )
 def test_a_sound_run_says_nothing(train, capsys, words):

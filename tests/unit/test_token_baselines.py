@@ -126,10 +126,14 @@ def shaped_beside_a_cheat(words, kinds, rewards):
         ("mate", {"request": -1000.0, "response": 0.0}, [5, -1]),
         ("mate", {"request": 1000.0, "response": 0.0}, [5 + 1, -1 + 1]),
         ("mediate protocol.token=2", {"response": -1000.0}, [5 - 2, -1]),
+        ("mediate protocol.token=2 protocol.consensus=false", {"response": -1000.0}, [5 - 2, -1]),
         # Its request is its own improvement of 5, with the other's of −1.
         ("si-mate", {"response": -1000.0}, [5 - 4, -1]),
         ("si-mate", {"request": -1000.0, "response": 0.0}, [5, -1]),
         ("drive", {"response": -3.0}, [5 - 3, -1]),
+        # These follow a peer's private rewards or critic, so an honest peer may send any size.
+        ("drive", {"request": 1000.0, "response": 0.0}, [5 + 995, -1 + 998]),
+        ("si-mate", {"request": 1000.0, "response": 0.0}, [5 + 1000, -1 + 1000]),
     ],
 )
 def test_a_cheats_token_counts_only_where_and_as_far_as_the_protocol_allows(protocol, kinds, shaped):
@@ -236,6 +240,20 @@ def test_a_consensus_that_lacks_a_share_changes_nothing(damage):
             assert token in (pytest.approx(2.5), own)
             outcomes.add(token == own)
     assert outcomes == ({True, False} if "loss" in damage else {True})
+
+
+@pytest.mark.parametrize("words", ["", "network.loss=0.1", "protocol.consensus=false"])
+def test_an_honest_peers_token_is_within_everyones_limit(words):
+    for seed in range(8):
+        table = unequal_tokens(f"{words} protocol.rate=1 seed={seed}", agents=3)
+        # The tokens grow past the largest at the start, and then shrink.
+        for epoch, value in enumerate([1, 9, 27, 9, 3], 1):
+            for protocol in table.protocols:
+                protocol.peers.begin(epoch)
+            largest = max(table.finish([value] * 3))
+            limits = [protocol.limit[0] for protocol in table.protocols]
+            assert largest <= min(limits)
+        assert words or limits == pytest.approx([2 + 8 + 2] * 3)
 
 
 def test_an_agent_that_hears_nothing_keeps_its_own_token():
