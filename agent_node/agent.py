@@ -53,7 +53,7 @@ class Agent(Role):
                 f"protocol={member.protocol.name} and learner={member.learner.name} both return a figure "
                 f"{min(shared)!r}, and metrics.csv has one column of that name; rename one of them"
             )
-        return own | self.peers.figures() | learnt | figures
+        return own | self.peers.count_sent() | learnt | figures
 
     def state(self) -> State:
         return nest(learner=self.learner.state(), protocol=self.protocol.state())
@@ -68,8 +68,6 @@ class Agent(Role):
         self._reach: Bools | None = None
         if self.plan.game.local_neighbours:
             self._reach = np.zeros((len(self._peer_numbers), *rollout.observations.shape[:3]), bool)
-        # The episodes that the agent plays: each is one message in a frame to or from the server.
-        self._running = rollout.active[0].size
         self.peers.begin(epoch)
         self.learner.begin(rollout)
         self.protocol.begin(rollout)
@@ -95,7 +93,7 @@ class Agent(Role):
     async def _observe(self, rollout: Rollout, step: int) -> bool:
         """Hears what precedes a step. Returns whether every episode is over."""
         (frame,) = await self.mesh.receive((ENV,), OBSERVATION, rollout.epoch, step, self._layouts)
-        arrays, told = frame.arrays, self._running
+        arrays = frame.arrays
         if step:
             rollout.rewards[step - 1] = arrays["reward"]
             if "terminated" in arrays:
@@ -103,12 +101,10 @@ class Agent(Role):
             for ending in ("terminated", "truncated"):
                 if ending in arrays:
                     rollout.active[step:] &= ~arrays[ending]
-                    self._running = int(np.count_nonzero(rollout.active[step : step + 1]))
             if "enforced" in arrays:
                 rollout.enforced[step - 1] = arrays["enforced"]
         if "playing" in arrays:
-            told = self._note_players(rollout, step, arrays["playing"], frame.last)
-        self.mesh.count_arrivals(ENV, OBSERVATION, told)
+            self._note_players(rollout, step, arrays["playing"], frame.last)
         if "allowed" in arrays and not frame.last:
             self.protocol.apply_mask(rollout, step, arrays["allowed"])
         if self._reach is not None:
@@ -116,14 +112,11 @@ class Agent(Role):
         rollout.see(step, self.protocol.observe(rollout, step, arrays["observation"]))
         return frame.last
 
-    def _note_players(self, rollout: Rollout, step: int, playing: Bools, last: bool) -> int:
-        """Returns the number of episodes in which the agent has just played, or is about to."""
+    def _note_players(self, rollout: Rollout, step: int, playing: Bools, last: bool) -> None:
         if rollout.playing is None:
             rollout.playing = np.repeat(rollout.active[None], len(playing), axis=0)
         steps, own = slice(step, None if last else step + 1), playing[self.seat.agent]
         rollout.playing[:, steps], rollout.active[steps] = playing[:, None], own
-        self._running = int(np.count_nonzero(own))
-        return int(np.count_nonzero(own | rollout.active[step - 1])) if step else self._running
 
     async def _act(self, rollout: Rollout, step: int) -> None:
         reach = None if self._reach is None else self._reach[:, step]
@@ -133,7 +126,7 @@ class Agent(Role):
         if self.plan.deal_steps and step % self.plan.deal_steps == 0:
             assert isinstance(self.protocol, CommitmentProtocol)
             arrays["deal"] = self.protocol.deal(step).astype(np.int32, casting="same_kind")
-        self.mesh.send((ENV,), Frame(ACTION, rollout.epoch, step, arrays), self._running)
+        self.mesh.send((ENV,), Frame(ACTION, rollout.epoch, step, arrays))
 
     async def _shape(self, rollout: Rollout, steps: slice) -> None:
         reach = None if self._reach is None else self._reach[:, steps.start + 1 : steps.stop + 1]

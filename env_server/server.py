@@ -41,6 +41,7 @@ class EnvServer(Role):
             self._deals = Deals(self.plan.deal_steps, self.plan.game.action_counts, shape[1:])
         self._tracer = Tracer.if_wanted(self.plan, self.seeds, self.mesh, epoch)
         # For each agent, the episodes that it plays: each is one message in a frame to or from it.
+        # These links lose nothing, so the server's count stands for both ends.
         self._counts = _count(turns.active)
         self._tell(epoch, 0, Outcome(np.zeros(shape, np.float32)), turns.active, turns.running)
         for step in range(1, self.plan.game.steps + 1):
@@ -103,7 +104,8 @@ class EnvServer(Role):
             if turns.absences:
                 arrays["playing"] = turns.active
             frame = Frame(OBSERVATION, epoch, step, arrays, turns.over)
-            self.mesh.send((agent,), frame, counts[index])
+            self.mesh.send((agent,), frame)
+            self.mesh.meter.traffic[ENV, agent, OBSERVATION].messages += counts[index]
             if self._tracer:
                 self._tracer.frame(ENV, agent, frame, told[index])
         if self._tracer:

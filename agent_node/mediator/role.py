@@ -45,13 +45,13 @@ class Mediator(Role):
             unanimous = np.broadcast_to(willing.all(axis=0), members.shape)
             self.peers.send(INSTRUCTION, np.stack([actions, unanimous], axis=-1), where=members, each=True)
         if not self.plan.run.learn:
-            return self.peers.figures()
+            return self.peers.count_sent()
         self.peers.set_slots(0, slots)
         inbox = await self.peers.receive(REPORT, self._report)
         rewards, sequel, observations = inbox.values[..., 0], inbox.values[..., 1], inbox.values[..., 2:]
         gaps = (-sequel).clip(0, len(slots)).astype(int) if sequel.min() < 0 else None
         reports = Reports(inbox.arrived, rewards, sequel > 0, observations, gaps)
-        return self.peers.figures() | self.policy.update(reports)
+        return self.peers.count_sent() | self.policy.update(reports)
 
     def state(self) -> State:
         return self.policy.state()

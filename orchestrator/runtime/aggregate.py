@@ -95,7 +95,7 @@ def _traffic(reports: Mapping[str, pb.Report]) -> Traffic:
             frames, size = max(counts.frames, row.frames), max(counts.bytes, row.bytes)
             counts.add(row)
             counts.frames, counts.bytes = frames, size
-    # An end that is someone else's program need not report, and then the other end's count stands for both.
+    # Where only one end counts, as with the server or someone else's program, its count stands for both.
     for counts in traffic.values():
         if arrived := counts.delivered + counts.dropped:
             counts.messages = counts.messages or arrived

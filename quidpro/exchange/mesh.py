@@ -22,8 +22,8 @@ class Mesh:
         self._round = ("", 0, 0)
         self._waiting_since = 0.0
 
-    def send(self, receivers: Sequence[str], frame: Frame, messages: int) -> None:
-        """Sends each receiver the same frame, which holds that many messages. Does not wait."""
+    def send(self, receivers: Sequence[str], frame: Frame) -> None:
+        """Sends each receiver the same frame. Does not wait."""
         traffic, role, kind = self.meter.traffic, self.role, frame.kind
         payload = codec.encode(frame) if self.transport.serialises else frame
         size = len(payload) if isinstance(payload, bytes) else 0
@@ -31,8 +31,6 @@ class Mesh:
             counts = traffic[role, hop, kind]
             counts.frames += 1
             counts.bytes += size
-        for receiver in receivers:
-            traffic[role, receiver, kind].messages += messages
 
     async def receive(
         self, senders: Sequence[str], kind: str, epoch: int, step: int, layouts: Sequence[Layout] = ()

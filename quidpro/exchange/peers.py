@@ -33,12 +33,12 @@ class Peers:
         self._epoch = epoch
         self._faults = Faults(self._plan, self._seeds, self._mesh.role, self.names, epoch)
         self._tracer = Tracer.if_wanted(self._plan, self._seeds, self._mesh, epoch)
-        # Masks [link, *slots] of what was sent, by kind, receivers to a link and shape. `figures` sums them.
-        self._sent: defaultdict[tuple[str, int, tuple[int, ...]], list[Bools]] = defaultdict(list)
+        # The mask [link or 1, *slots] of each round, by kind, receivers and shape, until `count_sent`.
+        self._sent: defaultdict[tuple[str, tuple[str, ...], tuple[int, ...]], list[Bools]] = defaultdict(list)
         self.set_epoch_slots()
 
     def links_to(self, names: Sequence[str]) -> "Peers":
-        """A line to third parties, for this epoch. What it sends is counted in this one's figures."""
+        """A line to third parties, for this epoch. What it sends is counted with this one's."""
         line = Peers(self._plan, self._seeds, self._mesh, names)
         line.begin(self._epoch)
         line._sent = self._sent
@@ -126,9 +126,9 @@ class Peers:
             messages, sending = _widened(messages, links + message.shape), _widened(sending, links)
         else:
             receivers, messages, sending = [self.names], messages[None], sending[None]
-        for names, (body, count) in zip(receivers, pack(messages, sending), strict=True):
-            self._mesh.send(names, Frame(kind, self._epoch, self._step, arrays or {}, last, body), count)
-        self._sent[kind, len(receivers[0]) if receivers else 0, sending.shape].append(sending)
+        for names, body in zip(receivers, pack(messages, sending), strict=True):
+            self._mesh.send(names, Frame(kind, self._epoch, self._step, arrays or {}, last, body))
+        self._sent[kind, self.names, sending.shape].append(sending)
         if self._tracer:
             self._tracer.sent(kind)
         return message
@@ -164,15 +164,18 @@ class Peers:
             values[~arrived] = 0
         return Inbox(values, arrived, bool(frames) and frames[0].last)
 
-    def figures(self) -> Figures:
-        """The messages that each seed has sent in this epoch."""
-        figures: Figures = {"messages": np.zeros(len(self._seeds), int)}
+    def count_sent(self) -> Figures:
+        """Ends an epoch: counts its messages by link into the meter, and returns them by seed."""
+        seeds = len(self._seeds)
+        figures: Figures = {"messages": np.zeros(seeds, int)}
         for (kind, receivers, shape), masks in self._sent.items():
             # A mask ends with [seed, episode], unless it is [link, seed].
-            by_seed = np.array(masks).reshape(-1, len(self._seeds), shape[-1] if len(shape) > 2 else 1)
-            counts = receivers * by_seed.sum(axis=(0, 2))
+            slots = np.sum(masks, axis=0).sum(axis=(*range(1, len(shape) - 2), -1) if len(shape) > 2 else ())
+            messages = _widened(slots, (len(receivers), seeds))
+            for receiver, count in zip(receivers, messages.sum(axis=1).tolist(), strict=True):
+                self._mesh.meter.traffic[self._mesh.role, receiver, kind].messages += count
             for name in ("messages", f"messages_{kind}"):
-                figures[name] = figures.get(name, 0) + counts
+                figures[name] = figures.get(name, 0) + messages.sum(axis=0)
         return figures
 
 

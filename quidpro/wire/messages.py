@@ -32,8 +32,8 @@ VALUE_TYPES = {
 }
 
 
-def pack(values: Array, sending: Bools) -> list[tuple[Messages, int]]:
-    """Each link's body, and the number of messages in it. Both arrays begin with [link, *slots]."""
+def pack(values: Array, sending: Bools) -> list[Messages]:
+    """Each link's body. Both arrays begin with [link, *slots]."""
     links, slot_count = len(sending), math.prod(sending.shape[1:])
     value_type, size = VALUE_TYPES[values.dtype], values.itemsize * math.prod(values.shape[sending.ndim :])
     bits, width = np.packbits(sending.reshape(links, slot_count), axis=1).tobytes(), (slot_count + 7) // 8
@@ -44,7 +44,7 @@ def pack(values: Array, sending: Bools) -> list[tuple[Messages, int]]:
         count = int.from_bytes(mask).bit_count()
         start, end = end, end + count * size
         body = Messages(value_type, mask if count < slot_count else b"", data[start:end])
-        bodies.append((body if count else NO_MESSAGES, count))
+        bodies.append(body if count else NO_MESSAGES)
     return bodies
 
 

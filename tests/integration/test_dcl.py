@@ -54,9 +54,7 @@ class Table:
     def sent(self, agent):
         """Messages to peers, by kind."""
         traffic = self.meshes[str(agent)].meter.traffic.items()
-        return {
-            kind: row.messages for (_, receiver, kind), row in traffic if receiver != "env" and row.messages
-        }
+        return {kind: row.messages for (*_, kind), row in traffic if row.messages}
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,7 @@ def server_case(kind, layout):
 
 
 def peer_case(kind, message, sending):
-    ((body, _),) = pack(np.ones((1, *SLOTS, *message.shape), message.dtype), sending[None])
+    (body,) = pack(np.ones((1, *SLOTS, *message.shape), message.dtype), sending[None])
     return kind, message, codec.encode(Frame(kind, EPOCH, STEP, {}, messages=body))
 
 
@@ -93,9 +93,9 @@ def test_a_frame_that_is_due_is_accepted_whole(name):
 
 
 def test_a_request_has_the_bytes_that_the_docs_show():
-    ((body, count),) = pack(np.ones((1, 3), FLOAT32), np.array([[True, False, True]]))
+    (body,) = pack(np.ones((1, 3), FLOAT32), np.array([[True, False, True]]))
     expected = "0801 1002 3216 0a07" + b"request".hex() + "1201a0 1a08 0000803f 0000803f"
-    assert (codec.encode(Frame("request", 1, 2, {}, messages=body)), count) == (bytes.fromhex(expected), 2)
+    assert codec.encode(Frame("request", 1, 2, {}, messages=body)) == bytes.fromhex(expected)
 
 
 @settings(max_examples=150)

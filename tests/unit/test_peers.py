@@ -45,7 +45,7 @@ def test_a_zero_is_a_message_and_nothing_is_none(trio):
         [[-2, 0]],
         [[-2, 0]],
     ]
-    assert [peers.figures()["messages"].tolist() for peers in trio] == [[2], [2], [0]]
+    assert [peers.count_sent()["messages"].tolist() for peers in trio] == [[2], [2], [0]]
 
 
 def test_each_peer_can_be_told_a_vector_of_its_own(trio):

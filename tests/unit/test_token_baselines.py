@@ -76,7 +76,7 @@ class Table:
         return self.each(finish)
 
     def messages(self, kind):
-        return [protocol.peers.figures()[f"messages_{kind}"][0] for protocol in self.protocols]
+        return [protocol.peers.count_sent()[f"messages_{kind}"][0] for protocol in self.protocols]
 
 
 def test_drive_hands_a_thief_its_victims_loss():

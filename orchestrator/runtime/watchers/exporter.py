@@ -14,7 +14,7 @@ from orchestrator.runtime.watchers.metrics_page import MetricsPage
 from orchestrator.storage.epoch import Epoch
 from orchestrator.storage.totals import Totals
 from quidpro.arrays import Figures, Ints
-from quidpro.exchange.meter import Counts, Traffic
+from quidpro.exchange.meter import Counts
 from quidpro.plan import Plan
 
 _BUCKETS = np.array([1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, np.inf])
@@ -41,14 +41,11 @@ class Exporter(Watcher, Collector):
 
     def start(self, totals: Totals) -> None:
         with self._lock:
-            if not self._epoch:
-                self._count(totals.epoch, totals.traffic)
+            self._count(totals)
 
     def epoch(self, epoch: Epoch, totals: Totals) -> None:
         with self._lock:
-            # Epochs that are replayed after a recovery count once, as in traffic.csv.
-            if epoch.number > self._epoch:
-                self._count(epoch.number, epoch.traffic)
+            self._count(totals)
             self._figures = epoch.figures
             for (_, kind), seconds in epoch.waits.items():
                 np.add.at(self._rounds[kind], _BUCKETS.searchsorted(seconds), 1)
@@ -58,10 +55,12 @@ class Exporter(Watcher, Collector):
         with self._lock:
             return [*self._progress(), *self._counters(), self._round_times()]
 
-    def _count(self, epoch: int, traffic: Traffic) -> None:
-        self._epoch = epoch
-        for (sender, _, kind), counts in traffic.items():
-            self._traffic[sender, kind].add(counts)
+    def _count(self, totals: Totals) -> None:
+        # The counters stand still while a recovery replays epochs, since they must never fall.
+        if totals.epoch > self._epoch:
+            self._epoch, self._traffic = totals.epoch, defaultdict(Counts)
+            for (sender, _, kind), counts in totals.traffic.items():
+                self._traffic[sender, kind].add(counts)
 
     def _progress(self) -> Iterator[Metric]:
         run = self._plan.run
