@@ -13,7 +13,6 @@ from numpy.typing import ArrayLike
 from pydantic import ConfigDict, Field, field_validator
 
 from env_server.adapters.env_copy import EnvCopy
-from env_server.adapters.generators import GlobalGenerators, preserved
 from env_server.adapters.scaling import Range, Scale, scales
 from env_server.adapters.trials import SHORT_TRIAL, find_length, measure_observations, play_at_random
 from env_server.games.base import MAX_STEPS, Game, GameSettings, Outcome
@@ -22,6 +21,7 @@ from quidpro.dice import Dice
 from quidpro.errors import BadInput
 from quidpro.plan import GameSpec
 from quidpro.plugins.checks import BadPlugin
+from quidpro.plugins.generators import GlobalGenerators, preserved
 from quidpro.plugins.loading import describe
 from quidpro.settings.base import Formerly
 from quidpro.settings.run import MAX_AGENTS

@@ -8,6 +8,8 @@ from quidpro.settings.run import ExperimentSettings
 
 # A key comes after those that decide its default, so `profile=tuned` stands for all that it changes.
 _ORDER = ("game", "agents", "game.", "protocol", "profile", "learner", "protocol.", "borrow.")
+# Trial games find these for a PettingZoo game, so they come after the game's other keys.
+_DERIVED = ("game.steps", "game.truncate", "game.autoscale_ranges")
 # Whose agents an evaluation played.
 _ORIGINS = ("eval", "borrow")
 # Runs that differ only in these are more trials of the same thing.
@@ -58,10 +60,10 @@ def label(config: Flat, marks: Flat) -> str:
 
 
 def _keys(configs: Sequence[Flat]) -> list[str]:
-    def rank(key: str) -> tuple[bool, bool, bool, bool, int]:
+    def rank(key: str) -> tuple[int, ...]:
         group = "".join(key.partition(".")[:2])
-        place = _ORDER.index(group) if group in _ORDER else len(_ORDER)
-        return key == "folder", key in _SEEDS, not is_experimental(key), key == "epochs", place
+        place = _ORDER.index(group) if group in _ORDER else len(_ORDER), key in _DERIVED
+        return key == "folder", key in _SEEDS, not is_experimental(key), key == "epochs", *place
 
     return sorted(dict.fromkeys(key for config in configs for key in config), key=rank)
 

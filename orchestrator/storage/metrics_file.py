@@ -28,6 +28,8 @@ class MetricsFile:
     def __init__(self, path: Path, seeds: range) -> None:
         self._path, self._seeds = path, seeds
         self._columns: list[str] = []
+        # The columns that were wholly empty on reopening. Any that the run does not log are a spreadsheet's.
+        self._empty: set[str] = set()
         self._recent: deque[list[str]] = deque(maxlen=FINAL_EPOCHS * len(seeds))
         self._copy: IO[bytes] = io.BytesIO()
 
@@ -36,6 +38,7 @@ class MetricsFile:
         self._notify, content = notify, b""
         if epoch:
             table = read_metrics(self._path, self._seeds, summary, epoch)[: epoch * len(self._seeds)]
+            self._empty = set(table.columns[table.isna().all()])
             found, header = self._path.read_bytes(), to_csv([list(table)])
             lines = found[len(header) :].splitlines(keepends=True)[: len(table)]
             index = table[INDEX].to_numpy().tolist()
@@ -72,8 +75,9 @@ class MetricsFile:
         if self._size() != self._copy.tell():
             self._restore()
         figures = {as_text(name): values for name, values in figures.items()}
-        if not figures.keys() <= set(self._columns):
-            self._widen(sorted({*self._columns, *figures}, key=_column_order))
+        if self._empty or not figures.keys() <= set(self._columns):
+            self._set_columns(sorted(set(self._columns) - self._empty | set(figures), key=_column_order))
+            self._empty.clear()
         undefined = np.full(len(self._seeds), np.nan)
         table = np.array([figures.get(column, undefined) for column in self._columns]).T.tolist()
         rows = [
@@ -116,8 +120,7 @@ class MetricsFile:
             f"Another program has saved {self._path}. The run writes it anew, and keeps that as {kept}"
         )
 
-    def _widen(self, columns: list[str]) -> None:
-        """Makes room for figures that are logged for the first time."""
+    def _set_columns(self, columns: list[str]) -> None:
         header, rows = [*INDEX, *columns], csv.DictReader(io.StringIO(self._own().decode(), newline=""))
         self._replace(to_csv([header, *([row.get(name, "") for name in header] for row in rows)]))
 

@@ -117,7 +117,9 @@ def _compare(table: "pd.DataFrame", final: Mapping[str, Any], seeds: int) -> Non
             raise ValueError(f"the column {name} is missing")
         means = final_means(table[name].to_numpy(float), seeds)
         found, stated = means.mean() if len(means) else np.nan, figure["mean"]
-        if stated is not None and not np.isclose(found, stated, _TOLERANCE, _TOLERANCE):
+        # Release 0.1.0 stated a mean even for a figure with infinite values, by leaving those out.
+        comparable = stated is not None and np.isfinite(means).all()
+        if comparable and not np.isclose(found, stated, _TOLERANCE, _TOLERANCE):
             raise ValueError(
                 f"its numbers were rounded or edited, as the final {name} comes to {found:.8g}, "
                 f"and summary.json has {stated:.8g}"

@@ -62,14 +62,14 @@ class Run:
 
     @property
     def origins(self) -> dict[str, tuple[str, str]]:
-        """The folders that an evaluation's agents came from, each lender's with its `@` and seeds."""
+        """The folders that an evaluation's agents came from, each borrowed one's with `@` and its seeds."""
         if not (path := self.path / "eval.json").exists():
             return {}
         try:
             trained = json.loads(path.read_bytes())
             return {"eval": (trained["run"], "")} | {
-                f"borrow.{agent}": (loan["run"], "@" + ",".join(map(str, loan["seeds"])))
-                for agent, loan in trained["borrowed"].items()
+                f"borrow.{agent}": (source["run"], "@" + ",".join(map(str, source["seeds"])))
+                for agent, source in trained["borrowed"].items()
             }
         except (KeyError, TypeError, ValueError) as error:
             raise BadInput(f"{path} is damaged: {error}") from None

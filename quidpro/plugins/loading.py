@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from quidpro.errors import BadInput
+from quidpro.plugins.generators import GlobalGenerators, preserved
 from quidpro.settings import Settings
 
 T = TypeVar("T")
@@ -31,7 +32,9 @@ def import_plugin(key: str, name: str) -> Any:
     try:
         # The file may be newer than Python's listing of its folder, as in a notebook.
         importlib.invalidate_caches()
-        module = importlib.import_module(module_name)
+        # What it draws while it is imported, such as a map, must be the same in every process.
+        with preserved(), GlobalGenerators(0).in_use():
+            module = importlib.import_module(module_name)
     except (Exception, SystemExit) as error:
         if isinstance(error, ModuleNotFoundError) and error.name == module_name.partition(".")[0]:
             raise BadInput(

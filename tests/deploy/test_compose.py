@@ -89,10 +89,10 @@ def test_a_wheel_is_enough_and_the_users_own_game_comes_along(in_containers, tmp
         [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True
     )
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
-        wheel.extractall(context := tmp_path / "site")
+        wheel.extractall(site := tmp_path / "site")
     shutil.copy(ROOT / "examples/fishery.py", tmp_path)
     in_containers(
-        "game=fishery:Fishery epochs=2 episodes=2", env=os.environ | {"PYTHONPATH": str(context)}
+        "game=fishery:Fishery epochs=2 episodes=2", env=os.environ | {"PYTHONPATH": str(site)}
     ).finish()
     assert summary_of(tmp_path / "run")["status"] == "done"
 

@@ -14,6 +14,7 @@ from orchestrator.cli.app import main
 from orchestrator.config import parse_assignments
 from orchestrator.storage.locking import lock_folder
 from orchestrator.storage.metrics_file import MetricsFile
+from orchestrator.storage.metrics_reader import read_metrics
 from orchestrator.storage.paths import as_path
 from quidpro.errors import BadInput
 from tests.support.failures import TINY, FaultInjector, files_of, play
@@ -125,6 +126,21 @@ def test_an_infinite_figure_has_no_final_mean(tmp_path):
         file.append(epoch, {"odds": np.array(odds, float)})
     file.close()
     assert json.dumps(file.final_figures()) == '{"odds": {"mean": null, "std": null}}'
+
+
+def test_the_mean_that_0_1_0_stated_for_an_infinite_figure_is_not_taken_for_an_edit(tmp_path):
+    (path := tmp_path / "metrics.csv").write_text("seed,epoch,efficiency,odds\n0,1,1,inf\n0,2,3,4\n")
+    summary = {"epochs": 2, "final": {"efficiency": {"mean": 2}, "odds": {"mean": 4}}}
+    assert read_metrics(path, range(1), summary)["odds"].tolist() == [np.inf, 4]
+
+
+def test_a_resume_drops_an_empty_column_unless_the_run_logs_it(tmp_path):
+    (path := tmp_path / "metrics.csv").write_text("seed,epoch,efficiency,odds,notes\n0,1,1,,\n")
+    file = MetricsFile(path, range(1))
+    file.reopen(1, {}, pytest.fail)
+    file.append(2, {"efficiency": np.array([3.0]), "odds": np.array([np.nan])})
+    file.close()
+    assert path.read_text() == "seed,epoch,efficiency,odds\n0,1,1,\n0,2,3,\n"
 
 
 def test_a_tilde_is_the_home_folder_in_every_command(tmp_path, monkeypatch):

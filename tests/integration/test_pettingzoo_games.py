@@ -1,6 +1,7 @@
 """`game=module:factory`: any PettingZoo parallel environment with discrete actions."""
 
 import random
+import sys
 
 import numpy as np
 import pytest
@@ -131,6 +132,22 @@ def test_a_stored_run_keeps_the_scale_that_it_was_trained_with(train):
         first_input(migrate({key: value for key, value in stored.items() if "autoscale" not in key}))
         >= 50_000
     )
+
+
+def test_what_a_module_draws_on_import_repeats_and_leaves_the_generators_alone(tmp_path, monkeypatch):
+    (tmp_path / "drawn_map.py").write_text(
+        "import random, numpy\nfrom tests.support.zoo import Plain\n"
+        "MAP = random.random(), numpy.random.random()\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    maps = set()
+    for seed in (1, 2):
+        random.seed(seed), np.random.seed(seed)
+        find_game("drawn_map:Plain")
+        maps.add(sys.modules.pop("drawn_map").MAP)
+        assert random.random() == random.Random(seed).random()
+        assert np.random.random() == np.random.RandomState(seed).random()
+    assert len(maps) == 1
 
 
 @pytest.mark.parametrize("source", ["random", "numpy", "reseeded", "torch"])

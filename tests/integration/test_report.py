@@ -73,6 +73,12 @@ def test_each_game_and_size_has_a_section(tmp_path):
     }
 
 
+def test_a_section_is_titled_by_the_swept_key_and_not_by_what_follows_from_it(tmp_path):
+    game = "game=tests.support.zoo:Map game.origin"
+    titles = sections_of(tmp_path, f"{game}=100 protocol=none", f"{game}=9000 protocol=mate")
+    assert [title.split()[-1] for title in titles] == ["game.origin=100", "game.origin=9000"]
+
+
 def test_one_method_is_compared_across_the_sizes_of_a_game(tmp_path):
     assert sections_of(tmp_path, "", "agents=4") == {"coin": {"si-mate agents=2": 1, "si-mate agents=4": 1}}
 

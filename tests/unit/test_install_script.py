@@ -74,7 +74,7 @@ def test_linux_gets_the_cpu_build_or_none(monkeypatch, tmp_path, own, pytorchs, 
     monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
     monkeypatch.setenv("PIP_DISABLE_PIP_VERSION_CHECK", "1")
     monkeypatch.setenv("PIP_INDEX_URL", index_with(tmp_path / "own", "2.13.0", *own))
-    monkeypatch.setenv("PIP_TARGET", str(context := tmp_path / "site"))
+    monkeypatch.setenv("PIP_TARGET", str(site := tmp_path / "site"))
     monkeypatch.setattr(install, "CPU_INDEX", index_with(tmp_path / "pytorch", *pytorchs))
     monkeypatch.setattr(install, "this_platform", lambda: ((3, 12), "Linux", "x86_64", (2, 36)))
     # Torch's steps run with a real pip. The environment and the rest would take a minute.
@@ -86,4 +86,4 @@ def test_linux_gets_the_cpu_build_or_none(monkeypatch, tmp_path, own, pytorchs, 
     else:
         with pytest.raises(SystemExit, match=r"CUDA: `make demo TORCH=torch==2\.13\.0`"):
             install.install(tmp_path)
-    assert [path.name for path in context.glob("*")] == ["torch-2.13.0+cpu.dist-info"] * found
+    assert [path.name for path in site.glob("*")] == ["torch-2.13.0+cpu.dist-info"] * found

@@ -1,4 +1,4 @@
-"""Lends the global random generators to an environment, and gives them back as they were."""
+"""Seeds the global random generators for a user's code, and restores them afterwards."""
 
 import contextlib
 import random
