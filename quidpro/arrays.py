@@ -16,6 +16,8 @@ Figures = dict[str, Array]
 # What a checkpoint holds of one part. Every array has the seed as its first axis.
 State = dict[str, Array]
 
+FLOAT_BYTES = 4
+
 
 def ratio(part: Array, whole: Array) -> Floats:
     """`part / whole`, undefined where `whole` is not positive."""

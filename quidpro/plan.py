@@ -25,7 +25,7 @@ class GameSpec(Settings):
     local_neighbours: bool = False
     # Whether all agents are given the same observation.
     public: bool = False
-    # The action that gains at the others' cost, if there is one: deviants play it, and contracts fine it.
+    # The action that gains at the others' cost, if there is one: a protocol may fine it, or deviants play it.
     defections: tuple[NonNegativeInt, ...] | None = None
 
     @model_validator(mode="after")

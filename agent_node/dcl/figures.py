@@ -8,6 +8,13 @@ from quidpro.arrays import Figures
 
 # Joint proposals, with agent 0's first: it cooperates or defects, and so does agent 1.
 OFFERS = ("cc", "cd", "dc", "dd")
+PANELS = {
+    "action_c": "Plays C without a deal",
+    "proposal_c": "Proposes C",
+    "proposal_if": "Proposes C if everyone does",
+    **{f"commitment_{offer}": "Commits to (0: {}, 1: {})".format(*offer.upper()) for offer in OFFERS},
+    "commitment_all_c": "Commits if all propose C",
+}
 
 
 def policy_figures(learner: Negotiator, rollout: Rollout) -> Figures:

@@ -4,14 +4,16 @@ import numpy as np
 
 from agent_node.dcl.action_plans import UNKNOWN, ActionPlans
 from agent_node.dcl.checks import check_learners, check_plans
-from agent_node.dcl.figures import policy_figures
+from agent_node.dcl.figures import PANELS, policy_figures
 from agent_node.dcl.negotiator import NegotiationBuffer, Negotiator, Rules
 from agent_node.dcl.scripts import AlwaysDefect, Random, Script
+from agent_node.dcl.settings import DclSettings
+from agent_node.learners import find_learner_settings
 from agent_node.learners.returns import discounted_sums
 from agent_node.protocols.commitment import CommitmentProtocol
 from agent_node.rollout import Rollout
 from agent_node.seat import Seat, Spaces
-from quidpro.arrays import Array, Bools, Figures, Ints
+from quidpro.arrays import FLOAT_BYTES, Array, Bools, Figures, Ints
 from quidpro.exchange.inbox import Inbox
 from quidpro.exchange.peers import Peers
 from quidpro.plan import Plan
@@ -27,6 +29,8 @@ class Dcl(CommitmentProtocol):
     needs_everyone = True
     deviants = ("always-defect", "random", "two-faced")
     own_settings = ("incentive_compatible",)
+    policy_panels = PANELS
+    size_keys = ("game.steps", "history", "learner.hidden")
 
     def __init__(self, settings: Rules, seat: Seat, peers: Peers) -> None:
         super().__init__(settings, seat, peers)
@@ -47,6 +51,18 @@ class Dcl(CommitmentProtocol):
     @classmethod
     def deal_steps(cls, settings: Rules) -> int:
         return settings.plan_steps
+
+    @classmethod
+    def round_bytes(cls, settings: Rules, plan: Plan, spaces: Spaces) -> int:
+        """One round reports a whole epoch. Centralized agents also send their observations and weights."""
+        game, run = plan.game, plan.run
+        message, weights = FLOAT_BYTES, 0
+        if run.learn and not settings.decentralized:
+            if _private_observations(plan):
+                message = max(message, spaces.observation_size * np.dtype(game.observation_type).itemsize)
+            learner = find_learner_settings(run.learner.name)(**run.learner.options)
+            weights = learner.model_bytes(plan, spaces) if isinstance(learner, DclSettings) else 0
+        return max(weights, game.steps * run.episodes * message)
 
     def extend(self, spaces: Spaces) -> Spaces:
         # Every agent gets the largest spaces, so that anyone's weights fit anyone's networks.
@@ -105,8 +121,7 @@ class Dcl(CommitmentProtocol):
             returns = await self._report(RETURN, buffer.returns[self._me], rollout)
             buffer.returns[self._others] = np.where(returns.arrived, returns.values, np.nan)
         if not self.settings.decentralized:
-            # A history holds an agent's own actions, so it is private in any game.
-            if not plan.game.public or plan.run.history > 1:
+            if _private_observations(plan):
                 views = rollout.observations[:-1][every].astype(plan.game.observation_type)
                 buffer.views = await self._report(VIEW, views, rollout)
             self.peers.set_epoch_slots(rollout.playing)
@@ -152,6 +167,11 @@ class Dcl(CommitmentProtocol):
         self.peers.set_slots(0, decided, playing=rollout.playing)
         inbox = await self.peers.exchange(kind, values.repeat(steps, axis=0)[: len(decided)], within=within)
         return Inbox(inbox.values[:, ::steps], inbox.arrived[:, ::steps])
+
+
+def _private_observations(plan: Plan) -> bool:
+    # A history holds an agent's own actions, so it is private in any game.
+    return not plan.game.public or plan.run.history > 1
 
 
 def _or_unknown(inbox: Inbox) -> Ints:

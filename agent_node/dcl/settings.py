@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
 
 from agent_node.learners.base import LearnerSettings
+from agent_node.seat import Spaces
+from quidpro.plan import Plan
 from quidpro.settings.base import ForUpdate, Needs
 
 _SAMPLED = Needs("estimator", other_than="exact")
@@ -48,3 +50,16 @@ class DclSettings(LearnerSettings):
     """The first temperature of the Gumbel-softmax."""
     temperature_epochs: Annotated[ForUpdate[NonNegativeInt], _SAMPLED, _COOLING] = 180
     """Epochs over which `temperature` goes to 1; 0 keeps it constant."""
+
+    def memory_bytes(self, plan: Plan, spaces: Spaces) -> tuple[int, int]:
+        """Two policies over plans, and a model of every agent. Each of them takes a pass in an update."""
+        plans, agents = spaces.action_count**plan.deal_steps, plan.run.agents
+        weights = self.weight_bytes(spaces.observation_size, plans, plans) + agents * self.model_bytes(
+            plan, spaces
+        )
+        return 3 * weights, (2 + agents) * super().memory_bytes(plan, spaces)[1]
+
+    def model_bytes(self, plan: Plan, spaces: Spaces) -> int:
+        """The size of one agent's critic and commitment policy, which also see a joint plan."""
+        joint_plan = plan.run.agents * plan.deal_steps * spaces.action_count
+        return self.weight_bytes(spaces.observation_size + joint_plan, 1, 2)

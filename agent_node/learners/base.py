@@ -1,5 +1,6 @@
 """What an agent needs of its learner."""
 
+import itertools
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar
 
@@ -8,15 +9,33 @@ import numpy as np
 from agent_node.rollout import Rollout
 from agent_node.seat import Seat, Spaces
 from quidpro import settings
-from quidpro.arrays import Figures, Floats, Ints, State
+from quidpro.arrays import FLOAT_BYTES, Figures, Floats, Ints, State
+from quidpro.plan import Plan
 
 
 class LearnerSettings(settings.Settings):
     # Whether a seed's results are the same to the bit whatever other seeds share its stack.
-    # Only then does `transport=memory` deal the seeds out to several cores.
+    # Only then does `transport=memory` spread the seeds over several cores.
     separable: ClassVar[bool] = False
     # The protocol that the learner cannot do without, if there is one.
     needs_protocol: ClassVar[str | None] = None
+
+    def memory_bytes(self, plan: Plan, spaces: Spaces) -> tuple[int, int]:
+        """For one seed, the size of the learner's state and of what it holds only during an update."""
+        inputs, actions = spaces.observation_size, spaces.action_count
+        if not (weights := self.weight_bytes(inputs, actions, 1)):
+            return 0, 0
+        # Adam keeps two moments. A pass over the epoch keeps inputs, activations and their gradients.
+        row = FLOAT_BYTES * (inputs + 2 * vars(self)["hidden"] * vars(self)["layers"] + 4 * actions)
+        return 3 * weights, (plan.game.steps + 1) * plan.run.episodes * row
+
+    def weight_bytes(self, inputs: int, *outputs: int) -> int:
+        """The size of a perceptron for each number of outputs, or 0 without `hidden` and `layers`."""
+        hidden, layers = vars(self).get("hidden"), vars(self).get("layers")
+        if not (isinstance(hidden, int) and isinstance(layers, int)):
+            return 0
+        networks = ([inputs, *[hidden] * layers, last] for last in outputs)
+        return FLOAT_BYTES * sum((i + 1) * o for sizes in networks for i, o in itertools.pairwise(sizes))
 
 
 class Learner(ABC):

@@ -8,7 +8,7 @@ from agent_node.learners.base import Learner
 from agent_node.rollout import Rollout
 from agent_node.seat import Seat, Spaces
 from quidpro import settings
-from quidpro.arrays import Array, Bools, Figures, Floats, Ints, State
+from quidpro.arrays import FLOAT_BYTES, Array, Bools, Figures, Floats, Ints, State
 from quidpro.exchange.peers import Peers
 from quidpro.plan import Plan
 
@@ -48,6 +48,15 @@ class Protocol:
     deviants: ClassVar[tuple[str, ...]] = ()
     # Roles beside the agents, each linked to all of them, as name: "module:Class".
     third_parties: ClassVar[dict[str, str]] = {}
+    # Figures that get a curve in plots. Headlines also come first in metrics.csv.
+    headlines: ClassVar[tuple[str, ...]] = ()
+    curves: ClassVar[tuple[str, ...]] = ()
+    # The panels of policy.png as name: title, for probabilities that are logged as `<name>_<agent>`.
+    policy_panels: ClassVar[dict[str, str]] = {}
+    # Kinds of message that pass at every step, which a GIF shows as faint dots.
+    background_kinds: ClassVar[tuple[str, ...]] = ()
+    # The keys that `round_bytes` grows with, which a run that is too large is told to lower.
+    size_keys: ClassVar[tuple[str, ...]] = ("network.window",)
 
     # Set once `extend` has said what the learner must be built for.
     learner: Learner
@@ -58,6 +67,11 @@ class Protocol:
     @classmethod
     def check(cls, settings: Any, plan: Plan) -> None:
         """Raises `BadInput`, before any process starts, for a run that the protocol cannot serve."""
+
+    @classmethod
+    def round_bytes(cls, settings: Any, plan: Plan, spaces: Spaces) -> int:
+        """The most that one round sends to one peer, for one seed."""
+        return FLOAT_BYTES * plan.window * plan.run.episodes
 
     def extend(self, spaces: Spaces) -> Spaces:
         """The learner's spaces, given the game's."""

@@ -82,7 +82,7 @@ class Mediate(TokenProtocol):
         values = self.learner.values(rollout, slice(0, len(rollout.rewards)))[:-1] * rollout.active
         # `cumsum` adds in order, where the order of `sum` depends on the number of seeds.
         means = ratio(values.cumsum(axis=0)[-1], rollout.active.sum(axis=0))
-        played = rollout.active.any(axis=(0, 2))
+        played = np.asarray(rollout.active.any(axis=(0, 2)))
         value = np.nanmedian(np.where(played[:, None], means, self.last_value[:, None]), axis=-1)
         lowest = rollout.rewards.min(axis=(0, 2), where=rollout.rewards != 0, initial=np.inf)
         self.lowest_reward[:] = np.minimum(self.lowest_reward, lowest)

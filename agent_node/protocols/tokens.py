@@ -43,6 +43,7 @@ class TokenProtocol(Protocol):
 
     windowed = True
     deviants = tuple(DEVIANTS)
+    background_kinds = (IMPROVEMENT,)
 
     def __init__(self, settings: Any, seat: Seat, peers: Peers) -> None:
         super().__init__(settings, seat, peers)

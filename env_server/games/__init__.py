@@ -6,6 +6,8 @@ from quidpro.errors import BadInput
 from quidpro.plugins.catalogue import Entry, locate
 from quidpro.plugins.loading import guarded
 
+__all__ = ["GAMES", "Game", "find_game"]
+
 GAMES = {
     "coin": Entry("env_server.games.coin:Coin", "collect coins; taking another's costs its owner"),
     "harvest": Entry("env_server.games.harvest:Harvest", "pick apples that regrow only near other apples"),

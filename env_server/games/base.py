@@ -36,6 +36,9 @@ class Game(ABC):
     """All seeds' episodes in lock step. Finished episodes go on being stepped; the server masks them."""
 
     Settings: ClassVar[type[GameSettings]] = GameSettings
+    # Figures that get a curve in plots. Headlines also come first in metrics.csv.
+    headlines: ClassVar[tuple[str, ...]] = ()
+    curves: ClassVar[tuple[str, ...]] = ()
     spec: GameSpec
 
     def __init__(self, settings: Any, agents: int | None) -> None:

@@ -23,6 +23,8 @@ class Coin(Game):
         size: int | None = Field(None, ge=2, le=64)
         """The side of the board; by default it grows with the number of agents."""
 
+    headlines = ("own_coin_rate",)
+
     def __init__(self, settings: Settings, agents: int | None) -> None:
         agents = agents or 2
         size = settings.size or max(min(agents + 1, 7), math.ceil(math.sqrt(2 * agents + 2)))

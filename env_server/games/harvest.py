@@ -62,6 +62,8 @@ class Harvest(Game):
         gamma: float = Field(0.99, ge=0, le=1)
         """The discount factor."""
 
+    curves = ("equality", "peace", "sustainability")
+
     def __init__(self, settings: Settings, agents: int | None) -> None:
         super().__init__(settings, agents)
         self._agents = agents = agents or 6

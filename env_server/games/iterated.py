@@ -19,6 +19,7 @@ Table = tuple[tuple[int, int], tuple[int, int]]
 class IteratedGame(Game):
     """Action 0 cooperates and 1 defects. Each agent sees the other's last action."""
 
+    headlines = ("cooperation_rate",)
     # Both are indexed by [own action][other's action].
     payoffs: ClassVar[Table]
     cooperative: ClassVar[Table]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import psutil
 
+from agent_node.protocols import find_protocol
 from orchestrator.runtime.footprint import footprints
 from orchestrator.runtime.placement import place_roles
 from orchestrator.storage.metrics_file import FINAL_EPOCHS
@@ -68,11 +69,10 @@ def free_memory() -> int:
 def _check_frames(plan: Plan) -> None:
     size = plan.run.seeds * max(agent.frame for agent in footprints(plan)) + _FRAME_MARGIN
     if size > MAX_FRAME_BYTES and plan.run.transport != "memory":
-        # DCL's agents send each other their weights, and what they saw in a whole epoch.
-        more = ("game.steps", "history", "learner.hidden") if plan.run.protocol.name == "dcl" else ()
+        keys = find_protocol(plan.run.protocol.name).size_keys
         raise BadInput(
             f"a frame would hold {_size(size)}, and the limit is {_size(MAX_FRAME_BYTES)}. "
-            f"Lower one of {_levers(plan, 'seeds', 'episodes', 'network.window', *more)}."
+            f"Lower one of {_levers(plan, 'seeds', 'episodes', *keys)}."
         )
 
 

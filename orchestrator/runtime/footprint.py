@@ -1,23 +1,23 @@
-"""What each agent of a plan will hold and send, worked out without building it.
+"""What each agent of a plan will hold and send, worked out without building it."""
 
-The built-in learners are known by their `hidden` and `layers`. A user's own may need more.
-"""
-
-import itertools
 from dataclasses import dataclass
 
 import numpy as np
 
+from agent_node.learners import find_learner_settings
+from agent_node.learners.base import LearnerSettings
+from agent_node.protocols import find_protocol
+from agent_node.rollout import with_history
+from agent_node.seat import Spaces
+from quidpro.arrays import FLOAT_BYTES
 from quidpro.plan import Plan
-
-_FLOAT = 4
 
 
 @dataclass(frozen=True)
 class Footprint:
     """One agent's needs in bytes, for one seed."""
 
-    # Its weights, with Adam's two moments.
+    # The learner's part of a checkpoint.
     state: int
     # The epoch's record, and the messages of a round from all its peers.
     rollout: int
@@ -35,43 +35,23 @@ def _footprint(plan: Plan, agent: int) -> Footprint:
     run, game, member = plan.run, plan.game, plan.run.member(agent)
     seen, actions = game.observation_sizes[agent], game.action_counts[agent]
     item, peers = np.dtype(game.observation_type).itemsize, len(plan.peers(str(agent)))
-    inputs, rows = run.history * (seen + actions) - actions, (game.steps + 1) * run.episodes
-    hidden, layers = member.learner.options.get("hidden"), member.learner.options.get("layers")
-    widths = [hidden] * layers if isinstance(hidden, int) and isinstance(layers, int) else None
-
-    def weights(inputs: int, *outputs: int) -> int:
-        """The bytes of a network for each number of outputs."""
-        shapes = [] if widths is None else [[inputs, *widths, last] for last in outputs]
-        return _FLOAT * sum((i + 1) * o for sizes in shapes for i, o in itertools.pairwise(sizes))
+    spaces, protocol = with_history(Spaces(seen, actions), run.history), find_protocol(run.protocol.name)
+    learner = find_learner_settings(member.learner.name)(**member.learner.options)
+    state, update = learner.memory_bytes(plan, spaces) if isinstance(learner, LearnerSettings) else (0, 0)
+    # With a bit for each number, to say whether it was sent.
+    peer_frame = protocol.round_bytes(protocol.Settings(**member.protocol.options), plan, spaces) * 33 // 32
 
     # With the reward, two flags for the episode's end, and who is within reach.
-    observation = run.episodes * (seen * item + _FLOAT + 2 + run.agents * game.local_neighbours)
-    networks, passes = weights(inputs, actions, 1), 1
-    # A round holds a message for each of so many steps, or else weights.
-    message, steps, shared = _FLOAT, plan.window, 0
-    if run.protocol.name == "none":
-        message = 0
-    elif run.protocol.name == "dcl":
-        plan_steps = member.protocol.options["plan_steps"]
-        # Every agent models every agent's critic and commitments, and reports a whole epoch in one frame.
-        party = weights(inputs + run.agents * plan_steps * actions, 1, 2)
-        networks = weights(inputs, *[actions**plan_steps] * 2) + run.agents * party
-        passes, steps = 2 + run.agents, game.steps
-        if run.learn and not member.protocol.options["decentralized"]:
-            shared, message = party, message if game.public and run.history == 1 else inputs * item
-    # With a bit for each slot, to say whether it is filled.
-    peer_frame = max(shared, steps * run.episodes * (8 * message + bool(message)) // 8)
-
+    observation = run.episodes * (seen * item + FLOAT_BYTES + 2 + run.agents * game.local_neighbours)
     # Drawn for every message of the epoch.
     fates = peers * (3 * bool(run.network.loss) + 24 * bool(run.network.delay_ms))
     # Who was told what is kept until the epoch's end, for the count of messages.
-    told = (peers + 2) * bool(message)
-    record = rows * (inputs * item + _FLOAT * (4 + actions) + fates + told)
-    # A pass over the epoch keeps its inputs, and its activations with their slopes.
-    update = passes * rows * _FLOAT * (inputs + 2 * sum(widths) + 4 * actions) if widths is not None else 0
+    told = (peers + 2) * bool(peer_frame)
+    # Any game may turn out to have masks. Each action has a byte of mask, and noise for sampling.
+    row = spaces.observation_size * item + 4 * FLOAT_BYTES + (1 + FLOAT_BYTES) * actions + fates + told
     return Footprint(
-        state=3 * networks,
-        rollout=record + 2 * observation + 3 * peers * peer_frame,
+        state=state,
+        rollout=(game.steps + 1) * run.episodes * row + 2 * observation + 3 * peers * peer_frame,
         update=update * run.learn,
         frame=max(observation, peer_frame),
     )

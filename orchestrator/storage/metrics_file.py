@@ -13,20 +13,20 @@ from typing import IO, Any
 
 import numpy as np
 
+from orchestrator.storage.figure_names import WELFARE
 from orchestrator.storage.files import as_text, natural_order, sync, to_csv, write_atomically
 from orchestrator.storage.metrics_reader import FINAL_EPOCHS as FINAL_EPOCHS
 from orchestrator.storage.metrics_reader import INDEX, final_means, read_metrics
 from quidpro.arrays import Figures
 
-_FIRST = ("efficiency", "own_coin_rate", "cooperation_rate", "agreement_rate")
 _GROUPS = ("return_", "shaped_return_", "messages")
 
 
 class MetricsFile:
     """Keeps a copy that has no name, so that saving over the file during the run loses no row."""
 
-    def __init__(self, path: Path, seeds: range) -> None:
-        self._path, self._seeds = path, seeds
+    def __init__(self, path: Path, seeds: range, headlines: tuple[str, ...] = ()) -> None:
+        self._path, self._seeds, self._first = path, seeds, (WELFARE, *headlines)
         self._columns: list[str] = []
         # The columns that were wholly empty on reopening. Any that the run does not log are a spreadsheet's.
         self._empty: set[str] = set()
@@ -76,7 +76,7 @@ class MetricsFile:
             self._restore()
         figures = {as_text(name): values for name, values in figures.items()}
         if self._empty or not figures.keys() <= set(self._columns):
-            self._set_columns(sorted(set(self._columns) - self._empty | set(figures), key=_column_order))
+            self._set_columns(sorted(set(self._columns) - self._empty | set(figures), key=self._column_order))
             self._empty.clear()
         undefined = np.full(len(self._seeds), np.nan)
         table = np.array([figures.get(column, undefined) for column in self._columns]).T.tolist()
@@ -120,6 +120,12 @@ class MetricsFile:
             f"Another program has saved {self._path}. The run writes it anew, and keeps that as {kept}"
         )
 
+    def _column_order(self, name: str) -> tuple[int, list[str | int]]:
+        if name in self._first:
+            return self._first.index(name) - len(self._first), []
+        group = next((index for index, prefix in enumerate(_GROUPS) if name.startswith(prefix)), len(_GROUPS))
+        return group, natural_order(name)
+
     def _set_columns(self, columns: list[str]) -> None:
         header, rows = [*INDEX, *columns], csv.DictReader(io.StringIO(self._own().decode(), newline=""))
         self._replace(to_csv([header, *([row.get(name, "") for name in header] for row in rows)]))
@@ -153,10 +159,3 @@ def _cell(value: float) -> str:
     if math.isnan(value):
         return ""
     return str(int(value)) if value.is_integer() else f"{value:.8g}"
-
-
-def _column_order(name: str) -> tuple[int, list[str | int]]:
-    if name in _FIRST:
-        return _FIRST.index(name) - len(_FIRST), []
-    group = next((index for index, prefix in enumerate(_GROUPS) if name.startswith(prefix)), len(_GROUPS))
-    return group, natural_order(name)

@@ -10,8 +10,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from agent_node.protocols import PROTOCOLS, Protocol, find_protocol
+from env_server.games import GAMES, Game, find_game
 from orchestrator.config.migration import migrate
 from orchestrator.config.sources import Flat, Folder, read_file
+from orchestrator.storage.display import Display, display_of
 from orchestrator.storage.files import FORMAT, natural_order
 from orchestrator.storage.metrics_reader import read_metrics
 from orchestrator.storage.paths import as_path, literal
@@ -59,6 +62,17 @@ class Run:
     def done(self) -> bool:
         """Whether the run has played all of its epochs."""
         return is_done(self.summary)
+
+    @property
+    def display(self) -> Display:
+        """What its game and protocol ask to have shown. 0.1.0 stored none, but built-in ones can be asked."""
+        if stored := self.summary.get("display"):
+            return Display(**stored)
+        game, protocol = self.config["game"], self.config["protocol"]
+        return display_of(
+            find_game(game) if game in GAMES else Game,
+            find_protocol(protocol) if protocol in PROTOCOLS else Protocol,
+        )
 
     @property
     def origins(self) -> dict[str, tuple[str, str]]:

@@ -8,11 +8,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from agent_node.protocols import find_protocol
+from env_server.games import find_game
 from orchestrator.config import resolve
 from orchestrator.config.experiment import experiment_of, refuse_other_experiment
 from orchestrator.config.migration import migrate
 from orchestrator.config.sources import to_yaml
 from orchestrator.storage.checkpoints import Checkpoint, Checkpoints
+from orchestrator.storage.display import display_of
 from orchestrator.storage.epoch import Epoch
 from orchestrator.storage.files import FORMAT, as_text, draft_of, natural_order, to_csv, write_atomically
 from orchestrator.storage.locking import OWN_FILES
@@ -36,7 +39,8 @@ class RunFolder:
     def __init__(self, path: Path, run: RunSettings) -> None:
         self.path, self._run = path, run
         self.logs = path / "logs"
-        self.metrics = MetricsFile(path / "metrics.csv", run.all_seeds)
+        self._display = display_of(find_game(run.game.name), find_protocol(run.protocol.name))
+        self.metrics = MetricsFile(path / "metrics.csv", run.all_seeds, self._display.headlines)
         self.checkpoints = Checkpoints(path / "checkpoints")
         self._experiment = experiment_of(run)
         self._versions = {"python": platform.python_version()} | {
@@ -123,6 +127,7 @@ class RunFolder:
             "recoveries": totals.recoveries,
             "edits": totals.edits,
             "final": self.metrics.final_figures(),
+            "display": self._display._asdict(),
             "socket_bytes": [
                 {"sender": sender, "receiver": receiver, "bytes": sent}
                 for (sender, receiver), sent in sorted(totals.socket_bytes.items())

@@ -89,6 +89,9 @@ def guarded(label: str, plugin: Any, base: type[T], guard: Any) -> type[T]:
         raise BadInput(f"{label}: its Settings must be a subclass of {base.__name__}.Settings")
     if "name" in settings.model_fields:
         raise BadInput(f"{label}: a setting cannot be called `name`, which is the key that chooses it")
+    for name, default in vars(base).items():
+        if default == () and isinstance(value := getattr(plugin, name), str):
+            raise BadInput(f"{label}: {name} must be a tuple, as in ({value!r},)")
     for name, hook in inspect.getmembers(base, inspect.isfunction):
         waits = inspect.iscoroutinefunction(hook)
         if inspect.iscoroutinefunction(getattr(plugin, name)) != waits:

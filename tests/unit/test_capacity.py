@@ -6,7 +6,7 @@ import safetensors.numpy
 from orchestrator.runtime import capacity
 from orchestrator.runtime.footprint import footprints
 from orchestrator.storage.results import Run
-from quidpro.errors import BadInput
+from quidpro import BadInput, Rollout, Seat, Spaces
 from tests.support.failures import play
 from tests.support.runs import plan_for
 
@@ -65,6 +65,15 @@ def test_the_footprint_foretells_a_real_runs_checkpoint_and_largest_frame(words,
     assert held == pytest.approx(2 * foretold.state, rel=0.01)
     largest = (run.traffic["bytes"] / run.traffic["frames"]).max()
     assert 0.9 * 2 * foretold.frame < largest < 2 * foretold.frame + 64
+
+
+def test_the_footprint_covers_a_rollout_with_masks():
+    plan = plan_for("game=pd game.steps=9 protocol=none")
+    plan = plan.model_copy(update={"game": plan.game.model_copy(update={"action_counts": (1000, 1000)})})
+    rollout = Rollout(Seat(plan, range(1), "0"), Spaces(1, 1000), 1, "uint8")
+    rollout.allow(0, 0, False)
+    # Beside its mask, a learner holds a float of noise for each action.
+    assert footprints(plan)[0].rollout > 5 * rollout.allowed.nbytes
 
 
 @pytest.mark.usefixtures("free_memory")

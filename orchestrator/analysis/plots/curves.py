@@ -2,7 +2,7 @@
 
 from orchestrator.analysis.plots.style import drawing
 from orchestrator.analysis.reports.plots import draw_panel
-from orchestrator.analysis.reports.series import HEADLINES, read_series
+from orchestrator.analysis.reports.series import main_figures, read_series
 from orchestrator.storage.results import Run
 
 
@@ -10,7 +10,7 @@ def draw_curves(run: Run) -> None:
     """Writes curves.png: the mean over seeds, in its 95% t interval."""
     config, series = run.config, read_series("", [run])
     assert series
-    names = [name for name in (*HEADLINES, "messages") if series.has(name)]
+    names = [name for name in (*main_figures([run]), "messages") if series.has(name)]
     title = f"{config['protocol']} on {config['game']}, {config['agents']} agents, {config['seeds']} seed(s)"
     with drawing(run.path / "curves.png", columns=len(names)) as figure:
         figure.suptitle(title)

@@ -9,7 +9,7 @@ import numpy as np
 from orchestrator.analysis.loading import folder_names
 from orchestrator.analysis.reports import plots, tables
 from orchestrator.analysis.reports.page import Page, ReportTable
-from orchestrator.analysis.reports.series import HEADLINES, Series, read_series, sort_into_sections
+from orchestrator.analysis.reports.series import Series, main_figures, read_series, sort_into_sections
 from orchestrator.analysis.terminal import show, table
 from orchestrator.config.sources import Folder
 from orchestrator.storage.figure_names import WELFARE, display_name
@@ -80,7 +80,8 @@ def add_comparisons(
     results = {}
     for title, series in sections.items():
         page.heading(title)
-        plots.learning_curves(page, title, series, styles, [metric, *HEADLINES])
+        figures = main_figures([run for one in series for run in one.runs])
+        plots.learning_curves(page, title, series, styles, [metric, *figures])
         if any(one.has(metric) for one in series):
             rival = next((one for one in series if one.label == baseline), series[0])
             level = tables.default_threshold(series, metric) if threshold is None else threshold

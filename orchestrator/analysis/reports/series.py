@@ -11,20 +11,10 @@ from orchestrator.analysis.loading import folder_names, settings_of
 from orchestrator.analysis.reports.statistics import mean
 from orchestrator.config.sources import describe
 from orchestrator.storage.epoch import is_count
+from orchestrator.storage.figure_names import WELFARE
 from orchestrator.storage.metrics_file import FINAL_EPOCHS
 from orchestrator.storage.results import Run
 from quidpro.arrays import Floats
-
-# The figures that get a curve wherever a run has them.
-HEADLINES = (
-    "efficiency",
-    "own_coin_rate",
-    "cooperation_rate",
-    "agreement_rate",
-    "equality",
-    "peace",
-    "sustainability",
-)
 
 
 @dataclass(frozen=True)
@@ -40,11 +30,11 @@ class Series:
 
     @property
     def seeds(self) -> int:
-        return len(self.curves["efficiency"])
+        return len(self.curves[WELFARE])
 
     @property
     def epochs(self) -> int:
-        return int(self.curves["efficiency"].shape[1])
+        return int(self.curves[WELFARE].shape[1])
 
     def has(self, figure: str) -> bool:
         return figure in self.curves and not np.isnan(self.curves[figure]).all()
@@ -57,9 +47,17 @@ class Series:
         return mean(self.curve(figure)[:, :epoch][:, -FINAL_EPOCHS:], axis=1)
 
 
+def main_figures(runs: Sequence[Run]) -> list[str]:
+    """Welfare, and the figures for which the runs' games and protocols ask a curve."""
+    displays = [run.display for run in runs]
+    return list(
+        dict.fromkeys([WELFARE, *(name for one in displays for name in (*one.headlines, *one.curves))])
+    )
+
+
 def read_series(name: str, runs: Sequence[Run], also: Collection[str] = ()) -> Series | None:
-    """The headline figures, the counts of messages and `also`; or nothing, before any run's first epoch."""
-    wanted = {"seed", "epoch", *HEADLINES, *also}
+    """The main figures, the counts of messages and `also`; or nothing, before any run's first epoch."""
+    wanted = {"seed", "epoch", *main_figures(runs), *also}
     begun, tables = [], []
     for run in runs:
         if len(metrics := run.metrics):

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from PIL import Image
 
-from agent_node.protocols.tokens import IMPROVEMENT
 from env_server.games.board import Board
 from orchestrator.analysis.traces.canvas import FAINT, GAIN, INK, LOSS, Canvas, Layout, Point, Token
 from orchestrator.analysis.traces.episode import Episode, Line, brief
@@ -72,10 +71,11 @@ def _frames(episode: Episode, chosen: list[int]) -> Iterator[Image.Image]:
         if shown:
             canvas = scene(after, rewards, episode.actions(step))
             rounds = _rounds(episode.steps[step], SHAPE)
-            # Improvements pass between all agents at every step, so they get no frames of their own.
-            routine = rounds.pop(0) if rounds and rounds[0][0]["kind"] == IMPROVEMENT else []
+            routine = [line for lines in rounds for line in lines if line["kind"] in episode.background_kinds]
+            rounds = [lines for lines in rounds if lines[0]["kind"] not in episode.background_kinds]
+            caption = f"step {step}: {routine[0]['kind']}" if routine else f"step {step}"
             dots = [token._replace(text="", colour=FAINT) for token in _tokens(routine, layout.places(after))]
-            yield _frame(canvas, f"step {step}" + f": {IMPROVEMENT}" * bool(dots), dots, 0.6, _STEP_MS)
+            yield _frame(canvas, caption, dots, 0.6, _STEP_MS)
             yield from _flights(canvas, layout.places(after), step, rounds)
     yield _frame(canvas, f"after step {chosen[-1]}", [], 0, _END_MS)
 

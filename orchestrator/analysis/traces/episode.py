@@ -29,6 +29,7 @@ class Episode:
     # The talk at the epoch's end.
     finish: list[Line]
     deviants: dict[str, str]
+    background_kinds: tuple[str, ...]
 
     def chosen(self, steps: str) -> list[int]:
         """The steps that a selection such as `0-2` takes."""
@@ -82,6 +83,7 @@ def read_episode(
         dict(steps),
         [line for line in lines if (line["seed"], line["phase"]) == (seed, FINISH)],
         {agent: config[f"deviants.{agent}"] for agent in agents if f"deviants.{agent}" in config},
+        run.display.background_kinds,
     )
 
 

@@ -16,22 +16,22 @@ from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 from typing import Any
 
-from agent_node.protocols import PROTOCOLS
+from agent_node.learners import LEARNERS
+from agent_node.protocols import PROTOCOLS, Protocol
 from env_server.games import GAMES
 
 # Imported before the fork, so that all workers share their pages. Classes of settings come before torch:
 # to find a field's docstring, pydantic searches every module that is loaded.
 PRELOAD = (
     *(entry.target.partition(":")[0] for entry in (*GAMES.values(), *PROTOCOLS.values())),
-    "agent_node.dcl.settings",
-    "agent_node.learners.ppo_settings",
+    *(entry.settings.partition(":")[0] for entry in LEARNERS.values() if entry.settings),
     "agent_node.agent",
     "env_server.server",
     "numpy.random",
     "orchestrator.worker.control_client",
     "quidpro.transports.grpc",
     "quidpro.transports.mqtt",
-    "agent_node.learners.actor_critic",
+    LEARNERS[Protocol.default_learner].target.partition(":")[0],
 )
 
 
