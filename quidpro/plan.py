@@ -45,6 +45,8 @@ class Plan(Settings):
     deal_steps: int = 0
     # Told to the environment server alone: for each optional feature of the wire, the roles that lack it.
     lacking: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    # The keys that the user gave, for the run folder. Roles are not told.
+    typed: tuple[str, ...] = Field((), exclude=True)
 
     @property
     def agents(self) -> tuple[str, ...]:

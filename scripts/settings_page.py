@@ -73,8 +73,7 @@ def default(key: str, field: FieldInfo, part: str, name: str) -> str:
 
 def in_profile(key: str, part: str, name: str) -> bool:
     """Whether a rule of the profiles can set the key for this game, protocol or learner."""
-    names = (rule["when"].get(part, name) for rule in profile_rules() if key in rule["set"])
-    return any(name in wanted if isinstance(wanted, list) else name == wanted for wanted in names)
+    return any(key in rule["set"] and name in rule["when"].get(part, [name]) for rule in profile_rules())
 
 
 def values(key: str, field: FieldInfo) -> str:

@@ -23,11 +23,12 @@ from quidpro.plan import GameSpec
 from quidpro.plugins.checks import BadPlugin
 from quidpro.plugins.generators import GlobalGenerators, preserved
 from quidpro.plugins.loading import describe
-from quidpro.settings.base import Formerly
+from quidpro.settings.base import Formerly, Needs
 from quidpro.settings.run import MAX_AGENTS
 
 # The settings that never reach a factory.
 _OWN = ("truncate", "autoscale_inputs", "autoscale_ranges")
+_IF_SCALED = Needs("autoscale_inputs", True)
 _NUMBER = float | numbers.Real | np.bool_
 
 
@@ -45,7 +46,7 @@ class PettingZooGame(Game):
         """Whether an episode may be cut at `steps`; by default only if `steps` is given."""
         autoscale_inputs: Annotated[bool, Formerly(False)] = True
         """Whether large observations, such as pixels and coordinates, are scaled to between −1 and 1."""
-        autoscale_ranges: Annotated[list[Range] | None, Formerly(None)] = None
+        autoscale_ranges: Annotated[list[Range] | None, Formerly(None), _IF_SCALED] = None
         """What is scaled, as [first feature, count, low, high]; by default trial games find it."""
 
         @field_validator("autoscale_ranges")

@@ -11,6 +11,7 @@ import numpy as np
 from gymnasium import spaces
 
 from quidpro.arrays import Floats
+from quidpro.errors import BadInput
 
 # The first feature, the number of features, and the values that become −1 and 1.
 Range = tuple[int, int, float, float]
@@ -49,6 +50,11 @@ def scales(ranges: Sequence[Range], sizes: Sequence[int]) -> list[Scale | None]:
     """For each agent, its scale if it needs one."""
     centres, radii = np.zeros(sum(sizes), np.float32), np.ones(sum(sizes), np.float32)
     for first, count, low, high in ranges:
+        if first + count > sum(sizes):
+            raise BadInput(
+                f"game.autoscale_ranges: a range ends at feature {first + count - 1}, "
+                f"but the agents' features are numbered 0 to {sum(sizes) - 1}"
+            )
         centres[first : first + count], radii[first : first + count] = (low + high) / 2, (high - low) / 2
     ends = np.cumsum(sizes)[:-1]
     by_agent = zip(np.split(centres, ends), np.split(radii, ends), strict=True)

@@ -3,7 +3,6 @@
 import contextlib
 import functools
 from pathlib import Path
-from typing import Any
 
 import yaml
 
@@ -15,7 +14,7 @@ def defaults_for(chosen: Flat) -> Flat:
     defaults: Flat = {}
     shares: dict[str, float] = {}
     for rule in profile_rules():
-        if all(chosen.get(key) in _listed(wanted) for key, wanted in rule["when"].items()):
+        if all(chosen.get(key) in wanted for key, wanted in rule["when"].items()):
             defaults |= rule["set"]
             shares |= rule.get("at_most_share_of_epochs", {})
     # A bad `epochs` is refused later, in its own words.
@@ -29,8 +28,6 @@ def defaults_for(chosen: Flat) -> Flat:
 def profile_rules() -> list[dict[str, Flat]]:
     files = sorted((Path(__file__).parent / "profiles").glob("*.yaml"))
     rules = [rule for file in files for rule in yaml.safe_load(file.read_bytes())]
+    for rule in rules:
+        rule["when"] = {key: v if isinstance(v, list) else [v] for key, v in rule["when"].items()}
     return sorted(rules, key=lambda rule: len(rule["when"]))
-
-
-def _listed(wanted: Any) -> list[Any]:
-    return wanted if isinstance(wanted, list) else [wanted]

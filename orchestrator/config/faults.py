@@ -3,7 +3,7 @@
 from quidpro.errors import BadInput
 from quidpro.exchange.trace import traced
 from quidpro.plan import Plan
-from quidpro.settings.selection import selects, spans, stray
+from quidpro.settings.selection import ALL, OPEN_END, selects, spans
 
 # The environment server waits through all the rounds of a step, and so must `timeout_s`.
 _ROUNDS_IN_A_TIMEOUT = 10
@@ -13,9 +13,9 @@ MAX_TRACED_SLOTS = 500_000
 
 def check_faults(plan: Plan) -> None:
     run, network = plan.run, plan.run.network
-    for name, cut in (("partition", network.partition), ("outage", network.outage)):
-        _check_within(f"network.{name}.agents", cut.agents, range(run.agents))
-        if cut.epochs == "0":
+    for name, fault in (("partition", network.partition), ("outage", network.outage)):
+        _check_within(f"network.{name}.agents", fault.agents, range(run.agents))
+        if fault.epochs == "0":
             raise BadInput(f"network.{name}.epochs=0: epochs count from 1")
     if all(selects(network.partition.agents, agent) for agent in range(run.agents)):
         raise BadInput("network.partition.agents: that is every agent; name one side of the partition")
@@ -45,5 +45,8 @@ def check_trace(plan: Plan) -> None:
 
 
 def _check_within(key: str, selection: str | None, valid: range) -> None:
-    if (number := stray(selection, valid)) is not None:
-        raise BadInput(f"{key}: the run has no number {number}, only {valid.start} to {valid.stop - 1}")
+    """Refuses a number that the selection names outright, and that the run does not have."""
+    for span in spans(selection) if selection not in (None, ALL) else ():
+        for number in (span.start, span.stop - 1):
+            if number not in valid and number != OPEN_END - 1:
+                raise BadInput(f"{key}: the run has no number {number}, only {valid[0]} to {valid[-1]}")

@@ -9,7 +9,7 @@ from typing import Any
 
 from agent_node.protocols import find_protocol
 from orchestrator.config.idle import in_effect, refuse_idle
-from orchestrator.config.keys import fields
+from orchestrator.config.keys import fields, is_within
 from orchestrator.config.overrides import gather
 from orchestrator.config.resolve import CATALOGUE, name_of, resolve, with_defaults
 from orchestrator.config.sources import (
@@ -17,6 +17,7 @@ from orchestrator.config.sources import (
     Flat,
     Source,
     describe,
+    flat_settings,
     flatten,
     parse_assignments,
     parse_value,
@@ -65,7 +66,7 @@ def as_axes(settings: Mapping[str, Any]) -> Axes:
         value = value.tolist() if hasattr(value, "tolist") else value
         if not (values := list(value) if isinstance(value, list | tuple | range) else [value]):
             raise BadInput(f"{key}: the list of values is empty")
-        axes[key] = [name_of(key, value) if callable(value) else value for value in values]
+        axes[key] = [name_of(key, value) for value in values]
     return axes
 
 
@@ -92,9 +93,9 @@ def combine(
     source: Source, choices: Sequence[Flat], several: Collection[str], refused: Refusals | None = None
 ) -> list[Point]:
     """A point for each choice of settings. `several` are the keys that tell them apart."""
-    wholes = [gather(source, choice) for choice in choices]
+    merged = [gather(source, choice) for choice in choices]
     points = []
-    for choice, given in zip(choices, without_idle(wholes, _applicable), strict=True):
+    for choice, given in zip(choices, without_idle(merged, _applicable), strict=True):
         varied = {key: value for key, value in choice.items() if key in given and key in several}
         try:
             plan = resolve(given)
@@ -105,7 +106,7 @@ def combine(
                 raise refusal from None
             refused.append((varied, refusal))
             continue
-        resolved = flatten(plan.run.model_dump(mode="json"))
+        resolved = flat_settings(plan.run)
         points.append(Point({key: resolved.get(key, value) for key, value in varied.items()}, plan))
     return points
 
@@ -141,13 +142,9 @@ def _applicable(given: Flat) -> Flat:
         group = f"{member}{part}"
         model = CATALOGUE[part][1](spelling(str(chosen.get(group, chosen[part]))))
         if model.model_config["extra"] != "allow":
-            own = {key for key, _ in fields(model, f"{group}.")}
-            idle |= {key for key in given if key.startswith(f"{group}.") and not _is_under(key, own)}
+            own = dict(fields(model, f"{group}."))
+            idle |= {key for key in given if key.startswith(f"{group}.") and not is_within(key, *own)}
     return in_effect({key: value for key, value in given.items() if key not in idle})
-
-
-def _is_under(key: str, groups: Iterable[str]) -> bool:
-    return any(f"{key}.".startswith(f"{group}.") for group in groups)
 
 
 def _split(text: str) -> Iterator[str]:

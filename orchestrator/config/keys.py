@@ -1,7 +1,7 @@
 """Checks dotted keys against settings classes, and says what is wrong in the user's terms."""
 
 import typing
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, Literal, TypeVar
 
 from pydantic import ValidationError
@@ -25,6 +25,15 @@ def fields(model: type[Settings], prefix: str = "") -> Iterator[tuple[str, Field
             yield prefix + name, field
 
 
+def class_defaults(model: type[Settings], prefix: str) -> Flat:
+    return {key: field.default for key, field in fields(model, prefix)}
+
+
+def is_within(key: str, *groups: str) -> bool:
+    """Whether the key is one of these, or lies below one."""
+    return f"{key}.".startswith(tuple(f"{group}." for group in groups))
+
+
 def below(flat: Mapping[str, Any], group: str) -> Flat:
     """The keys under `group.`, without that prefix."""
     return {
@@ -35,7 +44,7 @@ def below(flat: Mapping[str, Any], group: str) -> Flat:
 def build(model: type[S], flat: Flat, prefix: str = "") -> S:
     """The settings for dotted keys. `prefix` is what the user typed before them."""
     known = dict(fields(model))
-    words = {key: _words(field.annotation) for key, field in known.items()}
+    literals = {key: _literals(field.annotation) for key, field in known.items()}
     nested: dict[str, Any] = {}
     for key, value in flat.items():
         # Pydantic would take it for 0 or 1.
@@ -47,15 +56,15 @@ def build(model: type[S], flat: Flat, prefix: str = "") -> S:
             node = node.setdefault(group, {})
             if not isinstance(node, dict):
                 raise BadInput(f"{prefix}{key}: {group} cannot be both a value and a group of settings")
-        node[leaf] = spelling(value) if spelling(value) in words.get(key, ()) else value
+        node[leaf] = spelling(value) if spelling(value) in literals.get(key, ()) else value
     try:
         return model.model_validate(nested)
     except ValidationError as error:
-        raise BadInput(_explain(error, flat, words, prefix)) from None
+        raise BadInput(_explain(error, flat, literals, prefix)) from None
 
 
-def refuse_unknown(key: str, valid: Iterable[str], remark: str = "is not a setting") -> BadInput:
-    valid, (group, _, name) = list(valid), key.rpartition(".")
+def refuse_unknown(key: str, valid: list[str], remark: str) -> BadInput:
+    group, _, name = key.rpartition(".")
     # The right name without its group, as in `lr`, is nearer than any spelling.
     regrouped = [other for other in valid if other.rpartition(".")[2] == name]
     # A shared group would make any two keys look alike, so only the names within it are compared.
@@ -68,24 +77,24 @@ def refuse_unknown(key: str, valid: Iterable[str], remark: str = "is not a setti
     return BadInput(f"{key} {remark}. {hint}")
 
 
-def _words(annotation: Any) -> list[Any]:
+def _literals(annotation: Any) -> list[Any]:
     """The values that a `Literal`, or a union with one, lists."""
     if typing.get_origin(annotation) is Literal:
         return list(typing.get_args(annotation))
-    return [word for member in typing.get_args(annotation) for word in _words(member)]
+    return [word for member in typing.get_args(annotation) for word in _literals(member)]
 
 
-def _explain(error: ValidationError, flat: Flat, words: Mapping[str, list[Any]], prefix: str) -> str:
+def _explain(error: ValidationError, flat: Flat, literals: Mapping[str, list[Any]], prefix: str) -> str:
     reasons: dict[str, list[str]] = {}
     for problem in error.errors():
         place = ".".join(map(str, problem["loc"]))
         # A union's errors have their branch after the key.
-        key = next((key for key in flat if f"{place}.".startswith(f"{key}.")), place)
+        key = next((key for key in flat if is_within(place, key)), place)
         reason = problem["msg"].removeprefix("Value error, ")
         reasons.setdefault(key, []).append(reason[0].lower() + reason[1:])
     lines = []
     for key, whys in reasons.items():
-        value, choices = flat.get(key), [word for word in words.get(key, ()) if isinstance(word, str)]
+        value, choices = flat.get(key), [word for word in literals.get(key, ()) if isinstance(word, str)]
         subject = f"{prefix}{key}={value}" if key in flat else f"{prefix}{key}".rstrip(".") or "settings"
         hint = suggest(value, choices) if isinstance(value, str) else ""
         lines.append(f"{subject}: {', or '.join(whys)}.{hint}")

@@ -1,14 +1,10 @@
 """Gives a stored run the values that it was trained with, for the settings that were added since."""
 
-import re
-
 from orchestrator.config.keys import fields
 from orchestrator.config.resolve import CATALOGUE
-from orchestrator.config.sources import PARTS, Flat
+from orchestrator.config.sources import PART_KEY, Flat
 from quidpro.settings import RunSettings
 from quidpro.settings.base import Formerly
-
-_PART = re.compile(rf"(?:population\.\d+\.)?({'|'.join(PARTS)})")
 
 
 def migrate(stored: Flat, *, import_plugins: bool = True) -> Flat:
@@ -18,7 +14,7 @@ def migrate(stored: Flat, *, import_plugins: bool = True) -> Flat:
     """
     known = list(fields(RunSettings))
     for key, name in stored.items():
-        if part := _PART.fullmatch(key):
+        if part := PART_KEY.fullmatch(key):
             built_in, settings_of = CATALOGUE[part[1]]
             if str(name) in built_in or import_plugins:
                 known += fields(settings_of(str(name)), f"{key}.")

@@ -1,4 +1,4 @@
-"""Lays typed keys over a preset or file, leaving behind what belonged to the choices that they replace."""
+"""Applies the user's keys to a preset or file, and drops the file's settings that they make obsolete."""
 
 import contextlib
 from collections.abc import Mapping
@@ -6,8 +6,9 @@ from typing import Any
 
 from orchestrator.config.defaults import defaults_for
 from orchestrator.config.idle import idle_keys, in_effect
+from orchestrator.config.keys import class_defaults
 from orchestrator.config.migration import migrate
-from orchestrator.config.resolve import named, resolve, with_defaults
+from orchestrator.config.resolve import resolve_game, settings_classes, with_defaults, with_names
 from orchestrator.config.sources import PARTS, Flat, Source, flatten, read_source, spelling
 from quidpro.errors import BadInput
 
@@ -18,39 +19,28 @@ _RESOLVED = {*_CHOICES, "epochs", "episodes", "history", "learn", "timeout_s", "
 
 def gather(source: Source, overrides: Mapping[str, Any]) -> Flat:
     """A preset's or file's settings under the overrides."""
-    base, overrides = named(read_source(source)), named(flatten(overrides))
+    base, overrides = with_names(read_source(source)), with_names(flatten(overrides))
     resolved, before = is_resolved(base), _parts(base)
-    base = migrate(base) if resolved else base
-    if resolved and any(spelling(overrides.get(key, base[key])) != spelling(base[key]) for key in _CHOICES):
-        derived = _derived(base)
-        base = {key: value for key, value in base.items() if key not in derived or derived[key] != value}
+    if resolved:
+        base = _without_old_defaults(migrate(base), overrides)
     after = _parts(base | overrides)
     replaced = tuple(f"{part}." for part, name in before.items() if after[part] != name)
     kept = {key: value for key, value in base.items() if not key.startswith(replaced)}
     idle = {key: why for key, why in idle_keys(kept | overrides).items() if key not in overrides}
     if idle and not resolved:
         # What was idle in the file itself stays, to be refused, unless it only spells out a default.
-        mistaken = _idle_alone(base)
-        idle = {
-            key: why
-            for key, why in idle.items()
-            if key not in mistaken
-            or why.switch in overrides
-            or (base[key] == why.default and not isinstance(source, Mapping))
-        }
+        # The file may name a part that cannot be found here, and that the overrides replace.
+        with contextlib.suppress(BadInput):
+            for key in idle.keys() & idle_keys(base).keys():
+                is_default = base[key] == idle[key].default and not isinstance(source, Mapping)
+                if not is_default and idle[key].switch not in overrides:
+                    del idle[key]
     return in_effect(kept, idle) | overrides
 
 
 def is_resolved(flat: Flat) -> bool:
-    """Whether this is a run's config.yaml, where defaults stand as if they had been chosen."""
+    """Whether this is a run's config.yaml, which spells out every default."""
     return flat.keys() >= _RESOLVED
-
-
-def _idle_alone(base: Flat) -> set[str]:
-    # The file may name a part that cannot be found here, and that the overrides replace.
-    with contextlib.suppress(BadInput):
-        return set(idle_keys(base))
-    return set()
 
 
 def _parts(flat: Flat) -> dict[str, str]:
@@ -59,14 +49,31 @@ def _parts(flat: Flat) -> dict[str, str]:
     return {"learner": with_defaults(names)["learner"]} | names if "protocol" in names else names
 
 
-def _derived(base: Flat) -> Flat:
-    """What a resolved file would hold if nothing but its choices had been given."""
-    derived = {"learner": with_defaults({"protocol": base["protocol"]})["learner"]}
-    choices = {key: base[key] for key in _CHOICES}
-    # A user's own part may have settings without a default.
-    with contextlib.suppress(BadInput):
-        plain = flatten(resolve(choices).run.model_dump(mode="json", include=set(PARTS)))
-        derived |= {key: value for key, value in plain.items() if key not in PARTS}
-        derived["agents"] = resolve({key: choices[key] for key in PARTS}).run.agents
-    # The protocol is what a run tests, so it stays under another game even if it was the default.
-    return {key: value for key, value in (derived | defaults_for(base)).items() if key != "protocol"}
+def _without_old_defaults(config: Flat, overrides: Flat) -> Flat:
+    """A run's settings without the defaults that the overrides may change.
+
+    They are told by their values, since the file may have been copied and edited, or be of release 0.1.0.
+    """
+    changed = {key for key, value in overrides.items() if spelling(value) != spelling(config.get(key))}
+    defaults: Flat = {}
+    if new_choice := changed.intersection(_CHOICES):
+        for part in PARTS:
+            defaults |= class_defaults(settings_classes(config)[f"{part}."], f"{part}.")
+        defaults |= defaults_for(config) | _parts({"protocol": config["protocol"]})
+        # The protocol is what a run tests, so it stays under another game even if it was the default.
+        del defaults["protocol"]
+    if new_choice or any(key.startswith("game.") for key in changed):
+        config = _without_game_defaults(config)
+    return {key: value for key, value in config.items() if key not in defaults or defaults[key] != value}
+
+
+def _without_game_defaults(config: Flat) -> Flat:
+    """Without each key that the game would fill in with the same value, such as the size of its board."""
+    declared = class_defaults(settings_classes(config)["game."], "game.")
+    for key in ["agents", *(key for key, default in declared.items() if default is None)]:
+        others = {other: value for other, value in config.items() if other != key}
+        # The game may be unable to do without the key.
+        with contextlib.suppress(BadInput):
+            if resolve_game(others).get(key) == config.get(key):
+                config = others
+    return config

@@ -1,6 +1,7 @@
 """Fills in every default and checks every setting, before any process starts."""
 
 from collections.abc import Callable, Mapping
+from typing import Any
 
 from agent_node.learners import LEARNERS, find_learner_settings
 from agent_node.protocols import PROTOCOLS, find_protocol
@@ -8,15 +9,15 @@ from agent_node.protocols.commitment import CommitmentProtocol
 from env_server.games import GAMES, find_game
 from orchestrator.config.defaults import defaults_for
 from orchestrator.config.faults import check_faults, check_trace
-from orchestrator.config.keys import below, build, fields, refuse_unknown
-from orchestrator.config.links import link_roles, with_own_edges
-from orchestrator.config.sources import PARTS, Flat, flatten, spelling
+from orchestrator.config.keys import below, build, fields, is_within, refuse_unknown
+from orchestrator.config.links import link_roles, with_explicit_edges
+from orchestrator.config.sources import PARTS, Flat, flat_settings, flatten, spelling
 from quidpro.errors import BadInput
 from quidpro.plan import Plan
 from quidpro.plugins.catalogue import Entry, suggest
 from quidpro.plugins.loading import plugin_name
 from quidpro.settings import Choice, RunSettings, Settings
-from quidpro.settings.run import Member
+from quidpro.settings.run import AgentSettings
 
 # For each part: its built-in names, and the settings class of a name.
 CATALOGUE: dict[str, tuple[Mapping[str, Entry], Callable[[str], type[Settings]]]] = {
@@ -27,7 +28,7 @@ CATALOGUE: dict[str, tuple[Mapping[str, Entry], Callable[[str], type[Settings]]]
 
 
 def resolve(given: Flat) -> Plan:
-    flat = with_defaults(given := named(given))
+    flat = with_defaults(given := with_names(given))
     try:
         return _plan(given, flat)
     except BadInput as error:
@@ -43,9 +44,9 @@ def resolve(given: Flat) -> Plan:
 
 def _plan(given: Flat, flat: Flat) -> Plan:
     _check_keys(flat)
-    general = {key: value for key, value in flat.items() if key.split(".")[0] not in (*PARTS, "population")}
+    general = {key: value for key, value in flat.items() if not is_within(key, *PARTS, "population")}
     chosen = {part: _choice(flat[part], _settings(part, flat)) for part in PARTS}
-    # The game has the last word on the number of agents, so it comes second.
+    # The game decides the number of agents, which is corrected below.
     run = build(RunSettings, {"agents": 2, **general, **chosen})
     game = find_game(flat["game"])(_settings("game", flat), run.agents if "agents" in flat else None)
     agents = len(game.spec.action_counts)
@@ -53,29 +54,41 @@ def _plan(given: Flat, flat: Flat) -> Plan:
         update={
             "game": _choice(flat["game"], game.settings),
             "agents": agents,
-            "network": with_own_edges(run.network, agents),
+            "network": with_explicit_edges(run.network, agents),
             "population": _population(given, agents),
             "deviants": {agent: spelling(name) for agent, name in run.deviants.items()},
         }
     )
     protocol, settings = find_protocol(flat["protocol"]), _settings("protocol", flat)
     deal_steps = protocol.deal_steps(settings) if issubclass(protocol, CommitmentProtocol) else 0
-    plan = Plan(run=run, game=game.spec, links=link_roles(run), deal_steps=deal_steps)
+    plan = Plan(run=run, game=game.spec, links=link_roles(run), deal_steps=deal_steps, typed=tuple(given))
     _check_protocol(plan)
     check_faults(plan)
     check_trace(plan)
     return plan
 
 
-def named(flat: Flat) -> Flat:
-    return {key: name_of(key, value) if callable(value) else value for key, value in flat.items()}
+def resolve_game(given: Flat) -> Flat:
+    """The settings once the game has filled in its own, and the number of agents."""
+    game = {key: value for key, value in given.items() if is_within(key, "game", "agents")}
+    return flat_settings(resolve(game | {"protocol": "none"}).run)
 
 
-def name_of(key: str, part: object) -> str:
-    """The name of a class or factory that was given from Python."""
+def with_names(flat: Flat) -> Flat:
+    return {key: name_of(key, value) for key, value in flat.items()}
+
+
+def name_of(key: str, value: Any) -> Any:
+    """The name of a class or factory that was given from Python. Any other value stays as it is."""
+    if not callable(value):
+        return value
     built_in = {entry.target: name for entries, _ in CATALOGUE.values() for name, entry in entries.items()}
-    name = plugin_name(key, part)
-    return built_in.get(name, name)
+    return built_in.get(name := plugin_name(key, value), name)
+
+
+def settings_classes(flat: Flat) -> dict[str, type[Settings]]:
+    """The classes of the chosen game, protocol and learner, and of the run, by the prefix of their keys."""
+    return {f"{part}.": CATALOGUE[part][1](flat[part]) for part in PARTS} | {"": RunSettings}
 
 
 def with_defaults(given: Flat) -> Flat:
@@ -103,7 +116,7 @@ def _choice(name: str, settings: Settings) -> Choice:
 
 
 def _check_keys(flat: Flat, prefix: str = "") -> None:
-    models = {f"{part}.": CATALOGUE[part][1](flat[part]) for part in PARTS} | {"": RunSettings}
+    models = settings_classes(flat)
     valid = [key for group, model in models.items() for key, _ in fields(model, group)]
     open_groups = tuple(group for group, model in models.items() if model.model_config["extra"] == "allow")
     for key in flat:
@@ -122,24 +135,24 @@ def _check_keys(flat: Flat, prefix: str = "") -> None:
         raise refuse_unknown(prefix + key, [prefix + name for name in valid], remark)
 
 
-def _population(given: Flat, agents: int) -> dict[int, Member]:
-    own_keys = below(given, "population")
+def _population(given: Flat, agents: int) -> dict[int, AgentSettings]:
+    own_keys, own_parts = below(given, "population"), AgentSettings.model_fields
     shared = with_defaults(given)
     members = {}
     for label in dict.fromkeys(key.split(".")[0] for key in own_keys):
         prefix, own = f"population.{label}.", flatten(below(own_keys, label))
         if label not in map(str, range(agents)):
             raise BadInput(f"population.{label}: the agents are numbered 0 to {agents - 1}")
-        if not own or any(key.split(".")[0] not in Member.model_fields for key in own):
+        if not own or any(not is_within(key, *own_parts) for key in own):
             raise BadInput(f"population.{label}: only `learner` and `protocol` settings can differ by agent")
         flat = settings_of_agent(given, label)
         if flat["protocol"] != shared["protocol"]:
             raise BadInput(
-                f"{prefix}protocol: all agents must speak {shared['protocol']}, to hold the same rounds"
+                f"{prefix}protocol: all agents must use {shared['protocol']}, to hold the same rounds"
             )
         _check_keys(flat, prefix)
-        parts = {part: _choice(flat[part], _settings(part, flat, prefix)) for part in Member.model_fields}
-        members[int(label)] = Member(**parts)
+        parts = {part: _choice(flat[part], _settings(part, flat, prefix)) for part in own_parts}
+        members[int(label)] = AgentSettings(**parts)
     return members
 
 

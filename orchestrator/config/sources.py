@@ -11,6 +11,7 @@ from typing import Any
 import yaml
 
 from quidpro.errors import BadInput
+from quidpro.paths import expand_home
 from quidpro.plugins.catalogue import nearest, suggest
 from quidpro.settings import RunSettings
 
@@ -19,17 +20,23 @@ Folder = str | os.PathLike[str]
 Source = str | os.PathLike[str] | Mapping[str, Any] | None
 
 PARTS = ("game", "protocol", "learner")
+PART_KEY = re.compile(rf"(?:population\.\d+\.)?({'|'.join(PARTS)})")
 PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "presets").glob("*.yaml"))}
 MAX_FILE_BYTES = 2**20
 
 _MERGE = "<<"
-_PART_NAME = re.compile(rf"((?:population\.\d+\.)?(?:{'|'.join(PARTS)}))\.name")
 
 
 def read_source(source: Source) -> Flat:
     """The settings of a preset, a file or a mapping."""
-    return (
-        flatten(source or {}) if source is None or isinstance(source, Mapping) else read_file(_find(source))
+    if source is None or isinstance(source, Mapping):
+        return flatten(source or {})
+    if (path := Path(expand_home(source))).is_file() or path.suffix:
+        return read_file(path)
+    if preset := PRESETS.get(spelling(str(source))):
+        return read_file(preset)
+    raise BadInput(
+        f"{source} is no file or preset.{suggest(str(source), PRESETS)} The presets are {', '.join(PRESETS)}."
     )
 
 
@@ -78,20 +85,30 @@ def flatten(nested: Mapping[Any, Any]) -> Flat:
     return flat
 
 
-def read_file(path: Path) -> Flat:
+def flat_settings(run: RunSettings) -> Flat:
+    return flatten(run.model_dump(mode="json"))
+
+
+def read_small_file(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
             content = file.read(MAX_FILE_BYTES + 1)
-        if len(content) > MAX_FILE_BYTES:
-            raise BadInput(f"it is larger than {MAX_FILE_BYTES} bytes")
+    except OSError as error:
+        raise BadInput(f"{path}: {error.strerror}") from None
+    if len(content) > MAX_FILE_BYTES:
+        raise BadInput(f"{path} is larger than {MAX_FILE_BYTES} bytes")
+    return content
+
+
+def read_file(path: Path) -> Flat:
+    content = read_small_file(path)
+    try:
         root = yaml.compose(content, yaml.BaseLoader)
         if not isinstance(root, yaml.MappingNode):
             raise BadInput("it must hold lines of the form `key: value`")
-        repeated = _check_aliases(root)
-        root.value = [(key, node) for key, node in root.value if node not in repeated or _is_setting(key)]
-        return flatten(_plain(root))
-    except OSError as error:
-        raise BadInput(f"{path}: {error.strerror}") from None
+        holders = _anchor_holders(root)
+        root.value = [(key, node) for key, node in root.value if node not in holders or _is_setting(key)]
+        return flatten(_to_python(root))
     except yaml.reader.ReaderError as error:
         raise BadInput(f"{path}: it is not plain text in UTF-8 (at position {error.position})") from None
     except yaml.MarkedYAMLError as error:
@@ -108,9 +125,8 @@ def to_yaml(settings: Mapping[str, Any]) -> bytes:
 class _Dumper(yaml.SafeDumper):
     def represent_text(self, text: str) -> yaml.Node:
         # YAML 1.1 would leave `1e3` bare, which is a number here.
-        return self.represent_scalar(
-            "tag:yaml.org,2002:str", text, None if parse_value(text) == text else "'"
-        )
+        quote = None if parse_value(text) == text else "'"
+        return self.represent_scalar(self.DEFAULT_SCALAR_TAG, text, quote)
 
 
 _Dumper.add_representer(str, _Dumper.represent_text)
@@ -124,41 +140,33 @@ def _explain(error: yaml.MarkedYAMLError) -> str:
     return f"line {mark.line + 1}: {problem}\n{mark.get_snippet()}" if mark else problem
 
 
-def _find(source: str | os.PathLike[str]) -> Path:
-    path = Path(os.path.expanduser(source))  # noqa: PTH111
-    if path.is_file() or path.suffix:
-        return path
-    if spelling(str(source)) in PRESETS:
-        return PRESETS[spelling(str(source))]
-    raise BadInput(
-        f"{source} is no file or preset.{suggest(str(source), PRESETS)} The presets are {', '.join(PRESETS)}."
-    )
+def _anchor_holders(root: yaml.Node) -> set[yaml.Node]:
+    """The top-level nodes that hold, at any depth, an anchor that is used.
 
+    Refuses aliases that expand without end or too far, by measuring the expansion without building it.
+    """
+    sizes: dict[yaml.Node, int] = {}
+    top_level: dict[yaml.Node, yaml.Node] = {}
+    holders = set()
 
-def _check_aliases(root: yaml.Node) -> set[yaml.Node]:
-    """Returns the nodes that aliases repeat. Measures their expansion without building it."""
-    sizes: dict[yaml.Node, int | None] = {}
-    repeated = set()
-
-    def measure(node: yaml.Node) -> int:
-        if node in sizes:
-            if (known := sizes[node]) is None:
+    def measure(node: yaml.Node, top: yaml.Node) -> int:
+        if node in top_level:
+            if node not in sizes:
                 raise BadInput(f"line {node.start_mark.line + 1}: an anchor holds an alias of itself")
-            repeated.add(node)
-            return known
-        sizes[node] = None
+            holders.add(top_level[node])
+            return sizes[node]
+        top_level[node] = top
         if isinstance(node, yaml.ScalarNode):
-            size = 1 + len(node.value)
+            sizes[node] = 1 + len(node.value)
         else:
             children = itertools.chain(*node.value) if isinstance(node, yaml.MappingNode) else node.value
-            size = 1 + sum(map(measure, children))
-        if repeated and size > MAX_FILE_BYTES:
+            sizes[node] = 1 + sum(measure(child, child if node is root else top) for child in children)
+        if holders and sizes[node] > MAX_FILE_BYTES:
             raise BadInput(f"with its aliases written out, it is larger than {MAX_FILE_BYTES} bytes")
-        sizes[node] = size
-        return size
+        return sizes[node]
 
-    measure(root)
-    return repeated
+    measure(root, root)
+    return holders
 
 
 def _is_setting(key: yaml.Node) -> bool:
@@ -170,13 +178,13 @@ def _is_setting(key: yaml.Node) -> bool:
     return name == _MERGE or (not name.startswith(("x-", "_")) and bool(nearest(group, alike)))
 
 
-def _plain(node: yaml.Node) -> Any:
+def _to_python(node: yaml.Node) -> Any:
     if isinstance(node, yaml.ScalarNode):
         if node.style:
             return node.value
         return None if node.value == "~" else parse_value(node.value)
     if isinstance(node, yaml.SequenceNode):
-        return [_plain(item) for item in node.value]
+        return [_to_python(item) for item in node.value]
     mapping: dict[str, Any] = {}
     merged: dict[str, Any] = {}
     for key, value in node.value:
@@ -187,7 +195,7 @@ def _plain(node: yaml.Node) -> Any:
             raise BadInput(f"{place}: {key.value} is given twice")
         if value.value == "" and not value.style:
             raise BadInput(f"{place}: {key.value} has no value; give it one, or remove the line")
-        mapping[key.value] = plain = _plain(value)
+        mapping[key.value] = plain = _to_python(value)
         if key.value == _MERGE:
             for other in plain if isinstance(plain, list) else [plain]:
                 if not isinstance(other, dict):
@@ -198,8 +206,8 @@ def _plain(node: yaml.Node) -> Any:
 
 
 def _set_once(flat: Flat, key: str, value: Any) -> None:
-    if named := _PART_NAME.fullmatch(key):
-        key = named[1]
+    if PART_KEY.fullmatch(part := key.removesuffix(".name")):
+        key = part
     if key in flat:
         raise BadInput(f"{key} is given twice")
     flat[key] = value

@@ -10,7 +10,7 @@ from orchestrator.config.experiment import experiment_of, refuse_other_experimen
 from orchestrator.config.idle import refuse_idle
 from orchestrator.config.migration import migrate
 from orchestrator.config.overrides import is_resolved
-from orchestrator.config.resolve import named
+from orchestrator.config.resolve import with_names
 from orchestrator.config.sources import PARTS, Folder, Source, flatten, spelling
 from orchestrator.launchers import find_launcher
 from orchestrator.storage.paths import as_path
@@ -49,7 +49,7 @@ def resume(
     """
     from orchestrator.storage.results import Run
 
-    stored, given = Run(as_path(folder)), named(flatten(changes or {}) | flatten(settings))
+    stored, given = Run(as_path(folder)), with_names(flatten(changes or {}) | flatten(settings))
     if not is_resolved(config := stored.config):
         raise BadInput(f"{stored.path} is not a run folder: no run wrote its config.yaml. Try `quidpro run`.")
     # First the parts: another would be blamed for the stored settings that it does not have.

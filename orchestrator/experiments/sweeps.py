@@ -14,7 +14,7 @@ from orchestrator.config.grid import Axes, Point, as_axes, expand
 from orchestrator.config.idle import in_effect
 from orchestrator.config.migration import migrate
 from orchestrator.config.resolve import resolve
-from orchestrator.config.sources import Flat, Folder, Source, as_typed, flatten
+from orchestrator.config.sources import Flat, Folder, Source, as_typed, flat_settings
 from orchestrator.experiments.batch import Job, run_jobs
 from orchestrator.storage.locking import lock_folder
 from orchestrator.storage.paths import as_path
@@ -93,7 +93,7 @@ def assign_folders(points: Sequence[Point], out: Path) -> list[Job]:
 
 
 def _settings(plan: Plan) -> Flat:
-    return in_effect(flatten(plan.run.model_dump(mode="json")))
+    return in_effect(flat_settings(plan.run))
 
 
 def _stored_settings(path: Path) -> Flat:

@@ -66,7 +66,7 @@ class Runner:
             for watcher in self._watchers:
                 watcher.opened(folder.path, page.url)
             try:
-                folder.create()
+                folder.create(plan.typed)
                 if self._initialise:
                     self._initialise(folder)
                 self._access = launcher.broker_access or await stack.enter_async_context(

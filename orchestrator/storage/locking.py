@@ -15,6 +15,7 @@ from quidpro.settings import RunSettings
 
 OWN_FILES = (
     "config.yaml",
+    "typed.yaml",
     "metrics.csv",
     "traffic.csv",
     "traffic_lost.csv",

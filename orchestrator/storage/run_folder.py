@@ -4,7 +4,7 @@ import dataclasses
 import importlib.metadata
 import json
 import platform
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from env_server.games import find_game
 from orchestrator.config import resolve
 from orchestrator.config.experiment import experiment_of, refuse_other_experiment
 from orchestrator.config.migration import migrate
-from orchestrator.config.sources import to_yaml
+from orchestrator.config.sources import flat_settings, to_yaml
 from orchestrator.storage.checkpoints import Checkpoint, Checkpoints
 from orchestrator.storage.display import display_of
 from orchestrator.storage.epoch import Epoch
@@ -47,13 +47,15 @@ class RunFolder:
             name: importlib.metadata.version(name) for name in _PACKAGES
         }
 
-    def create(self) -> None:
+    def create(self, typed: Collection[str] = ()) -> None:
         """Makes what the folder lacks, and clears what a crash left half written."""
         # First of all, since a folder with settings can be resumed.
         if not (self.path / "config.yaml").exists():
             # `rm -r DIR/*` leaves this one behind.
             (self.path / _REACHED).unlink(missing_ok=True)
             self.write_settings()
+            given = {key: value for key, value in flat_settings(self._run).items() if key in typed}
+            write_atomically(self.path / "typed.yaml", to_yaml(given))
         for name in ("logs", "checkpoints"):
             (self.path / name).mkdir(exist_ok=True)
         for name in OWN_FILES:

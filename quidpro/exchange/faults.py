@@ -97,9 +97,9 @@ class Faults:
 
     def _severs(self, sender: str, receiver: str, epoch: int) -> bool:
         partition, outage = self._network.partition, self._network.outage
-        if partition.holds(epoch) and partition.includes(sender) != partition.includes(receiver):
+        if partition.is_active(epoch) and partition.includes(sender) != partition.includes(receiver):
             return True
-        return outage.holds(epoch) and (outage.includes(sender) or outage.includes(receiver))
+        return outage.is_active(epoch) and (outage.includes(sender) or outage.includes(receiver))
 
     def _late(self, delays_ms: Array) -> Bools:
         deadline_ms = self._network.deadline_ms

@@ -6,12 +6,14 @@ from typing import Annotated, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
+from quidpro.paths import expand_home
+
 Probability = Annotated[float, Field(ge=0, le=1)]
 Port = Annotated[int, Field(ge=0, le=65535)]
 
 
 def _expand_home(given: object) -> object:
-    return os.path.expanduser(given) if isinstance(given, str | os.PathLike) else given  # noqa: PTH111
+    return expand_home(given) if isinstance(given, str | os.PathLike) else given
 
 
 # A path, in which `~` stands for the home folder.
@@ -51,6 +53,6 @@ ForUpdate = Annotated[T, Needs("learn", True)]
 
 
 class Settings(BaseModel):
-    """Typed, frozen values. The docstring under a field is its help in `quidpro list`."""
+    """Typed, frozen values. The docstring under a field is its help in `quidpro list` and in the docs."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)

@@ -8,30 +8,30 @@ from pydantic import Field, NonNegativeFloat, PositiveInt, field_validator, mode
 from quidpro.settings.base import Needs, Probability, Settings
 from quidpro.settings.selection import ALL, Selection, selects
 
-Shape = Literal["full", "ring", "regular", "star"]
+NamedTopology = Literal["full", "ring", "regular", "star"]
 
 
-class Cut(Settings):
+class LinkFault(Settings):
     """Links that are down for some epochs. It is in force once either setting is given."""
 
     agents: Selection = None
     epochs: Selection = None
 
-    def holds(self, epoch: int) -> bool:
+    def is_active(self, epoch: int) -> bool:
         return bool(self.agents or self.epochs) and selects(self.epochs or ALL, epoch)
 
     def includes(self, role: str) -> bool:
         return self.agents in (None, ALL) or (role.isdigit() and selects(self.agents, int(role)))
 
 
-class Partition(Cut):
+class Partition(LinkFault):
     agents: Selection = None
     """Agents that can reach each other but none of the rest, such as 0-1."""
     epochs: Selection = None
     """When the partition holds, such as 100-200; by default always."""
 
 
-class Outage(Cut):
+class Outage(LinkFault):
     agents: Selection = None
     """Agents that can reach no other, such as '0 3'; with only the epochs given, all."""
     epochs: Selection = None
@@ -39,7 +39,7 @@ class Outage(Cut):
 
 
 class NetworkSettings(Settings):
-    topology: Shape | str = "full"
+    topology: NamedTopology | str = "full"
     """Who is linked: full, ring, regular, star, an edge-list file, or links such as '0-1 1-2'."""
     degree: Annotated[PositiveInt, Needs("topology", "regular")] = 4
     """The links of each agent in a regular topology; with too few agents for the default, all are linked."""
@@ -74,18 +74,11 @@ class NetworkSettings(Settings):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        given = self.model_fields_set
-        if "degree" in given and "topology" not in given:
-            raise ValueError("network.degree needs network.topology=regular")
-        if self.burst and "loss" not in given:
-            raise ValueError("network.burst needs network.loss, the share of messages that the bursts take")
         if self.burst and self.burst / (self.burst + 1) < self.loss < 1:
             raise ValueError(
                 f"bursts of {self.burst:g} steps cannot take {self.loss:g} of the messages; "
                 "raise network.burst or lower network.loss"
             )
-        if self.deadline_ms is not None and "delay_ms" not in given:
-            raise ValueError("network.deadline_ms needs network.delay_ms, as real lateness loses no message")
         if self.jitter_ms > self.delay_ms:
             raise ValueError("network.jitter_ms cannot exceed network.delay_ms, as no delay is negative")
         if self.partition.epochs and not self.partition.agents:

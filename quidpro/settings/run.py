@@ -1,13 +1,13 @@
 """The top-level settings of a run."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field, NonNegativeInt, PositiveInt
 
-from quidpro.settings.base import Settings
+from quidpro.settings.base import Needs, Settings
 from quidpro.settings.hosting import HostingSettings
 from quidpro.settings.network import NetworkSettings
-from quidpro.settings.trace import TraceSettings
+from quidpro.settings.selection import Selection
 from quidpro.settings.transport import TransportSettings
 
 MAX_AGENTS = 256
@@ -25,7 +25,7 @@ class Choice(Settings):
         return self.model_extra or {}
 
 
-class Member(Settings):
+class AgentSettings(Settings):
     """What one agent of a mixed population uses in place of the run's protocol and learner."""
 
     protocol: Choice
@@ -58,19 +58,28 @@ class ExperimentSettings(Settings):
     learn: bool = True
     """Whether the agents update their policies."""
     trained_for: PositiveInt | None = None
-    """Set by `quidpro eval`: the epochs behind the agents. Schedules and phases stand still there."""
+    """Set by `quidpro eval`: the agents' last epoch of training, at which schedules and phases stay."""
     network: NetworkSettings = NetworkSettings()
     deviants: dict[NonNegativeInt, str] = Field(default_factory=dict)
     """A named misbehaviour for an agent, such as `deviants.0=silent`."""
-    population: dict[NonNegativeInt, Member] = Field(default_factory=dict)
+    population: dict[NonNegativeInt, AgentSettings] = Field(default_factory=dict)
     """Settings of one agent alone, such as `population.0.learner.lr=0.01`."""
 
     @property
     def all_seeds(self) -> range:
         return range(self.seed, self.seed + self.seeds)
 
-    def member(self, agent: int) -> Member:
-        return self.population.get(agent) or Member(protocol=self.protocol, learner=self.learner)
+    def member(self, agent: int) -> AgentSettings:
+        return self.population.get(agent) or AgentSettings(protocol=self.protocol, learner=self.learner)
+
+
+class TraceSettings(Settings):
+    epochs: Selection = None
+    """Epochs whose messages are written to trace/, such as 1 or '1-3 5000'."""
+    episodes: Annotated[Selection, Needs("epochs", other_than=None)] = None
+    """The episodes to trace, from 0; by default the first."""
+    seeds: Annotated[Selection, Needs("epochs", other_than=None)] = None
+    """The seeds to trace; by default the first."""
 
 
 class RunSettings(HostingSettings, TransportSettings, ExperimentSettings):

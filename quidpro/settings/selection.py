@@ -1,4 +1,4 @@
-"""Some epochs, agents or episodes, written as pages are for a printer: `3`, `1-5 8`, `100-` or `all`."""
+"""A selection of epochs, agents or episodes, such as `3`, `1-5 8`, `100-` or `all`."""
 
 import functools
 import re
@@ -34,15 +34,7 @@ def selects(selection: str | None, number: int) -> bool:
     return selection is not None and any(number in span for span in spans(selection))
 
 
-def stray(selection: str | None, valid: range) -> int | None:
-    """A number that the selection names outright and that is not valid, if there is one."""
-    if selection in (None, ALL):
-        return None
-    ends = (end for span in spans(selection) for end in (span.start, span.stop - 1))
-    return next((end for end in ends if end not in valid and end != OPEN_END - 1), None)
-
-
-def tidy(typed: object) -> str | None:
+def parse_selection(typed: object) -> str | None:
     if typed is None:
         return None
     text = " ".join(map(str, typed)) if isinstance(typed, list | tuple | range) else str(typed)
@@ -56,4 +48,4 @@ def tidy(typed: object) -> str | None:
 
 
 # None selects nothing.
-Selection = Annotated[str | None, BeforeValidator(tidy)]
+Selection = Annotated[str | None, BeforeValidator(parse_selection)]

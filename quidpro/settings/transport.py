@@ -30,17 +30,12 @@ class BrokerAddress(NamedTuple):
         malformed = ValueError("the url must be mqtt://HOST[:PORT], or mqtts://HOST[:PORT] for TLS")
         try:
             parts = urlsplit(url)
-            host, port = parts.hostname or "", parts.port or _DEFAULT_PORTS[parts.scheme]
+            default_port, host = _DEFAULT_PORTS[parts.scheme], parts.hostname or ""
+            port = parts.port or default_port
             host.encode("idna")
         except (ValueError, KeyError):
             raise malformed from None
-        if (
-            not host
-            or parts.scheme not in _DEFAULT_PORTS
-            or parts.path.strip("/")
-            or parts.query
-            or parts.fragment
-        ):
+        if not host or parts.path.strip("/") or parts.query or parts.fragment:
             raise malformed
         return cls(host, port, parts.scheme == "mqtts")
 
@@ -51,7 +46,7 @@ class MqttSettings(Settings):
     username: str | None = None
     """The login's name. Its password is read from the environment variable QUIDPRO_MQTT_PASSWORD."""
     ca_file: PathText = None
-    """The PEM certificates that vouch for an `mqtts` broker; by default the system's."""
+    """The PEM certificates that verify an `mqtts` broker; by default the system's."""
     cert_file: PathText = None
     """A PEM certificate to show to an `mqtts` broker."""
     key_file: PathText = None

@@ -96,6 +96,11 @@ def test_a_failed_check_is_bad_input(monkeypatch, capsys):
     assert "the protocol tests.support.plugins:Flat failed the check" in capsys.readouterr().err
 
 
+def test_a_check_refuses_a_key_without_effect(capsys):
+    assert main(["check", "mate", "learner.decay_to=0.5"]) == 2
+    assert "learner.decay_to has no effect" in capsys.readouterr().err
+
+
 def test_a_check_over_sockets_is_refused_and_not_blamed_on_the_plugin(capsys):
     assert main(["check", "none", "transport=grpc"]) == 2
     assert "a check chooses its own transports" in capsys.readouterr().err

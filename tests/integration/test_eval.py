@@ -104,7 +104,7 @@ def test_seeds_are_paired_as_asked(runs, given, own, borrowed):
 
 
 def test_a_cut_that_was_over_by_the_end_of_training_does_not_return(runs):
-    assert not prepare(runs / "naive", {}).plan.run.network.outage.holds(1)
+    assert not prepare(runs / "naive", {}).plan.run.network.outage.is_active(1)
 
 
 def test_a_deviant_stays_one_unless_it_is_let_off(runs):

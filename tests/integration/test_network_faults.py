@@ -6,7 +6,7 @@ import pytest
 from quidpro.errors import BadInput
 from quidpro.exchange.faults import Faults
 from quidpro.exchange.peers import Peers
-from quidpro.settings.selection import selects, tidy
+from quidpro.settings.selection import parse_selection, selects
 from tests.support.runs import memory_meshes, metrics_bytes, plan_for, together
 
 EVERYTHING = (
@@ -126,20 +126,18 @@ def test_faults_are_the_same_and_add_up_on_grpc_and_in_memory(train):
 
 @pytest.mark.parametrize("typed", ["1-3 7", "1 - 3, 7", "1–3,7", [1, 2, 3, 7], ["1-3", 7]])
 def test_a_selection_reads_alike_however_it_is_typed(typed):
-    assert [number for number in range(10) if selects(tidy(typed), number)] == [1, 2, 3, 7]
+    assert [number for number in range(10) if selects(parse_selection(typed), number)] == [1, 2, 3, 7]
 
 
 def test_an_open_range_does_not_swallow_the_number_after_it():
-    assert [number for number in range(7) if selects(tidy("5- 2"), number)] == [2, 5, 6]
+    assert [number for number in range(7) if selects(parse_selection("5- 2"), number)] == [2, 5, 6]
 
 
 @pytest.mark.parametrize(
     ("words", "reason"),
     [
-        ("network.burst=5", "needs network.loss"),
         ("network.loss=0.9 network.burst=2", "raise network.burst"),
         ("network.jitter_ms=5", "cannot exceed network.delay_ms"),
-        ("network.deadline_ms=5", "needs network.delay_ms"),
         ("network.delay_ms=5000", "set timeout_s to 50"),
         ("network.partition.epochs=3", "needs network.partition.agents"),
         ("network.partition.agents=0-2", "that is every agent"),

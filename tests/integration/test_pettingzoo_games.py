@@ -118,6 +118,12 @@ def test_only_large_features_are_scaled_and_by_their_bounds_if_those_are_real(wo
     assert plan_for(f"{ZOO}:{words}").run.game.options["autoscale_ranges"] == ranges
 
 
+def test_a_range_may_reach_the_last_feature_and_no_further():
+    plan_for(f"{ZOO}:Map game.autoscale_ranges=[[4,2,0,9]]")
+    with pytest.raises(BadInput, match="ends at feature 6, but the agents' features are numbered 0 to 5"):
+        plan_for(f"{ZOO}:Map game.autoscale_ranges=[[4,3,0,9]]")
+
+
 def test_a_stored_run_keeps_the_scale_that_it_was_trained_with(train):
     def first_input(flat):
         game = find_game(flat["game"])

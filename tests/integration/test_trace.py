@@ -98,7 +98,6 @@ def test_the_font_is_named_as_pillow_10_0_needs_it():
 @pytest.mark.parametrize(
     ("words", "reason"),
     [
-        ("trace.episodes=1", "say which epochs"),
         ("trace.epochs=9 epochs=8", "epochs are 1 to 8"),
         ("trace.epochs=1 trace.episodes=10", "has no number 10"),
         ("trace.epochs=1 seed=5 trace.seeds=0", "has no number 0"),

@@ -40,6 +40,7 @@ def plan_from(content, folder):
         CLEAN.replace("\n", "  \n\n").rstrip().encode(),
         b"learner_base: &d {lr: 0.005, hidden: 8}\nx-seed: &n 2000\n"
         b"<<: {epochs: *n, learn: false}\nlearner: {<<: [{hidden: 16}, *d]}",
+        b"defs:\n  quick:\n    learner: &d {lr: 0.005, hidden: 16}\nepochs: 2000\nlearn: false\nlearner: *d",
         f"---\n{CLEAN}...\n".encode(),
         *(
             CLEAN.replace(old, new).encode()
@@ -59,7 +60,7 @@ def plan_from(content, folder):
     ids=itertools.count(),
 )
 def test_a_file_gives_the_same_run_however_it_is_saved(content, tmp_path):
-    assert plan_from(content, tmp_path) == plan_for(SAME)
+    assert plan_from(content, tmp_path).run == plan_for(SAME).run
 
 
 @pytest.mark.parametrize(
@@ -80,6 +81,7 @@ def test_a_file_gives_the_same_run_however_it_is_saved(content, tmp_path):
         (b"learner: {<<: 3}", "line 1: << takes a group of settings"),
         (b"leaner: &a {lr: 1}\npopulation.0.learner: *a", "leaner.lr is not a setting"),
         (b"unused: &a {lr: 1}", "unused.lr is not a setting"),
+        (b"epochs: &n 5\nstray: {lr: *n}", "stray.lr is not a setting"),
         (laughs("[{}, {}]"), "with its aliases written out, it is larger than"),
         (laughs("{{<<: [{}, {}]}}"), "with its aliases written out, it is larger than"),
         (b"a: &a " + b"x" * 2000 + b"\nb: [" + b"*a," * 1000 + b"]", "with its aliases written out"),
@@ -107,6 +109,16 @@ def test_a_runs_config_repeats_it_in_a_folder_with_spaces_and_accents(fork_serve
     first = play(f"{TINY} epochs=2 transport=memory learner.lr=1e-5", tmp_path / "première série [1]")
     again = run_blocking(Runner(resolve(gather(first / "config.yaml", {})), tmp_path / "数 2").run())
     assert results_of(again) == results_of(first)
+
+
+def test_a_run_stores_what_was_typed_and_nothing_else(train):
+    run = train("game.steps=3 agents=2 epochs=1 transport=memory learner.lr=1e-3")
+    typed = read_file(run.path / "typed.yaml")
+    assert typed["learner.lr"] == 0.001 and typed.keys().isdisjoint({"game.size", "learner.entropy", "seed"})
+    assert resolve(typed).run == resolve(run.config).run
+    # Unlike config.yaml, it keeps a typed value that equals the old default.
+    tuned = resolve(gather(run.path / "typed.yaml", {"profile": "tuned"})).run.learner
+    assert (tuned.lr, tuned.entropy) == (0.001, 0.06)
 
 
 def test_merge_keys_give_each_agent_its_own_learning_rate(tmp_path):

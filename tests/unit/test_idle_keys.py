@@ -50,6 +50,15 @@ CASES = [
     ("agents=7 network.topology=regular network.degree=8", "agents=9"),
     ("network.topology=regular network.degree=2", "agents=3"),
     ("agents=4 network.topology=ring network.degree=2", "network.topology=regular"),
+    ("agents=4 network.degree=2", "network.topology=regular"),
+    ("network.burst=4", "network.loss=0.1"),
+    ("network.deadline_ms=4", "network.delay_ms=5"),
+    ("trace.episodes=1", "trace.epochs=1"),
+    ("trace.seeds=0", "trace.epochs=1"),
+    (
+        "game=tests.support.zoo:Map game.autoscale_inputs=false game.autoscale_ranges=[[0,1,0,9]]",
+        "game.autoscale_inputs=true",
+    ),
     ("network.loss=0 network.burst=4", "network.loss=0.1"),
     ("network.delay_ms=0 network.deadline_ms=4", "network.delay_ms=5"),
     ("mqtt.url=mqtt://localhost", "transport=mqtt"),
@@ -108,14 +117,15 @@ def test_a_key_typed_over_a_runs_config_is_refused(tmp_path, capsys):
 def test_a_files_key_is_refused_unless_it_is_a_default_or_a_typed_key_made_it_idle(tmp_path):
     (path := tmp_path / "mine.yaml").write_text("game: grid\nlearner.temperature: 3\nray.cpus: 1")
     assert checked(path).run.learner.temperature == 3
-    assert checked(path, "profile=tuned") == plan_for("game=grid profile=tuned")
+    assert checked(path, "profile=tuned").run == plan_for("game=grid profile=tuned").run
     path.write_text("learner.decay_to: 0.5")
     with pytest.raises(BadInput, match="decay_to has no effect"):
         checked(path, "agents=4")
 
 
 def test_switching_off_what_is_off_is_no_mistake():
-    assert checked(None, "game=pd network.window=1 network.jitter_ms=0 mqtt.url=null") == plan_for("game=pd")
+    plan = checked(None, "game=pd network.window=1 network.jitter_ms=0 mqtt.url=null")
+    assert plan.run == plan_for("game=pd").run
 
 
 def test_a_merged_key_may_be_idle_for_one_agent():

@@ -101,7 +101,8 @@ def test_the_defaults_are_the_papers():
 )
 def test_the_default_protocol_follows_the_game(games, protocol, learner):
     for game in games.split():
-        assert plan_for(f"game={game}") == plan_for(f"game={game} protocol={protocol} learner={learner}")
+        named = plan_for(f"game={game} protocol={protocol} learner={learner}")
+        assert plan_for(f"game={game}").run == named.run
 
 
 @pytest.mark.parametrize(

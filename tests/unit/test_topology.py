@@ -126,7 +126,6 @@ def test_a_bad_edge_list_is_refused_by_line(from_file, content, reason):
     [
         ("network.topology=rnig", "Did you mean 'ring'"),
         ("network.topology=0-1,1-9", "there is no agent 9"),
-        ("network.degree=2", "needs network.topology=regular"),
         ("game=public-goods protocol=dcl network.topology=ring", "must hear every other"),
     ],
 )

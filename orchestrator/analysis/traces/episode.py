@@ -11,7 +11,7 @@ import numpy as np
 from orchestrator.storage.results import Run
 from quidpro.errors import BadInput
 from quidpro.exchange.trace import FINISH, OUTCOME
-from quidpro.settings.selection import selects, tidy
+from quidpro.settings.selection import parse_selection, selects
 from quidpro.wire.frames import ACTION, OBSERVATION
 
 Line = dict[str, Any]
@@ -34,7 +34,7 @@ class Episode:
     def chosen(self, steps: str) -> list[int]:
         """The steps that a selection such as `0-2` takes."""
         try:
-            selection = tidy(steps)
+            selection = parse_selection(steps)
         except ValueError as error:
             raise BadInput(f"--steps {steps}: {error}") from None
         if not (chosen := [step for step in self.steps if selects(selection, step)]):

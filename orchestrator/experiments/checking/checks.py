@@ -11,6 +11,7 @@ from agent_node.learners import LEARNERS, Learner, is_separable
 from agent_node.protocols import PROTOCOLS, Protocol, find_protocol
 from env_server.games import GAMES
 from orchestrator.config import resolve
+from orchestrator.config.idle import refuse_idle
 from orchestrator.config.sources import Flat
 from orchestrator.experiments.checking.dry_run import LoggedFigures, dry_run
 from orchestrator.runtime.event_loop import run_blocking
@@ -69,6 +70,7 @@ class PluginChecks:
         # MATE exercises the most: it asks a learner for its values, and uses a game's neighbourhoods.
         self._given = SHORT_RUN | game | {"protocol": "mate"} | settings | {kind: name}
         self._kind, self.plan = kind, resolve(self._given)
+        refuse_idle(settings, self.plan.run)
 
     def __iter__(self) -> Iterator[CheckResult]:
         """Stops at the first failure, since the later checks would only repeat it."""

@@ -79,7 +79,7 @@ def _inherited(trained: TrainedRun) -> Flat:
     # ended lasts throughout, and any other is dropped.
     network = trained.plan.run.network
     for name, cut in (("partition", network.partition), ("outage", network.outage)):
-        agents = (cut.agents or "all") if cut.holds(trained.epoch) else None
+        agents = (cut.agents or "all") if cut.is_active(trained.epoch) else None
         flat |= {f"network.{name}.agents": agents, f"network.{name}.epochs": None}
     return flat | {"epochs": EPOCHS, "learn": False, "trained_for": trained.epoch}
 

@@ -58,7 +58,7 @@ def _given_access(mqtt: MqttSettings) -> Access:
 def _read_pem(key: str, path: str) -> str:
     try:
         # Whatever stands around the ASCII blocks, such as a byte order mark, is no part of them.
-        with Path(path).expanduser().open(encoding="ascii", errors="ignore") as file:
+        with Path(path).open(encoding="ascii", errors="ignore") as file:
             return file.read(_MAX_PEM_BYTES) or "\n"
     except OSError as error:
         raise BadInput(f"{key}={path}: {error.strerror}") from None
