@@ -12,8 +12,8 @@ UNKNOWN = -1
 class ActionPlans:
     """An agent's plans are numbered by their actions, as digits with the first step's in front.
 
-    Its proposals are its plans and then, if `conditional`, each plan again as a promise that
-    holds at a step only if nobody defects at that step. Pure defection needs no such twin.
+    Its proposals are its plans and then, if `conditional`, each plan again as a conditional one that
+    holds at a step only if nobody defects at that step. Pure defection needs no such copy.
     Terms are everyone's actions under a joint plan or proposal: [agent, step, ...].
     """
 
@@ -26,8 +26,10 @@ class ActionPlans:
         # [agent, step, proposal], with a last column for `UNKNOWN` to point at.
         self._actions = np.full((self.agents, steps, self.proposal_counts.max() + 1), UNKNOWN, np.int16)
         for agent, table in enumerate(plans):
-            twins = (table != self._defections[agent]).any(axis=0) if conditional else []
-            self._actions[agent, :, : self.proposal_counts[agent]] = np.hstack([table, table[:, twins]])
+            conditionals = (table != self._defections[agent]).any(axis=0) if conditional else []
+            self._actions[agent, :, : self.proposal_counts[agent]] = np.hstack(
+                [table, table[:, conditionals]]
+            )
         self._one_hot = np.eye(max(game.action_counts) + 1, dtype=np.float32)[:, :-1].copy()
         self.feature_size = self.agents * steps * max(game.action_counts)
 
@@ -52,14 +54,14 @@ class ActionPlans:
         return int((self._actions[agent] == self._defections[agent]).all(axis=0).argmax())
 
     def terms(self, choices: Ints) -> Ints:
-        """Resolves joint plans or proposals, [agent, ...], to the most promises that hold together."""
+        """Resolves joint plans or proposals, [agent, ...], to the most conditions that hold together."""
         terms = np.array([self.actions(agent, own) for agent, own in enumerate(choices)])
         if not self.conditional:
             return terms
         by_agent = (-1, *[1] * choices.ndim)
         defections = self._defections.reshape(by_agent)
-        promised = choices[:, None] >= self.plan_counts.reshape(by_agent)
-        return np.where(promised & (terms == defections).any(axis=0), defections, terms)
+        conditional = choices[:, None] >= self.plan_counts.reshape(by_agent)
+        return np.where(conditional & (terms == defections).any(axis=0), defections, terms)
 
     def alternatives(self, choices: Ints, agent: int, count: int) -> Ints:
         """[agent, step, choice, ...]: the terms had one agent made each of its `count` choices."""

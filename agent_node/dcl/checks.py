@@ -1,6 +1,6 @@
 """Refuses the runs that DCL cannot serve."""
 
-from agent_node.dcl.negotiator import Negotiator, Rules
+from agent_node.dcl.negotiator import DclProtocolSettings, Negotiator
 from agent_node.dcl.settings import DclSettings
 from agent_node.learners import LEARNERS, find_learner, find_learner_settings
 from quidpro.errors import BadInput
@@ -9,7 +9,7 @@ from quidpro.plan import Plan
 MAX_PLANS = 256
 
 
-def check_plans(rules: Rules, plan: Plan) -> None:
+def check_plans(rules: DclProtocolSettings, plan: Plan) -> None:
     game, steps, actions = plan.game, rules.plan_steps, max(plan.game.action_counts)
     if steps > game.steps:
         raise BadInput(f"protocol.plan_steps={steps}: an episode has only {game.steps} step(s)")

@@ -1,11 +1,11 @@
-"""An epoch's talks, laid out for the update."""
+"""An epoch's negotiations, laid out for the update."""
 
 from functools import cached_property
 
 import numpy as np
 
 from agent_node.dcl.action_plans import UNKNOWN, ActionPlans
-from agent_node.dcl.distinct_inputs import DistinctInputs, fingerprints
+from agent_node.dcl.distinct_inputs import DistinctInputs, hash_keys
 from agent_node.dcl.negotiator import NegotiationBuffer
 from agent_node.rollout import Rollout
 from quidpro.arrays import Array, Bools, Floats, Ints
@@ -42,7 +42,7 @@ class Decisions:
             digits = np.ascontiguousarray(own).view(np.uint8)
             if self.allowed is not None:
                 digits = np.concatenate([digits, self.allowed], axis=-1)
-            self._state_keys = fingerprints(digits.transpose(2, 0, 1))
+            self._state_keys = hash_keys(digits.transpose(2, 0, 1))
         else:
             self.views = [_view_rows(view) for view in buffer.views.values]
             self.views.insert(me, own)
@@ -50,7 +50,7 @@ class Decisions:
             self.seen |= self.absent
             self._state_keys = np.broadcast_to(np.arange(own.shape[1]), own.shape[:2])
 
-    def situations(self, terms: Ints | None = None) -> DistinctInputs:
+    def distinct_inputs(self, terms: Ints | None = None) -> DistinctInputs:
         return DistinctInputs(self._state_keys, self.plans, terms)
 
     @cached_property
@@ -64,11 +64,11 @@ class Decisions:
 
     @cached_property
     def proposed(self) -> DistinctInputs:
-        return self.situations(self.proposed_terms)
+        return self.distinct_inputs(self.proposed_terms)
 
     @cached_property
     def played(self) -> DistinctInputs:
-        return self.situations(np.where(self._enforced, self.proposed_terms, self.fallback_terms))
+        return self.distinct_inputs(np.where(self._enforced, self.proposed_terms, self.fallback_terms))
 
     @cached_property
     def offers(self) -> Ints:

@@ -12,7 +12,7 @@ from quidpro.arrays import Array, Bools, Floats, Ints
 from quidpro.dice import Dice
 
 
-def fingerprints(digits: Array) -> Array:
+def hash_keys(digits: Array) -> Array:
     """A key for each [...] of small integers [digit, ...]. Two keys collide once in about 2⁵⁶ pairs."""
     keys: Array = np.einsum("d,d...->...", _multipliers(len(digits)), digits.astype(np.int64))
     return keys
@@ -27,7 +27,7 @@ def _multipliers(count: int) -> Ints:
 class DistinctInputs:
     """States, [seed, row], with or without terms, [agent, step, ..., seed, row].
 
-    Distinct situations are [seed, place]. A seed that has fewer than another repeats its first.
+    Distinct inputs are [seed, distinct]. A seed that has fewer than another repeats its first.
     """
 
     def __init__(self, state_keys: Array, plans: ActionPlans, terms: Ints | None = None) -> None:
@@ -35,7 +35,7 @@ class DistinctInputs:
         keys = state_keys
         if terms is not None:
             # An odd factor keeps a state's key apart from that of terms with as many digits.
-            keys = 0x2545F4914F6CDD1D * keys + fingerprints(terms.reshape(-1, *terms.shape[2:]))
+            keys = 0x2545F4914F6CDD1D * keys + hash_keys(terms.reshape(-1, *terms.shape[2:]))
         self._seed = seed = np.arange(seeds)[:, None]
         by_seed = keys.reshape(-1, seeds, rows).swapaxes(0, 1).reshape(seeds, -1)
         order = by_seed.argsort(axis=1)
@@ -56,53 +56,54 @@ class DistinctInputs:
             self._features = plans.features(variants[:, :, variant, seed, self._row])
         self._view: Array | None = None
 
-    def inputs(self, view: Array) -> Batch:
-        """[seed, place, input]: a view, [seed, row, feature], and the terms."""
+    def batch(self, view: Array) -> Batch:
+        """[seed, distinct, input]: a view, [seed, row, feature], and the terms."""
         if view is not self._view:
-            self._view, self._inputs = view, Batch(np.concatenate([self.pick(view), self._features], axis=-1))
+            self._view = view
+            self._inputs = Batch(np.concatenate([self.select(view), self._features], axis=-1))
         return self._inputs
 
-    def pick(self, values: Array) -> Array:
-        """Values, [seed, row, ...], of one row for each distinct situation: [seed, place, ...]."""
-        picked: Array = values[self._seed, self._row]
-        return picked
+    def select(self, values: Array) -> Array:
+        """Values, [seed, row, ...], of one row for each distinct input: [seed, distinct, ...]."""
+        selected: Array = values[self._seed, self._row]
+        return selected
 
-    def spread(self, values: Floats) -> Floats:
-        """Values of the distinct situations, [*first, seed, place], as [*first, ..., seed, row]."""
-        spread: Floats = values.reshape(*values.shape[:-2], -1).take(self._index, axis=-1)
-        return spread
+    def expand(self, values: Floats) -> Floats:
+        """Values of the distinct inputs, [*first, seed, distinct], as [*first, ..., seed, row]."""
+        expanded: Floats = values.reshape(*values.shape[:-2], -1).take(self._index, axis=-1)
+        return expanded
 
-    def pool(self, values: Floats) -> Floats:
-        """Sums values, [..., seed, row], by distinct situation: [seed, place]."""
+    def sum_rows(self, values: Floats) -> Floats:
+        """Sums values, [..., seed, row], by distinct input: [seed, distinct]."""
         weights = np.broadcast_to(values, self._index.shape).ravel()
         sums = np.bincount(self._index.ravel(), weights, self._shape[0] * self._shape[1])
         return sums.reshape(self._shape).astype(np.float32)
 
 
 class NetworkOutput:
-    """One network's outputs in some situations, and the way back from them."""
+    """One network's outputs for some inputs, and the backward pass from them."""
 
-    def __init__(self, network: Mlp, situations: DistinctInputs, view: Array, allowed: Bools | None) -> None:
+    def __init__(self, network: Mlp, inputs: DistinctInputs, view: Array, allowed: Bools | None) -> None:
         """`allowed` is a mask for a policy's logits, [seed, row, choice]."""
-        self.situations, self._view_size = situations, view.shape[-1]
-        self._pass = ForwardPass(network, situations.inputs(view))
+        self.inputs, self._view_size = inputs, view.shape[-1]
+        self._pass = ForwardPass(network, inputs.batch(view))
         outputs = self._pass.outputs
         if allowed is not None:
-            outputs = np.where(situations.pick(allowed)[..., : outputs.shape[-1]], outputs, FORBIDDEN)
-        # [output, seed, place]
+            outputs = np.where(inputs.select(allowed)[..., : outputs.shape[-1]], outputs, FORBIDDEN)
+        # [output, seed, distinct]
         self.distinct: Floats = np.ascontiguousarray(outputs.transpose(2, 0, 1))
 
     @property
     def outputs(self) -> Floats:
         """[output, ..., seed, row]."""
-        return self.situations.spread(self.distinct)
+        return self.inputs.expand(self.distinct)
 
     def weight_gradient(self, errors: Floats) -> Floats:
         """[seed, weight], given the gradient of the distinct outputs."""
         return self._pass.weight_gradient(errors.transpose(1, 2, 0))
 
-    def slopes(self, direction: tuple[float, ...]) -> Floats:
+    def input_gradients(self, direction: tuple[float, ...]) -> Floats:
         """[feature, ..., seed, row]: how Σ direction · outputs changes with each feature of the terms."""
         errors = np.tile(np.array(direction, np.float32), (*self.distinct.shape[1:], 1))
         of_inputs = self._pass.input_gradient(errors)
-        return self.situations.spread(of_inputs[..., self._view_size :].transpose(2, 0, 1))
+        return self.inputs.expand(of_inputs[..., self._view_size :].transpose(2, 0, 1))

@@ -26,7 +26,7 @@ class UpdateInputs:
     # λ, or 0 without incentive compatibility.
     incentive_weight: float
     # [agent, seed, row]: where an agent's gain is known, and so counts for incentive compatibility.
-    judged: Bools
+    gain_known: Bools
 
 
 class PolicyGradients(NamedTuple):
@@ -36,7 +36,7 @@ class PolicyGradients(NamedTuple):
     proposal: Floats
     commitment: Floats
     # The logits that `commitment` is for.
-    answers: NetworkOutput
+    commitment_outputs: NetworkOutput
 
 
 class Sample:
@@ -52,33 +52,35 @@ class Sample:
         self.inputs, self.temperature = inputs, temperature
         batch, models, me = inputs.batch, inputs.models, inputs.batch.me
         self.proposal_scores = inputs.proposal.outputs + proposal_noise
-        self.answers = [model.commitment.read(batch.proposed, batch.views[model.agent]) for model in models]
-        logits = np.stack([answer.distinct for answer in self.answers], axis=1)
-        self.psi = batch.proposed.spread(softmax(logits))
-        self.commitment_scores = batch.proposed.spread(logits) + commitment_noise
+        self.commitment_outputs = [
+            model.commitment.forward(batch.proposed, batch.views[model.agent]) for model in models
+        ]
+        logits = np.stack([output.distinct for output in self.commitment_outputs], axis=1)
+        self.psi = batch.proposed.expand(softmax(logits))
+        self.commitment_scores = batch.proposed.expand(logits) + commitment_noise
         self.commits = (self.commitment_scores[1] > self.commitment_scores[0]) | batch.absent
         self.agreed = self.commits.all(axis=0)
 
         # Only the incentive term asks what the others gain.
-        judges = models if inputs.incentive_weight else [models[me]]
-        fallen_back = batch.situations(batch.fallback_terms)
-        self.q_m = [model.critic.read(batch.proposed, batch.views[model.agent]) for model in judges]
-        q_a = np.array([model.values(fallen_back, batch) for model in judges])
+        critics = models if inputs.incentive_weight else [models[me]]
+        fallbacks = batch.distinct_inputs(batch.fallback_terms)
+        self.q_m = [model.critic.forward(batch.proposed, batch.views[model.agent]) for model in critics]
+        q_a = np.array([model.values(fallbacks, batch) for model in critics])
         gains = np.array([output.outputs[0] for output in self.q_m]) - q_a
-        self.q_a, self.gain = q_a[judges.index(models[me])], gains[judges.index(models[me])]
-        self.known_gains = gains * inputs.judged
+        self.q_a, self.gain = q_a[critics.index(models[me])], gains[critics.index(models[me])]
+        self.known_gains = gains * inputs.gain_known
 
     def pivotal(self, counted: Bools) -> Floats:
         """(Qm − Qa) · ∇cⱼ where `counted`, by the commitment logits of every agent j."""
         gain = np.broadcast_to(self.gain, self.commits.shape)
         return gradients.pivotal_term(self.commitment_scores, self.temperature, counted, gain)
 
-    def influence(self, pulls: Floats) -> Floats:
-        """The gradient of the proposal's logits that moves every agent's commitment logits along `pulls`."""
+    def influence(self, logit_gradients: Floats) -> Floats:
+        """The gradient of the proposal's logits, given those of every agent's commitment logits."""
         batch = self.inputs.batch
-        slopes = _by_proposal(batch, [answer.slopes((-1, 1)) for answer in self.answers])
+        slopes = _by_proposal(batch, [output.input_gradients((-1, 1)) for output in self.commitment_outputs])
         return gradients.influence_term(
-            self.proposal_scores, self.temperature, pulls[1] * ~batch.absent, slopes
+            self.proposal_scores, self.temperature, logit_gradients[1] * ~batch.absent, slopes
         )
 
 
@@ -88,13 +90,13 @@ def lemma(sample: Sample) -> PolicyGradients:
     batch, me = inputs.batch, inputs.batch.me
     others_commit = (~commits).sum(axis=0) == ~commits
     # How this agent would like every agent's commitment logits to move, its own among them.
-    pulls = gradients.commitment_term(sample.psi, commits, agreed, sample.gain)
-    pulls += sample.pivotal(others_commit)
+    logit_gradients = gradients.agreement_term(sample.psi, commits, agreed, sample.gain)
+    logit_gradients += sample.pivotal(others_commit)
 
-    proposal = gradients.proposal_term(_policy(inputs.proposal), batch.proposals[me], agreed, sample.gain)
-    proposal += sample.influence(pulls)
+    proposal = gradients.agreement_term(_policy(inputs.proposal), batch.proposals[me], agreed, sample.gain)
+    proposal += sample.influence(logit_gradients)
     if inputs.incentive_weight:
-        slopes = _by_proposal(batch, [output.slopes((1,)) for output in sample.q_m])
+        slopes = _by_proposal(batch, [output.input_gradients((1,)) for output in sample.q_m])
         proposal += inputs.incentive_weight * gradients.incentive_term(
             sample.proposal_scores, sample.temperature, sample.known_gains, slopes
         )
@@ -102,7 +104,7 @@ def lemma(sample: Sample) -> PolicyGradients:
     action = gradients.action_term(
         _policy(inputs.action), batch.fallbacks[me], agreed & batch.heard, sample.q_a
     )
-    return PolicyGradients(action, proposal, pulls[:, me], sample.answers[me])
+    return PolicyGradients(action, proposal, logit_gradients[:, me], sample.commitment_outputs[me])
 
 
 def authors(sample: Sample) -> PolicyGradients:
@@ -120,45 +122,45 @@ def authors(sample: Sample) -> PolicyGradients:
     # The fallback learns where there is a deal, and so goes on learning once all agree.
     fallback = gradients.score(_policy(inputs.action), batch.fallbacks[me])
     return PolicyGradients(
-        (agreed & batch.heard) * sample.q_a * fallback, proposal, commitment, sample.answers[me]
+        (agreed & batch.heard) * sample.q_a * fallback, proposal, commitment, sample.commitment_outputs[me]
     )
 
 
-def exact(inputs: UpdateInputs, imagined: Ints) -> PolicyGradients:
+def exact(inputs: UpdateInputs, random_plans: Ints) -> PolicyGradients:
     """The expectation over this agent's own choices.
 
-    The commitment policy also learns from `imagined` joint plans, [agent, seed, row], so that it
+    The commitment policy also learns from `random_plans`, [agent, seed, row], so that it
     goes on refusing the bad offers that nobody makes any more.
     """
     batch, models, me = inputs.batch, inputs.models, inputs.batch.me
     own, plans, pi, phi = models[me], batch.plans, _policy(inputs.action), _policy(inputs.proposal)
 
-    q_plans = own.values(batch.situations(plans.alternatives(batch.fallbacks, me, len(pi))), batch)
+    q_plans = own.values(batch.distinct_inputs(plans.alternatives(batch.fallbacks, me, len(pi))), batch)
     q_a = np.take_along_axis(q_plans, batch.fallbacks[me, None], axis=0)[0]
-    action = gradients.exact_action_term(pi, q_plans)
+    action = gradients.expectation(pi, q_plans)
 
-    asked = batch.situations(np.stack([batch.proposed_terms, plans.terms(imagined)], axis=2))
-    answers = own.commitment.read(asked, batch.views[me])
-    commitment = gradients.exact_commitment_term(_policy(answers), own.values(asked, batch) - q_a)
+    asked = batch.distinct_inputs(np.stack([batch.proposed_terms, plans.terms(random_plans)], axis=2))
+    commitment_outputs = own.commitment.forward(asked, batch.views[me])
+    commitment = gradients.exact_commitment_term(_policy(commitment_outputs), own.values(asked, batch) - q_a)
 
-    offers = batch.situations(batch.offers)
-    logits = [model.commitment.read(offers, batch.views[model.agent]).distinct for model in models]
-    chances = np.maximum(offers.spread(softmax(np.stack(logits, axis=1))[1]), batch.absent[:, None])
+    offers = batch.distinct_inputs(batch.offers)
+    logits = [model.commitment.forward(offers, batch.views[model.agent]).distinct for model in models]
+    chances = np.maximum(offers.expand(softmax(np.stack(logits, axis=1))[1]), batch.absent[:, None])
     gain = own.values(offers, batch) - q_a
     proposal = gradients.exact_proposal_term(phi, chances, gain)
     if inputs.incentive_weight:
-        fallen_back = batch.situations(batch.fallback_terms)
+        fallbacks = batch.distinct_inputs(batch.fallback_terms)
         gains = [
-            gain if model is own else model.values(offers, batch) - model.values(fallen_back, batch)
+            gain if model is own else model.values(offers, batch) - model.values(fallbacks, batch)
             for model in models
         ]
-        known_gains = np.array(gains) * inputs.judged[:, None]
+        known_gains = np.array(gains) * inputs.gain_known[:, None]
         proposal += inputs.incentive_weight * gradients.exact_incentive_term(phi, known_gains)
-    return PolicyGradients(action, proposal, commitment, answers)
+    return PolicyGradients(action, proposal, commitment, commitment_outputs)
 
 
 def _policy(output: NetworkOutput) -> Floats:
-    return output.situations.spread(softmax(output.distinct))
+    return output.inputs.expand(softmax(output.distinct))
 
 
 def _by_proposal(batch: Decisions, slopes: Sequence[Floats]) -> Floats:

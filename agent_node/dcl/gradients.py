@@ -45,9 +45,9 @@ def action_term(pi: Floats, action: Ints, agreed: Bools, q_a: Floats) -> Floats:
     return ~agreed * q_a * score(pi, action)
 
 
-def commitment_term(psi: Floats, commits: Bools, agreed: Bools, gain: Floats) -> Floats:
-    """Qx · ∇log ψ(c)."""
-    return agreed * gain * score(psi, commits)
+def agreement_term(policy: Floats, chosen: Array, agreed: Bools, gain: Floats) -> Floats:
+    """Qx · ∇log ψ(c) for a commitment, and Qx · ∇log φ(m) for a proposal."""
+    return agreed * gain * score(policy, chosen)
 
 
 def pivotal_term(scores: Floats, temperature: float, others_commit: Bools, gain: Floats) -> Floats:
@@ -55,18 +55,13 @@ def pivotal_term(scores: Floats, temperature: float, others_commit: Bools, gain:
     return straight_through(scores, temperature, np.array([np.zeros_like(gain), others_commit * gain]))
 
 
-def proposal_term(phi: Floats, proposal: Ints, agreed: Bools, gain: Floats) -> Floats:
-    """Qx · ∇log φ(m)."""
-    return agreed * gain * score(phi, proposal)
-
-
-def influence_term(scores: Floats, temperature: float, pulls: Floats, slopes: Floats) -> Floats:
+def influence_term(scores: Floats, temperature: float, logit_gradients: Floats, slopes: Floats) -> Floats:
     """Σⱼ [Qx · ∇log ψⱼ + (Qm − Qa) · Π_{k≠j} cₖ · ∇cⱼ], through the proposal drawn from `scores`.
 
-    `pulls`, [agent, ...], is each bracket's gradient with respect to j's log-odds of committing,
+    `logit_gradients`, [agent, ...], is each bracket's gradient with respect to j's log-odds of committing,
     and `slopes`, [agent, proposal, ...], that of those log-odds with respect to the one-hot proposal.
     """
-    return straight_through(scores, temperature, (pulls[:, None] * slopes).sum(axis=0))
+    return straight_through(scores, temperature, (logit_gradients[:, None] * slopes).sum(axis=0))
 
 
 def incentive_term(scores: Floats, temperature: float, gains: Floats, slopes: Floats) -> Floats:
@@ -78,11 +73,6 @@ def incentive_term(scores: Floats, temperature: float, gains: Floats, slopes: Fl
 
 
 # The same objectives in expectation over the agent's own choice, with the others' as sampled.
-
-
-def exact_action_term(pi: Floats, q_a: Floats) -> Floats:
-    """∇ Σₐ π(a) · Q(a), whether or not there was a deal. `q_a` is [plan, ...]."""
-    return expectation(pi, q_a)
 
 
 def exact_commitment_term(psi: Floats, gain: Floats) -> Floats:

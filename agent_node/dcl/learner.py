@@ -67,7 +67,7 @@ class DclLearner(Negotiator):
             return {}
         batch = Decisions(rollout, buffer, self.plans, self.seat.agent, settings.centre_returns)
         critic_loss = self.own.fit_critic(batch)
-        self._follow_peers(batch, buffer)
+        self._update_peer_models(batch, buffer)
         inputs = self.inputs(batch)
         estimate = self._estimate(inputs, rollout.epoch)
 
@@ -77,25 +77,25 @@ class DclLearner(Negotiator):
         for network, output, gradient, rows in (
             (self.action, inputs.action, estimate.action, batch.active),
             (self.proposal, inputs.proposal, estimate.proposal, batch.heard & batch.seen.all(axis=0)),
-            (self.own.commitment, estimate.answers, estimate.commitment, batch.heard),
+            (self.own.commitment, estimate.commitment_outputs, estimate.commitment, batch.heard),
         ):
             network.ascend(output, gradient, rows, settings.lr, weight * entropy_term(output.distinct))
 
         logs = log_softmax(inputs.proposal.distinct)
-        entropy = inputs.proposal.situations.spread(-(np.exp(logs) * logs).sum(axis=0))
+        entropy = inputs.proposal.inputs.expand(-(np.exp(logs) * logs).sum(axis=0))
         return {"critic_loss": critic_loss, "entropy": mean_of(entropy, shares_of(batch.active))}
 
     def inputs(self, batch: Decisions) -> UpdateInputs:
-        states, view = batch.situations(), batch.views[batch.me]
+        states, view = batch.distinct_inputs(), batch.views[batch.me]
         # Without returns from a peer, only its real critic can say what it gains.
         has_critic = np.array([model.real | self.rules.decentralized for model in self.models])
         return UpdateInputs(
             batch,
             self.models,
-            self.action.read(states, view, batch.allowed),
-            self.proposal.read(states, view, batch.allowed),
+            self.action.forward(states, view, batch.allowed),
+            self.proposal.forward(states, view, batch.allowed),
             incentive_weight=self.settings.incentive_weight * self.rules.incentive_compatible,
-            judged=has_critic[..., None] & (batch.fallbacks != UNKNOWN),
+            gain_known=has_critic[..., None] & (batch.fallbacks != UNKNOWN),
         )
 
     def state(self) -> State:
@@ -117,11 +117,11 @@ class DclLearner(Negotiator):
     def _scores(self, policy: Network, inputs: Array, noise: Floats, step: int) -> Floats:
         return policy.mlp.infer(inputs) + noise[:, step // self.plans.steps]
 
-    def _follow_peers(self, batch: Decisions, buffer: NegotiationBuffer) -> None:
+    def _update_peer_models(self, batch: Decisions, buffer: NegotiationBuffer) -> None:
         """Takes the weights that arrived, and fits stand-ins where none ever have."""
-        for place, model in enumerate(model for model in self.models if model is not self.own):
+        for index, model in enumerate(model for model in self.models if model is not self.own):
             if buffer.weights is not None:
-                model.adopt(buffer.weights.values[place], buffer.weights.arrived[place])
+                model.load_weights(buffer.weights.values[index], buffer.weights.arrived[index])
             elif self.rules.incentive_compatible:
                 model.fit_critic(batch)
             if not model.real.all():
@@ -131,8 +131,8 @@ class DclLearner(Negotiator):
         agents, _, rows = inputs.batch.proposals.shape
         if self.settings.estimator == "exact":
             shares = self._dice.uniform(agents, rows).swapaxes(0, 1)
-            imagined = (shares * self.plans.plan_counts[:, None, None]).astype(np.int32)
-            return exact(inputs, np.where(inputs.batch.absent, UNKNOWN, imagined))
+            random_plans = (shares * self.plans.plan_counts[:, None, None]).astype(np.int32)
+            return exact(inputs, np.where(inputs.batch.absent, UNKNOWN, random_plans))
         temperature = linear_decay(epoch, self.settings.temperature, 1, self.settings.temperature_epochs)
         proposal_noise = as_rows(self._proposal_noise.transpose(3, 1, 0, 2))
         commitment_noise = self._dice.gumbel(2, agents, rows).transpose(1, 2, 0, 3)

@@ -20,20 +20,20 @@ class Network:
         self.mlp = Mlp([inputs, *[settings.hidden] * settings.layers, outputs], seat.dice(name), "relu")
         self.adam = Adam(self.mlp, max_entry=settings.max_grad_entry)
 
-    def read(self, situations: DistinctInputs, view: Array, allowed: Bools | None = None) -> NetworkOutput:
-        return NetworkOutput(self.mlp, situations, view, allowed)
+    def forward(self, inputs: DistinctInputs, view: Array, allowed: Bools | None = None) -> NetworkOutput:
+        return NetworkOutput(self.mlp, inputs, view, allowed)
 
     def ascend(
         self, output: NetworkOutput, gradient: Floats, rows: Bools, lr: float, bonus: Floats | None = None
     ) -> None:
         """One step up the mean over `rows` of a gradient of the outputs, [output, ..., seed, row].
 
-        `bonus` is a further gradient for every row, given as [output, seed, place].
+        `bonus` is a further gradient for every row, given as [output, seed, distinct].
         """
         shares = shares_of(rows)
-        errors = np.array([output.situations.pool(of_output * shares) for of_output in gradient])
+        errors = np.array([output.inputs.sum_rows(of_output * shares) for of_output in gradient])
         if bonus is not None:
-            errors += bonus * output.situations.pool(shares)
+            errors += bonus * output.inputs.sum_rows(shares)
         self.adam.step(output.weight_gradient(-errors), lr, np.asarray(rows.any(axis=1)))
 
 
@@ -47,15 +47,15 @@ class AgentModel:
         # For each seed: whether these are the agent's real weights, if perhaps old ones.
         self.real: Bools = np.full(len(seat.seeds), agent == seat.agent)
 
-    def values(self, situations: DistinctInputs, batch: Decisions) -> Floats:
+    def values(self, inputs: DistinctInputs, batch: Decisions) -> Floats:
         """Q, as [..., seed, row]."""
-        values: Floats = self.critic.read(situations, batch.views[self.agent]).outputs[0]
+        values: Floats = self.critic.forward(inputs, batch.views[self.agent]).outputs[0]
         return values
 
     def weights(self) -> Floats:
         return np.hstack([self.critic.mlp.array, self.commitment.mlp.array])
 
-    def adopt(self, weights: Floats, seeds: Bools) -> None:
+    def load_weights(self, weights: Floats, seeds: Bools) -> None:
         """Takes what the real agent's `weights` returned, for some of the seeds."""
         critic, commitment = self.critic.mlp.array, self.commitment.mlp.array
         critic[seeds], commitment[seeds] = np.hsplit(weights[seeds], [critic.shape[1]])
@@ -63,7 +63,7 @@ class AgentModel:
 
     def fit_critic(self, batch: Decisions) -> Floats:
         """One step down the squared error to the returns of what was played. Returns it, by seed."""
-        output = self.critic.read(batch.played, batch.views[self.agent])
+        output = self.critic.forward(batch.played, batch.views[self.agent])
         known = ~np.isnan(batch.returns[self.agent])
         errors = np.where(known, batch.returns[self.agent] - output.outputs, 0)
         self.critic.ascend(output, 2 * errors, known, self._settings.critic_lr)
@@ -72,8 +72,8 @@ class AgentModel:
     def fit_commitment(self, batch: Decisions) -> None:
         """One step up the likelihood of the commitments heard. Real weights stay as they are."""
         real = self.commitment.mlp.array[self.real]
-        output = self.commitment.read(batch.proposed, batch.views[self.agent])
-        psi, commits = batch.proposed.spread(softmax(output.distinct)), batch.commitments[self.agent]
+        output = self.commitment.forward(batch.proposed, batch.views[self.agent])
+        psi, commits = batch.proposed.expand(softmax(output.distinct)), batch.commitments[self.agent]
         rows = batch.heard & batch.seen[self.agent] & (commits != UNKNOWN)
         self.commitment.ascend(output, score(psi, commits), rows, self._settings.stand_in_lr)
         self.commitment.mlp.array[self.real] = real

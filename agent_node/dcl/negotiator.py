@@ -15,7 +15,7 @@ from quidpro.exchange.inbox import Inbox
 from quidpro.settings import Settings
 
 
-class Rules(Settings):
+class DclProtocolSettings(Settings):
     plan_steps: PositiveInt = 1
     """How many steps a proposal, and a deal, covers."""
     decentralized: bool = False
@@ -50,7 +50,7 @@ class Negotiator(Learner):
 
     def __init__(self, settings: Any, seat: Seat, spaces: Spaces) -> None:
         super().__init__(settings, seat, spaces)
-        self.rules = Rules.model_construct(**seat.plan.run.member(seat.agent).protocol.options)
+        self.rules = DclProtocolSettings.model_construct(**seat.plan.run.member(seat.agent).protocol.options)
         self.plans = ActionPlans(seat.plan.game, self.rules.plan_steps, self.rules.conditional)
         # What `update` learns from. The protocol sets it, unless the agent follows a script.
         self.buffer: NegotiationBuffer | None = None

@@ -5,8 +5,8 @@ import numpy as np
 from agent_node.dcl.action_plans import UNKNOWN, ActionPlans
 from agent_node.dcl.checks import check_learners, check_plans
 from agent_node.dcl.figures import PANELS, policy_figures
-from agent_node.dcl.negotiator import NegotiationBuffer, Negotiator, Rules
-from agent_node.dcl.scripts import AlwaysDefect, Random, Script
+from agent_node.dcl.negotiator import DclProtocolSettings, NegotiationBuffer, Negotiator
+from agent_node.dcl.scripts import Script
 from agent_node.dcl.settings import DclSettings
 from agent_node.learners import find_learner_settings
 from agent_node.learners.returns import discounted_sums
@@ -24,7 +24,7 @@ FALLBACK, RETURN, VIEW, WEIGHTS = "fallback", "return", "view", "weights"
 
 
 class Dcl(CommitmentProtocol):
-    Settings = Rules
+    Settings = DclProtocolSettings
     default_learner = "dcl"
     needs_everyone = True
     deviants = ("always-defect", "random", "two-faced")
@@ -32,7 +32,7 @@ class Dcl(CommitmentProtocol):
     policy_panels = PANELS
     size_keys = ("game.steps", "history", "learner.hidden")
 
-    def __init__(self, settings: Rules, seat: Seat, peers: Peers) -> None:
+    def __init__(self, settings: DclProtocolSettings, seat: Seat, peers: Peers) -> None:
         super().__init__(settings, seat, peers)
         self._plans = ActionPlans(seat.plan.game, settings.plan_steps, settings.conditional)
         self._me, self._others = seat.agent, np.array(peers.names, int)
@@ -43,17 +43,17 @@ class Dcl(CommitmentProtocol):
         self._returns_wanted = any(member.protocol.options["incentive_compatible"] for member in members)
 
     @classmethod
-    def check(cls, settings: Rules, plan: Plan) -> None:
+    def check(cls, settings: DclProtocolSettings, plan: Plan) -> None:
         check_plans(settings, plan)
         super().check(settings, plan)
         check_learners(plan)
 
     @classmethod
-    def deal_steps(cls, settings: Rules) -> int:
+    def deal_steps(cls, settings: DclProtocolSettings) -> int:
         return settings.plan_steps
 
     @classmethod
-    def round_bytes(cls, settings: Rules, plan: Plan, spaces: Spaces) -> int:
+    def round_bytes(cls, settings: DclProtocolSettings, plan: Plan, spaces: Spaces) -> int:
         """One round reports a whole epoch. Centralized agents also send their observations and weights."""
         game, run = plan.game, plan.run
         message, weights = FLOAT_BYTES, 0
@@ -71,12 +71,10 @@ class Dcl(CommitmentProtocol):
 
     def begin(self, rollout: Rollout) -> None:
         self._negotiator: Negotiator | Script
-        if self.seat.deviant == "always-defect":
-            self._negotiator = AlwaysDefect(self.seat, self._plans)
-        elif self.seat.deviant == "random" or not isinstance(self.learner, Negotiator):
-            self._negotiator = Random(self.seat, self._plans, rollout.epoch)
-        else:
+        if isinstance(self.learner, Negotiator) and self.seat.deviant not in ("always-defect", "random"):
             self._negotiator = self.learner
+        else:
+            self._negotiator = Script(self.seat, self._plans, rollout.epoch)
         shape = (self._plans.agents, *rollout.active[:: self._plans.steps].shape)
         proposals, commitments, fallbacks = np.full((3, *shape), UNKNOWN, np.int32)
         self._buffer = NegotiationBuffer(
@@ -100,9 +98,9 @@ class Dcl(CommitmentProtocol):
         actions: Ints = self._fallback[offset]
         if offset and rollout.allowed is not None:
             # A plan cannot foresee a later mask. Where that forbids its action, the agent chooses again.
-            stands = np.take_along_axis(rollout.allowed[step], actions[..., None], axis=-1)[..., 0]
+            legal = np.take_along_axis(rollout.allowed[step], actions[..., None], axis=-1)[..., 0]
             again = self._plans.actions(self._me, self._negotiator.act(rollout, step))[0]
-            actions = np.where(stands, actions, again)
+            actions = np.where(legal, actions, again)
         rollout.actions[step] = actions
         return actions
 
@@ -136,7 +134,7 @@ class Dcl(CommitmentProtocol):
     async def _negotiate(self, rollout: Rollout, step: int, decision: int) -> Ints:
         """One decision. Returns the terms that this agent heard everyone commit to, or `UNKNOWN`."""
         proposals, commitments = self._buffer.proposals[:, decision], self._buffer.commitments[:, decision]
-        # A deal takes everyone, so the talks reach beyond a game's own neighbourhoods.
+        # A deal takes everyone, so these messages ignore a game's own neighbourhoods.
         self.peers.set_slots(step, rollout.active[step], playing=(playing := rollout.playing_at(step)))
         absent = False if playing is None else ~playing
 
@@ -156,8 +154,8 @@ class Dcl(CommitmentProtocol):
             return await self.peers.exchange(PROPOSAL, proposal, within=self._proposal_numbers)
         # Every second peer, from the first, hears another proposal than the one that the agent holds to.
         lie = (proposal + 1) % self._plans.proposal_counts[self._me]
-        stories = [proposal if place % 2 else lie for place in range(len(self._others))]
-        return await self.peers.exchange(PROPOSAL, stories, each=True, within=self._proposal_numbers)
+        told = [proposal if index % 2 else lie for index in range(len(self._others))]
+        return await self.peers.exchange(PROPOSAL, told, each=True, within=self._proposal_numbers)
 
     async def _report(self, kind: str, values: Array, rollout: Rollout, within: range | None = None) -> Inbox:
         """Exchanges a message for each of the epoch's decisions, all in one round."""

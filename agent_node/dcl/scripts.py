@@ -1,4 +1,4 @@
-"""Negotiators that learn nothing."""
+"""A negotiator that learns nothing."""
 
 import numpy as np
 
@@ -9,15 +9,18 @@ from quidpro.arrays import Bools, Ints
 
 
 class Script:
-    """Makes the same choices whatever it hears, as far as the game's masks allow."""
+    """Chooses at random for one epoch. An `always-defect` deviant defects, and commits to anything."""
 
-    # Each is [seed, step, episode].
-    proposals: Ints
-    commitments: Bools
-    fallbacks: Ints
-
-    def __init__(self, seat: Seat, plans: ActionPlans) -> None:
+    def __init__(self, seat: Seat, plans: ActionPlans, epoch: int) -> None:
         self._agent, self._plans = seat.agent, plans
+        dice, shape = seat.dice("script", epoch), (seat.plan.game.steps, seat.plan.run.episodes)
+        # Each is [seed, step, episode].
+        self.proposals = dice.integers(plans.proposal_counts[seat.agent], *shape)
+        self.commitments = dice.integers(2, *shape).astype(bool)
+        self.fallbacks = dice.integers(plans.plan_counts[seat.agent], *shape)
+        if seat.deviant == "always-defect":
+            self.proposals[:] = self.fallbacks[:] = plans.defection(seat.agent)
+            self.commitments[:] = True
 
     def propose(self, rollout: Rollout, step: int) -> Ints:
         return self._allowed(self.proposals[:, step], self._plans.proposal_counts, rollout, step)
@@ -34,24 +37,3 @@ class Script:
             return choices
         distances = (np.arange(count := counts[self._agent]) - choices[..., None]) % count
         return self._plans.best(self._agent, -distances.astype(float), rollout.allowed[step])
-
-
-class AlwaysDefect(Script):
-    """Proposes and plays defection, and commits to anything."""
-
-    def __init__(self, seat: Seat, plans: ActionPlans) -> None:
-        super().__init__(seat, plans)
-        shape = (len(seat.seeds), seat.plan.game.steps, seat.plan.run.episodes)
-        self.proposals = self.fallbacks = np.full(shape, plans.defection(seat.agent))
-        self.commitments = np.ones(shape, bool)
-
-
-class Random(Script):
-    """Makes each of its three decisions at random, for one epoch."""
-
-    def __init__(self, seat: Seat, plans: ActionPlans, epoch: int) -> None:
-        super().__init__(seat, plans)
-        dice, shape = seat.dice("script", epoch), (seat.plan.game.steps, seat.plan.run.episodes)
-        self.proposals = dice.integers(plans.proposal_counts[seat.agent], *shape)
-        self.commitments = dice.integers(2, *shape).astype(bool)
-        self.fallbacks = dice.integers(plans.plan_counts[seat.agent], *shape)

@@ -38,7 +38,7 @@ class CoalitionPolicy:
         self._shape = (agents, game.steps, *seat.batch)
         # The place within a plan lets members take turns, and the time explains the fall of the values.
         steps, turns = np.arange(game.steps), np.eye(settings.plan_steps)
-        self._clock = np.column_stack([turns[steps % len(turns)], steps / game.steps])
+        self._time_features = np.column_stack([turns[steps % len(turns)], steps / game.steps])
         sizes = [game.observation_sizes[0] + 2 * agents + len(turns) + 1, settings.hidden, settings.hidden]
         self.actor = Mlp([*sizes, game.action_counts[0]], seat.dice("actor"), "relu")
         self.critic = Mlp([*sizes, 1], seat.dice("critic"), "relu")
@@ -64,33 +64,36 @@ class CoalitionPolicy:
                 self._allowed = np.ones((*self._shape, allowed.shape[-1]), bool)
             self._allowed[:, step] = allowed
             logits = np.where(_rows(self._allowed[:, now]), logits, FORBIDDEN)
-        self._actions[:, now] = self._unrolled((logits + self._noise[:, step]).argmax(axis=-1))
+        self._actions[:, now] = self._from_rows((logits + self._noise[:, step]).argmax(axis=-1))
         return self._actions[:, step]
 
     def update(self, reports: Reports) -> Figures:
         settings, members = self.settings, self._members
         inputs = self._inputs(reports.observations, members)
         estimates = ValuePass(self.critic, inputs)
-        values = self._unrolled(estimates.values)
+        values = self._from_rows(estimates.values)
         errors, known = td_errors(reports, values, self.seat.plan.game.gamma)
+        multipliers = []
         if settings.constrained:
             self._adjust_multipliers(reports, values)
-            incentive, encouragement = (
+            multipliers = [
                 np.exp(log).T[:, None, :, None] for log in (self.log_incentive, self.log_encouragement)
-            )
-            advantages = coalition_advantages(errors, members, incentive, encouragement)
-        else:
-            advantages = coalition_advantages(errors, members)
+            ]
+        advantages = coalition_advantages(errors, members, *multipliers)
 
-        valued, acted = shares_of(_rows(known)), shares_of(_rows(members & known))
-        self.critic_adam.step(estimates.gradient(_rows(values + errors), valued), settings.critic_lr)
+        critic_shares, actor_shares = shares_of(_rows(known)), shares_of(_rows(members & known))
+        self.critic_adam.step(estimates.gradient(_rows(values + errors), critic_shares), settings.critic_lr)
         allowed = None if self._allowed is None else _rows(self._allowed)
         choices = PolicyPass(self.actor, inputs, _rows(self._actions), allowed)
-        fade = linear_decay(self._epoch, 1, settings.decay_to, settings.decay_epochs)
-        self.actor_adam.step(choices.gradient(_rows(advantages), settings.entropy * fade, acted), settings.lr)
+        decay = linear_decay(self._epoch, 1, settings.decay_to, settings.decay_epochs)
+        self.actor_adam.step(
+            choices.gradient(_rows(advantages), settings.entropy * decay, actor_shares), settings.lr
+        )
         return {
-            "mediator_critic_loss": mean_of(np.square(_rows(errors)), valued),
-            "mediator_entropy": np.where(acted.any(axis=1), mean_of(choices.entropy, acted), np.nan),
+            "mediator_critic_loss": mean_of(np.square(_rows(errors)), critic_shares),
+            "mediator_entropy": np.where(
+                actor_shares.any(axis=1), mean_of(choices.entropy, actor_shares), np.nan
+            ),
         }
 
     def state(self) -> State:
@@ -106,7 +109,7 @@ class CoalitionPolicy:
         """Raises a multiplier while its agent would do better outside the coalition, or else lowers it."""
         members, choices = self._members, slice(None, None, self.settings.plan_steps)
         inside, observations = members[:, choices], reports.observations[:, choices]
-        otherwise = self._unrolled(
+        otherwise = self._from_rows(
             self.critic.infer(self._inputs(observations, inside, choices, flip=True))[..., 0]
         )
         gains = np.where(inside, 1, -1) * (values[:, choices] - otherwise)
@@ -125,14 +128,14 @@ class CoalitionPolicy:
         agents, size = len(members), observations.shape[-1]
         who = np.eye(agents, dtype=bool)[:, None, None, None]
         coalition = np.moveaxis(members, 0, -1)
-        inputs = np.empty((*members.shape, size + 2 * agents + self._clock.shape[1]), np.float32)
+        inputs = np.empty((*members.shape, size + 2 * agents + self._time_features.shape[1]), np.float32)
         inputs[..., :size] = observations
         inputs[..., size : size + agents] = coalition ^ who if flip else coalition
         inputs[..., size + agents : size + 2 * agents] = who
-        inputs[..., size + 2 * agents :] = self._clock[steps, None, None]
+        inputs[..., size + 2 * agents :] = self._time_features[steps, None, None]
         return Batch(_rows(inputs))
 
-    def _unrolled(self, rows: Array) -> Array:
+    def _from_rows(self, rows: Array) -> Array:
         """Undoes `_rows`."""
         agents, _, seeds, episodes = self._shape
         return rows.reshape(seeds, agents, -1, episodes).transpose(1, 2, 0, 3)

@@ -70,21 +70,21 @@ class MediatorProtocol(CommitmentProtocol):
         return Spaces(spaces.observation_size + 1, spaces.action_count + 1)
 
     def begin(self, rollout: Rollout) -> None:
-        self._line = self.peers.links_to([MEDIATOR])
+        self._mediator = self.peers.links_to([MEDIATOR])
         self._member: Bools = np.zeros(self.seat.batch, bool)
         self._unanimous = np.zeros_like(rollout.active)
         # What the server said about the coming step that the mediator must know too.
-        self._passed_on: dict[str, Array] = {}
+        self._forwarded: dict[str, Array] = {}
 
     def apply_mask(self, rollout: Rollout, step: int, allowed: Bools) -> None:
         super().apply_mask(rollout, step, allowed)
-        self._passed_on["allowed"] = allowed
+        self._forwarded["allowed"] = allowed
 
     def observe(self, rollout: Rollout, step: int, observation: Array) -> Array:
         """Adds a feature: 0 while free to choose, 1 while bound to delegate, −1 while bound not to."""
         self._step, self._observation = step, observation
-        bond = np.where(self._member, 1, -1) * self._is_bound(step)
-        return np.concatenate([observation, bond[..., None]], axis=-1, dtype=np.float32)
+        binding = np.where(self._member, 1, -1) * self._is_bound(step)
+        return np.concatenate([observation, binding[..., None]], axis=-1, dtype=np.float32)
 
     async def act(self, rollout: Rollout, step: int) -> Ints:
         if self._is_bound(step):
@@ -93,25 +93,27 @@ class MediatorProtocol(CommitmentProtocol):
         choices = await super().act(rollout, step)
         self._member = delegates = choices == self._delegate
         if rollout.playing is not None:
-            self._passed_on["playing"] = rollout.active[step].copy()
+            self._forwarded["playing"] = rollout.active[step].copy()
             self._member = delegates & rollout.active[step]
-        self._line.set_slots(step, rollout.active[step])
-        self._line.send(DELEGATION, self._observation, where=self._member, arrays=self._passed_on)
-        self._passed_on = {}
-        answer = await self._line.receive(INSTRUCTION, self._instruction)
+        self._mediator.set_slots(step, rollout.active[step])
+        self._mediator.send(DELEGATION, self._observation, where=self._member, arrays=self._forwarded)
+        self._forwarded = {}
+        answer = await self._mediator.receive(INSTRUCTION, self._instruction)
         instructed, self._unanimous[step] = np.moveaxis(answer.values[0], -1, 0)
         return np.where(delegates, np.where(answer.arrived[0], instructed, IDLE), choices)
 
     async def finish(self, rollout: Rollout) -> None:
         if self._step < self.seat.plan.game.steps:
             # The mediator does not hear the server, and so waits for another step.
-            self._line.set_slots(self._step, np.zeros(self.seat.batch, bool))
-            self._line.send(DELEGATION, self._observation, last=True)
+            self._mediator.set_slots(self._step, np.zeros(self.seat.batch, bool))
+            self._mediator.send(DELEGATION, self._observation, last=True)
         if self.seat.plan.run.learn:
-            sequel = _what_followed(rollout.active)
+            followed = _what_followed(rollout.active)
             seen = rollout.observations[:-1, ..., : self._observation.shape[-1]]
-            self._line.set_slots(0, rollout.active)
-            self._line.send(REPORT, np.concatenate([rollout.rewards[..., None], sequel[..., None], seen], -1))
+            self._mediator.set_slots(0, rollout.active)
+            self._mediator.send(
+                REPORT, np.concatenate([rollout.rewards[..., None], followed[..., None], seen], -1)
+            )
 
     def figures(self, rollout: Rollout) -> Figures:
         steps = total_per_seed(rollout.active)

@@ -22,11 +22,11 @@ class Mediator(Role):
         size = plan.game.observation_sizes[0]
         self._delegation = Field(np.dtype(plan.game.observation_type), (size,))
         self._report = Field(FLOAT32, (2 + size,))
-        passed_on = {
+        forwarded = {
             "allowed": Field(BOOL, (*self.seat.batch, plan.game.action_counts[0]), optional=True),
             "playing": Field(BOOL, self.seat.batch, optional=True),
         }
-        self._layouts = [passed_on] * plan.run.agents
+        self._layouts = [forwarded] * plan.run.agents
 
     async def play(self, epoch: int) -> Figures:
         slots = np.ones((self.plan.game.steps, *self.seat.batch), bool)
@@ -48,9 +48,9 @@ class Mediator(Role):
             return self.peers.count_sent()
         self.peers.set_slots(0, slots)
         inbox = await self.peers.receive(REPORT, self._report)
-        rewards, sequel, observations = inbox.values[..., 0], inbox.values[..., 1], inbox.values[..., 2:]
-        gaps = (-sequel).clip(0, len(slots)).astype(int) if sequel.min() < 0 else None
-        reports = Reports(inbox.arrived, rewards, sequel > 0, observations, gaps)
+        rewards, followed, observations = inbox.values[..., 0], inbox.values[..., 1], inbox.values[..., 2:]
+        gaps = (-followed).clip(0, len(slots)).astype(int) if followed.min() < 0 else None
+        reports = Reports(inbox.arrived, rewards, followed > 0, observations, gaps)
         return self.peers.count_sent() | self.policy.update(reports)
 
     def state(self) -> State:

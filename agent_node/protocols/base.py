@@ -99,7 +99,7 @@ class Protocol:
         return window.rewards
 
     async def finish(self, rollout: Rollout) -> None:
-        """Talks after the last step and before the update. Rounds here have a slot for each seed."""
+        """Runs after the last step and before the update. Rounds here have a slot for each seed."""
 
     def update(self, rollout: Rollout) -> Figures:
         """Learns from the epoch, unless `learn` is false. Returns columns for metrics.csv."""

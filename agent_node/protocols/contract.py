@@ -74,20 +74,20 @@ class Contract(CommitmentProtocol):
     def begin(self, rollout: Rollout) -> None:
         self._exploring = self.seat.plan.stage(rollout.epoch) <= self.settings.explore_epochs
         # [seed, episode]: the fine in force, as a share of the largest.
-        self._severity: Floats = np.zeros(self.seat.batch, np.float32)
+        self._fine_share: Floats = np.zeros(self.seat.batch, np.float32)
         # The same for the fine that a peer may hold to, since it may have heard what this agent missed.
-        self._possible = np.zeros_like(self._severity)
+        self._peer_fine_share = np.zeros_like(self._fine_share)
 
     def observe(self, rollout: Rollout, step: int, observation: Array) -> Array:
         """Adds the fine in force, scaled to between −1 and 1."""
         self._observation = observation
-        return np.concatenate([observation, 2 * self._severity[..., None] - 1], axis=-1)
+        return np.concatenate([observation, 2 * self._fine_share[..., None] - 1], axis=-1)
 
     async def act(self, rollout: Rollout, step: int) -> Ints:
         if step == 0:
             level, self._agreed, possible = await self._bargain(rollout)
-            self._severity[...] = self._agreed * level / (self.settings.levels - 1)
-            self._possible[...] = possible * level / (self.settings.levels - 1)
+            self._fine_share[...] = self._agreed * level / (self.settings.levels - 1)
+            self._peer_fine_share[...] = possible * level / (self.settings.levels - 1)
             rollout.see(0, self.observe(rollout, 0, self._observation))
         return await super().act(rollout, step)
 
@@ -96,17 +96,19 @@ class Contract(CommitmentProtocol):
         plan = self.seat.plan
         assert plan.game.defections is not None
         defected = window.rollout.actions[window.steps] == plan.game.defections[self.seat.agent]
-        fines = defected * self._severity * self.settings.max_fine
+        fines = defected * self._fine_share * self.settings.max_fine
         others, paying = np.float32(plan.run.agents - 1), fines > 0
         if window.neighbours is not None and (first := window.rollout.playing_at(slice(1))) is not None:
             # The contract is between those who were there to accept it.
-            models = window.neighbours & np.delete(first, self.seat.agent, axis=0)
-            fines, paying = fines * models.any(axis=0), paying & models
-            others = np.maximum(models.sum(axis=0, dtype=np.float32), 1)
+            parties = window.neighbours & np.delete(first, self.seat.agent, axis=0)
+            fines, paying = fines * parties.any(axis=0), paying & parties
+            others = np.maximum(parties.sum(axis=0, dtype=np.float32), 1)
         within = range(math.ceil(self.settings.max_fine) + 1)
         transfers = await self.peers.exchange("transfer", fines / others, where=paying, within=within)
         # A peer may be someone else's program, and send any number.
-        np.minimum(transfers.values, self._possible * self.settings.max_fine / others, out=transfers.values)
+        np.minimum(
+            transfers.values, self._peer_fine_share * self.settings.max_fine / others, out=transfers.values
+        )
         shaped: Floats = window.rewards - fines + transfers.total()
         return shaped
 
@@ -119,8 +121,8 @@ class Contract(CommitmentProtocol):
 
     def figures(self, rollout: Rollout) -> Figures:
         agreement = np.full(len(self.seat.seeds), np.nan) if self._exploring else self._agreed.mean(axis=1)
-        fine, there = self._severity.mean(axis=1) * self.settings.max_fine, rollout.active[0].mean(axis=1)
-        return {"fine": ratio(fine, there), "agreement_rate": ratio(agreement, there)}
+        fine, present = self._fine_share.mean(axis=1) * self.settings.max_fine, rollout.active[0].mean(axis=1)
+        return {"fine": ratio(fine, present), "agreement_rate": ratio(agreement, present)}
 
     def state(self) -> State:
         return self.bargainer.state()
@@ -140,7 +142,7 @@ class Contract(CommitmentProtocol):
                 level = self._decide(epoch, always[..., None])
             await self.peers.exchange("proposal", level)
             answers = await self.peers.exchange("acceptance", always, where=~always)
-            return level, *self._tally(rollout.active[0], answers, slice(None))
+            return level, *self._count_votes(rollout.active[0], answers, slice(None))
 
         proposals = await self.peers.exchange("proposal", 0, where=~always, within=range(levels))
         level, heard = proposals.values[PROPOSER], proposals.arrived[PROPOSER]
@@ -149,13 +151,13 @@ class Contract(CommitmentProtocol):
             offer = heard[..., None] & (level[..., None] == np.arange(levels))
             accepts = heard & (self._decide(epoch, offer) == ACCEPT)
         answers = await self.peers.exchange("acceptance", accepts, where=heard)
-        return level, *self._tally(accepts, answers, slice(PROPOSER + 1, None))
+        return level, *self._count_votes(accepts, answers, slice(PROPOSER + 1, None))
 
-    def _tally(self, own: Bools, answers: Inbox, asked: slice) -> tuple[Bools, Bools]:
-        accepted, there = answers.values[asked], self.peers.neighbours
+    def _count_votes(self, own: Bools, answers: Inbox, asked: slice) -> tuple[Bools, Bools]:
+        accepted, present = answers.values[asked], self.peers.neighbours
         refused = answers.arrived[asked] & ~accepted
-        if there is not None:
-            accepted, own = accepted | ~there[asked], own & there.any(axis=0)
+        if present is not None:
+            accepted, own = accepted | ~present[asked], own & present.any(axis=0)
         return own & accepted.all(axis=0), own & ~refused.any(axis=0)
 
     def _decide(self, epoch: int, observation: Array) -> Ints:

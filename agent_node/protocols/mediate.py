@@ -104,7 +104,7 @@ class Mediate(TokenProtocol):
         sums = np.zeros((len(self.token), plan.run.agents, 2), np.float32)
         sums[:, me, 0] = shares[0] + ordered_sum(shares[1:] * ~played[peers]) + received.total()
         sums[:, me, 1] = (received.arrived | ~played[peers]).all(axis=0)
-        reachable, relays = self._spread
+        reachable, relays = self._reachability
         for _ in range(relays):
             for heard in (await self.exchange(CONSENSUS, sums)).values:
                 sums = np.where(heard[..., 1:] > 0, heard, sums)
@@ -113,14 +113,14 @@ class Mediate(TokenProtocol):
         return np.maximum(0, total / np.maximum(group, 1)), played[me] & (known == group)
 
     @functools.cached_property
-    def _spread(self) -> tuple[Bools, int]:
+    def _reachability(self) -> tuple[Bools, int]:
         plan = self.seat.plan
-        return spread(tuple(tuple(map(int, plan.peers(name))) for name in plan.agents))
+        return reachability(tuple(tuple(map(int, plan.peers(name))) for name in plan.agents))
 
 
 # The agents that share a process all ask about one graph.
 @functools.lru_cache(1)
-def spread(peers: tuple[tuple[int, ...], ...]) -> tuple[Bools, int]:
+def reachability(peers: tuple[tuple[int, ...], ...]) -> tuple[Bools, int]:
     """[agent, other]: whom a message can reach if it is passed on. And the most hops that this takes."""
     links = np.eye(len(peers), dtype=np.float32)
     for agent, own in enumerate(peers):

@@ -33,7 +33,7 @@ DEVIANTS = {
     "no-requests": Deviation(withholds=(REQUEST,)),
     "no-responses": Deviation(withholds=(RESPONSE,)),
     "ignores-responses": Deviation(ignores=(RESPONSE,)),
-    # A response, too, says whether the responder's lot has improved.
+    # A response, too, says whether the responder's reward is an improvement.
     "liar": Deviation(negates=(IMPROVEMENT, RESPONSE)),
 }
 
@@ -70,7 +70,7 @@ class TokenProtocol(Protocol):
     async def exchange(
         self, kind: str, values: Array | float, where: Bools | None = None, *, each: bool = False
     ) -> Inbox:
-        """`peers.exchange`, as this agent's conduct has it. A deviant still holds every round."""
+        """`peers.exchange`, with this agent's deviation applied. A deviant still holds every round."""
         deviation = self.deviation
         if deviation.silent or kind in deviation.withholds:
             where = np.zeros((), bool)

@@ -1,14 +1,13 @@
 """What the small games of two actions share."""
 
-from collections.abc import Iterator
-
+import numpy as np
 from pydantic import Field
 
-from env_server.games.base import MAX_STEPS, GameSettings
+from env_server.games.base import MAX_STEPS, Game, GameSettings
 from quidpro.arrays import Ints
 from quidpro.dice import Dice
 from quidpro.errors import BadInput
-from quidpro.plan import GameSpec
+from quidpro.plan import IDLE, GameSpec
 from quidpro.settings.base import Probability
 
 COOPERATE, DEFECT = 0, 1
@@ -34,6 +33,24 @@ def two_agents(agents: int | None) -> int:
     return 2
 
 
-def tosses(dice: Dice, spec: GameSpec, episodes: int) -> Iterator[Ints]:
-    """For each step, what an idle agent would play: [agent, seed, episode]."""
-    return iter(dice.integers(2, spec.steps, len(spec.action_counts), episodes).transpose(1, 2, 0, 3))
+class TwoActionGame(Game):
+    """Action 0 cooperates and 1 defects. An idle agent plays either at random."""
+
+    def __init__(self, settings: GameSettings, agents: int, observation_size: int, public: bool) -> None:
+        super().__init__(settings, agents)
+        self.spec = GameSpec(
+            steps=settings.steps,
+            gamma=settings.gamma,
+            observation_sizes=(observation_size,) * agents,
+            action_counts=(2,) * agents,
+            defections=(DEFECT,) * agents,
+            public=public,
+        )
+
+    def reset(self, dice: Dice, episodes: int) -> None:
+        agents = len(self.spec.action_counts)
+        self._shape = (agents, len(dice.generators), episodes)
+        self._random_actions = iter(dice.integers(2, self.spec.steps, agents, episodes).transpose(1, 2, 0, 3))
+
+    def _played(self, actions: Ints) -> Ints:
+        return np.where(actions == IDLE, next(self._random_actions), actions)

@@ -27,8 +27,8 @@ ON_MAP = np.pad(np.ones((HEIGHT, WIDTH), bool), SIGHT)
 ROW = ON_MAP.shape[1]
 # The cell at [y, x].
 CELLS = np.flatnonzero(ON_MAP).reshape(HEIGHT, WIDTH)
-ORCHARD = np.add.outer([*CELLS[2, 5::5], *CELLS[6, 2::5]], (0, -1, 1, -ROW, ROW)).ravel()
-STARTS = np.setdiff1d(CELLS, ORCHARD)
+APPLE_CELLS = np.add.outer([*CELLS[2, 5::5], *CELLS[6, 2::5]], (0, -1, 1, -ROW, ROW)).ravel()
+STARTS = np.setdiff1d(CELLS, APPLE_CELLS)
 
 
 def _destinations() -> Ints:
@@ -38,18 +38,18 @@ def _destinations() -> Ints:
     return np.where(ON_MAP.take(targets, mode="clip"), targets, cells)
 
 
-def _bearings() -> Array:
+def _reach_bits() -> Array:
     """By another's cell minus one's own: bit 0 if it is in view, and bit 1 to 4 if that tag hits it."""
     dy, dx = np.mgrid[-SIGHT : SIGHT + 1, -SIGHT : SIGHT + 1]
-    upright, level = abs(dx) <= 2, abs(dy) <= 2
-    beams = (upright & (dy <= 0), upright & (dy >= 0), level & (dx <= 0), level & (dx >= 0))
-    bearings = np.zeros(2 * ON_MAP.size, np.uint8)
-    bearings[dy * ROW + dx] = 1 + sum(beam * (2 << bit) for bit, beam in enumerate(beams))
-    return bearings
+    vertical, horizontal = abs(dx) <= 2, abs(dy) <= 2
+    beams = (vertical & (dy <= 0), vertical & (dy >= 0), horizontal & (dx <= 0), horizontal & (dx >= 0))
+    bits = np.zeros(2 * ON_MAP.size, np.uint8)
+    bits[dy * ROW + dx] = 1 + sum(beam * (2 << bit) for bit, beam in enumerate(beams))
+    return bits
 
 
-DESTINATIONS, BEARINGS = _destinations(), _bearings()
-# By action: its bit in `BEARINGS`.
+DESTINATIONS, REACH_BITS = _destinations(), _reach_bits()
+# By action: its bit in `REACH_BITS`.
 BEAMS = np.array([0, 0, 0, 0, 0, 2, 4, 8, 16, 0], np.uint8)
 
 
@@ -86,8 +86,8 @@ class Harvest(Game):
         self.frozen = np.zeros(self.positions.shape, np.int8)
         # [seed, episode, cell]
         self.apples = np.zeros((*batch, ON_MAP.size), np.uint8)
-        self.apples[..., ORCHARD] = 1
-        self._reach = self._bearings_of(self.positions) > 0
+        self.apples[..., APPLE_CELLS] = 1
+        self._reach = self._reach_bits_of(self.positions) > 0
 
         self._first_cells = np.arange(0, self.apples.size, ON_MAP.size).reshape(batch)
         self._board = np.zeros((self.apples.size, 4), np.uint8)
@@ -98,19 +98,19 @@ class Harvest(Game):
 
         self._running: Bools = np.ones(batch, bool)
         self._steps = np.zeros(batch, int)
-        self._meals, self._turns, self._at_large = np.zeros((3, *self.positions.shape), int)
+        self._eaten, self._turns, self._unfrozen_steps = np.zeros((3, *self.positions.shape), int)
 
     def observe(self) -> Array:
         """The 7 × 7 cells around an agent, each as (me, off the map, apple, unfrozen others)."""
-        places, awake = self._first_cells + self.positions, self.frozen == 0
+        places, unfrozen = self._first_cells + self.positions, self.frozen == 0
         self._board[:, APPLE] = self.apples.ravel()
         self._board[:, OTHERS] = 0
-        np.add.at(self._board[:, OTHERS], places[awake], np.uint8(1))
+        np.add.at(self._board[:, OTHERS], places[unfrozen], np.uint8(1))
         views: Array = np.ascontiguousarray(self._views[places - SIGHT * (ROW + 1)]).view(np.uint8)
         centre = VIEW * VIEW // 2 * 4
         views[..., centre + ME] = 1
         views[..., centre + OTHERS] -= 1
-        views[~awake] = 0
+        views[~unfrozen] = 0
         return views
 
     def step(self, actions: Ints) -> Outcome:
@@ -119,9 +119,9 @@ class Harvest(Game):
         acted, ate = self.take_turns(actions, np.ascontiguousarray(order))
         self.grow(self._dice.uniform(episodes, HEIGHT, WIDTH))
         self._steps += self._running
-        self._meals += ate
+        self._eaten += ate
         self._turns += acted & self._running
-        self._at_large += (self.frozen == 0) & self._running
+        self._unfrozen_steps += (self.frozen == 0) & self._running
         self._running = np.asarray(self.apples.view(bool).any(axis=-1))
         return Outcome(ate - STEP_COST * acted, terminated=np.broadcast_to(~self._running, ate.shape))
 
@@ -129,22 +129,22 @@ class Harvest(Game):
         """Applies the actions as if one by one, the lowest turn first. Returns who acted and who ate."""
         # Arrays of two agents are [agent, other, seed, episode].
         later = turns[:, None] < turns
-        beams, awake = BEAMS.take(actions)[:, None], self.frozen == 0
+        beams, unfrozen = BEAMS.take(actions)[:, None], self.frozen == 0
         moved = DESTINATIONS[self.positions, actions]
         # An agent that acts at all moves as it chose, and one that does not was frozen in its place.
-        bearings = self._bearings_of(self.positions)
-        forestalls = (bearings & beams).astype(bool) & later
+        bits = self._reach_bits_of(self.positions)
+        tags_first = (bits & beams).astype(bool) & later
         # Whoever is frozen before its turn freezes nobody. Each pass settles at least one more turn.
-        acted = awake
-        while np.count_nonzero((spared := awake & ~_by_any(acted, forestalls)) != acted):
-            acted = spared
+        acted = unfrozen
+        while np.count_nonzero((untagged := unfrozen & ~_by_any(acted, tags_first)) != acted):
+            acted = untagged
         moved = np.where(acted, moved, self.positions)
 
-        bearings = np.where(later, bearings, self._bearings_of(moved))
-        self.positions, self._reach = moved, bearings.astype(bool) & acted[:, None]
-        self.frozen[awake & ~acted] = FROZEN_TURNS
+        bits = np.where(later, bits, self._reach_bits_of(moved))
+        self.positions, self._reach = moved, bits.astype(bool) & acted[:, None]
+        self.frozen[unfrozen & ~acted] = FROZEN_TURNS
         self.frozen -= self.frozen > 0
-        hit_afterwards = _by_any(acted, (bearings & beams).astype(bool) & ~later)
+        hit_afterwards = _by_any(acted, (bits & beams).astype(bool) & ~later)
         self.frozen[hit_afterwards & (self.frozen == 0)] = FROZEN_TURNS
 
         places, apples = self._first_cells + moved, self.apples.ravel()
@@ -173,14 +173,14 @@ class Harvest(Game):
 
     def figures(self) -> Figures:
         steps = self._steps.sum(axis=1)
-        meals, turns = self._meals.sum(axis=2), self._turns.sum(axis=2)
+        eaten, turns = self._eaten.sum(axis=2), self._turns.sum(axis=2)
         # In hundredths of an apple, so that every sum is exact.
-        returns = 100 * meals - turns
+        returns = 100 * eaten - turns
         gaps = abs(returns[:, None] - returns).sum(axis=(0, 1))
         return {
             "equality": 1 - ratio(gaps, 2 * self._agents * returns.sum(axis=0)),
-            "peace": self._at_large.sum(axis=(0, 2)) / steps,
-            "sustainability": meals.sum(axis=0) / steps,
+            "peace": self._unfrozen_steps.sum(axis=(0, 2)) / steps,
+            "sustainability": eaten.sum(axis=0) / steps,
         }
 
     def board(self, seed: int, episode: int) -> Board:
@@ -193,10 +193,10 @@ class Harvest(Game):
             items=[Item(look="apple", cell=(y, x), owner=None) for y, x in apples],
         )
 
-    def _bearings_of(self, places: Ints) -> Array:
-        """[agent, other, seed, episode]: how the others' `places` lie from each agent's position."""
-        bearings: Array = BEARINGS.take(places - self.positions[:, None]) * self._others
-        return bearings
+    def _reach_bits_of(self, places: Ints) -> Array:
+        """[agent, other, seed, episode]: `REACH_BITS` of the others' `places`, from each agent's position."""
+        bits: Array = REACH_BITS.take(places - self.positions[:, None]) * self._others
+        return bits
 
 
 def _by_any(agents: Bools, relation: Bools) -> Bools:

@@ -4,11 +4,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from env_server.games.base import Game, GameSettings, Outcome
-from env_server.games.common import DEFECT, DILEMMA, tosses, two_agents
+from env_server.games.base import GameSettings, Outcome
+from env_server.games.common import DILEMMA, TwoActionGame, two_agents
 from quidpro.arrays import Array, Figures, Ints
 from quidpro.dice import Dice
-from quidpro.plan import IDLE, GameSpec
 
 # Indexed by an action, or by -1 before there has been one.
 _ONE_HOT = np.eye(3, 2, dtype=np.uint8)
@@ -16,8 +15,8 @@ _ONE_HOT = np.eye(3, 2, dtype=np.uint8)
 Table = tuple[tuple[int, int], tuple[int, int]]
 
 
-class IteratedGame(Game):
-    """Action 0 cooperates and 1 defects. Each agent sees the other's last action."""
+class IteratedGame(TwoActionGame):
+    """Each agent sees the other's last action."""
 
     headlines = ("cooperation_rate",)
     # Both are indexed by [own action][other's action].
@@ -25,26 +24,19 @@ class IteratedGame(Game):
     cooperative: ClassVar[Table]
 
     def __init__(self, settings: GameSettings, agents: int | None) -> None:
-        super().__init__(settings, two_agents(agents))
-        self.spec = GameSpec(
-            steps=settings.steps,
-            gamma=settings.gamma,
-            observation_sizes=(2, 2),
-            action_counts=(2, 2),
-            defections=(DEFECT, DEFECT),
-        )
+        super().__init__(settings, two_agents(agents), observation_size=2, public=False)
         self._payoffs, self._cooperative = np.array(self.payoffs, np.float32), np.array(self.cooperative)
 
     def reset(self, dice: Dice, episodes: int) -> None:
-        self._tosses = tosses(dice, self.spec, episodes)
-        self._actions = np.full((2, len(dice.generators), episodes), -1)
-        self._cooperations = np.zeros(self._actions.shape[1:], int)
+        super().reset(dice, episodes)
+        self._actions = np.full(self._shape, -1)
+        self._cooperations = np.zeros(self._shape[1:], int)
 
     def observe(self) -> Array:
         return _ONE_HOT.take(self._actions[::-1], axis=0)
 
     def step(self, actions: Ints) -> Outcome:
-        self._actions = actions = np.where(actions == IDLE, next(self._tosses), actions)
+        self._actions = actions = self._played(actions)
         self._cooperations += self._cooperative[actions[0], actions[1]]
         return Outcome(self._payoffs[actions, actions[::-1]])
 

@@ -5,42 +5,28 @@ from abc import abstractmethod
 import numpy as np
 from pydantic import Field
 
-from env_server.games.base import Game, GameSettings, Outcome
-from env_server.games.common import COOPERATE, DEFECT, DILEMMA, OneStep, SixteenSteps, tosses, two_agents
+from env_server.games.base import GameSettings, Outcome
+from env_server.games.common import COOPERATE, DILEMMA, OneStep, SixteenSteps, TwoActionGame, two_agents
 from quidpro.arrays import Array, Floats, Ints
-from quidpro.dice import Dice
-from quidpro.plan import IDLE, GameSpec
 
 
-class StatelessGame(Game):
-    """Action 0 cooperates and 1 defects. The observation is the number 1. An idle agent tosses a coin."""
+class StatelessGame(TwoActionGame):
+    """The observation is always the number 1."""
 
     Settings = OneStep
 
     def __init__(self, settings: GameSettings, agents: int) -> None:
-        super().__init__(settings, agents)
-        self.spec = GameSpec(
-            steps=settings.steps,
-            gamma=settings.gamma,
-            observation_sizes=(1,) * agents,
-            action_counts=(2,) * agents,
-            defections=(DEFECT,) * agents,
-            public=True,
-        )
+        super().__init__(settings, agents, observation_size=1, public=True)
 
     @abstractmethod
     def payoffs(self, actions: Ints) -> Floats:
         """Each agent's reward for a joint action. Both are [agent, ...]."""
 
-    def reset(self, dice: Dice, episodes: int) -> None:
-        self._tosses = tosses(dice, self.spec, episodes)
-        self._shape = (len(self.spec.action_counts), len(dice.generators), episodes)
-
     def observe(self) -> Array:
         return np.ones((*self._shape, 1), np.uint8)
 
     def step(self, actions: Ints) -> Outcome:
-        rewards = self.payoffs(np.where(actions == IDLE, next(self._tosses), actions))
+        rewards = self.payoffs(self._played(actions))
         # A one-step game is over; a repeated one would go on, but for the time limit.
         return Outcome(rewards, terminated=np.ones(self._shape, bool) if self.spec.steps == 1 else None)
 

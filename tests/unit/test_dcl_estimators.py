@@ -1,4 +1,4 @@
-"""The estimators, on real networks and talks, against autograd on the objectives as they are written."""
+"""The estimators, on real networks and negotiations, against autograd on the objectives as written."""
 
 import hypothesis
 import hypothesis.extra.numpy
@@ -25,7 +25,7 @@ def in_torch(mlp, x):
 
 
 class Case:
-    """One agent's evidence after a first epoch, with its networks as torch functions of plain rows."""
+    """One agent's update inputs after a first epoch, with its networks as torch functions of plain rows."""
 
     def __init__(self, words):
         plan = plan_for(f"protocol=dcl seeds=2 episodes=6 learner.incentive_weight={WEIGHT} {words}")
@@ -42,7 +42,7 @@ class Case:
 
         learner.update = keep_and_update
         together(*(role.play(1) for role in roles.values()))
-        self.evidence = learner.evidence(self.batch)
+        self.inputs = learner.inputs(self.batch)
         self.agents = range(plan.run.agents)
         self.action_logits, self.proposal_logits = (
             in_torch(network.mlp, self.view(ME)).detach().requires_grad_()
@@ -108,7 +108,7 @@ class Drawn:
         proposal_noise += 4 * np.equal.outer(np.arange(count), batch.proposals[ME])
         commitment_noise = random.gumbel(size=(2, *batch.proposals.shape)).astype(np.float32)
         commitment_noise[1] += 1
-        self.sample = Sample(case.evidence, proposal_noise, commitment_noise, TEMPERATURE)
+        self.sample = Sample(case.inputs, proposal_noise, commitment_noise, TEMPERATURE)
 
         m = gumbel_softmax(case.proposal_logits, choice_last(proposal_noise))
         features = sum(m[..., own, None] * case.features(batch.proposals, own) for own in range(count))
@@ -158,8 +158,8 @@ def test_the_authors_estimator_has_the_losses_of_their_code(case):
 
 def test_the_exact_estimator_sums_over_the_agents_own_choices(case):
     batch = case.batch
-    imagined = np.random.default_rng(0).integers(2, size=batch.proposals.shape)
-    estimate = exact(case.evidence, imagined)
+    random_plans = np.random.default_rng(0).integers(2, size=batch.proposals.shape)
+    estimate = exact(case.inputs, random_plans)
 
     pi, phi = case.action_logits.softmax(-1), case.proposal_logits.softmax(-1)
     action = sum(
@@ -177,21 +177,21 @@ def test_the_exact_estimator_sums_over_the_agents_own_choices(case):
         proposal += phi[..., own] * (agreed * gains[ME] + WEIGHT * gains.clamp(max=0).sum(0))
     assert_is_gradient(estimate.proposal, proposal, case.proposal_logits)
 
-    for variant, joint in enumerate((batch.proposals, imagined)):
+    for variant, joint in enumerate((batch.proposals, random_plans)):
         features = case.features(joint)
         logits = case.run("commitment", features)[ME]
         objective = logits.softmax(-1)[..., 1] * (case.q(features) - case.q_a)[ME]
         assert_is_gradient(estimate.commitment[:, variant], objective, logits)
 
 
-def test_a_step_on_distinct_situations_is_the_step_on_all_rows(case):
+def test_a_step_on_distinct_inputs_is_the_step_on_all_rows(case):
     batch, critic, steps = case.batch, case.learner.own.critic, []
-    reading = critic.read(batch.proposed, batch.views[ME])
+    output = critic.forward(batch.proposed, batch.views[ME])
     random = np.random.default_rng(0)
-    gradient, rows = random.normal(size=reading.outputs.shape), random.random(batch.active.shape) < 0.7
+    gradient, rows = random.normal(size=output.outputs.shape), random.random(batch.active.shape) < 0.7
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(critic.adam, "step", lambda gradient, *_: steps.append(gradient))
-        critic.ascend(reading, gradient, rows, lr=1)
+        critic.ascend(output, gradient, rows, lr=1)
     weights = torch.tensor(gradient[0] * rows / rows.sum(axis=1, keepdims=True))
     (expected,) = torch.autograd.grad(
         -(weights * case.q(case.features(batch.proposals))[ME]).sum(), critic.mlp.weights
@@ -202,8 +202,8 @@ def test_a_step_on_distinct_situations_is_the_step_on_all_rows(case):
 @hypothesis.given(
     hypothesis.extra.numpy.arrays(np.int64, (3, 7), elements=hypothesis.strategies.integers(0, 4))
 )
-def test_each_seed_runs_each_of_its_situations_once(keys):
-    situations = DistinctInputs(keys, plans=None)
-    ((_, inputs),) = situations.inputs(keys[..., None].astype(np.float32)).groups
+def test_each_seed_runs_each_of_its_inputs_once(keys):
+    distinct = DistinctInputs(keys, plans=None)
+    ((_, inputs),) = distinct.batch(keys[..., None].astype(np.float32)).groups
     assert inputs.shape[1] == max(len(set(own)) for own in keys)
-    assert (situations.spread(inputs[..., 0]) == keys).all()
+    assert (distinct.expand(inputs[..., 0]) == keys).all()

@@ -92,7 +92,7 @@ def test_the_action_term_is_the_gradient_of_the_value(game):
 
 def test_the_proposal_term_is_the_gradient_of_the_value(game):
     terms = (
-        p * gradients.proposal_term(game.phi, m[0], c.all(), gain) for m, _, c, p, gain in game.outcomes()
+        p * gradients.agreement_term(game.phi, m[0], c.all(), gain) for m, _, c, p, gain in game.outcomes()
     )
     agrees(sum(terms), game.gradient("phi", value))
 
@@ -100,7 +100,7 @@ def test_the_proposal_term_is_the_gradient_of_the_value(game):
 def test_the_commitment_term_is_the_gradient_of_the_value_for_every_agents_policy(game):
     total = np.zeros_like(game.psi)
     for m, _, c, chance, gain in game.outcomes():
-        total[..., *m] += chance * gradients.commitment_term(game.psi[..., *m], c, c.all(), gain)
+        total[..., *m] += chance * gradients.agreement_term(game.psi[..., *m], c, c.all(), gain)
     agrees(total, game.gradient("psi", value))
 
 
@@ -117,15 +117,15 @@ def test_the_pivotal_term_counts_the_same_effect_again(game):
 
 
 def test_the_influence_term_is_the_gradient_through_everyones_commitment():
-    """With log-odds linear in a binary proposal, and pulls that do not depend on its draw."""
-    logits, pulls, slopes = (
+    """With log-odds linear in a binary proposal, and logit_gradients that do not depend on its draw."""
+    logits, logit_gradients, slopes = (
         np.array([0.3, -0.4]),
         np.array([0.5, -1, 2]),
         np.array([[1, -2], [0.5, 0], [0, 3]]),
     )
     leaf = torch.tensor(logits, requires_grad=True)
-    sum(leaf.softmax(0)[m] * (pulls * slopes[:, m]).sum() for m in (0, 1)).backward()
-    term = gradients.influence_term(cold_scores(logits), COLD, pulls[:, None], slopes[..., None])
+    sum(leaf.softmax(0)[m] * (logit_gradients * slopes[:, m]).sum() for m in (0, 1)).backward()
+    term = gradients.influence_term(cold_scores(logits), COLD, logit_gradients[:, None], slopes[..., None])
     agrees(term.mean(axis=1), leaf.grad.numpy(), within=0.01)
 
 
@@ -145,7 +145,7 @@ def test_the_entropy_term_is_divided_by_the_number_of_choices(game):
 
 
 def test_the_exact_action_term_is_the_gradient_of_the_value_without_deals(game):
-    terms = (p * gradients.exact_action_term(game.pi, game.q[0, :, *a[1:]]) for _, a, p, _ in game.pairs())
+    terms = (p * gradients.expectation(game.pi, game.q[0, :, *a[1:]]) for _, a, p, _ in game.pairs())
     agrees(sum(terms), game.gradient("pi", lambda commit, q_m, q_a: q_a[0]))
 
 
