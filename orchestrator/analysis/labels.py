@@ -1,9 +1,12 @@
 """Names runs by the fewest settings that tell them apart."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from orchestrator.config.sources import Flat, as_typed, describe
+from orchestrator.storage.results import Run, complete_config
 from quidpro.settings.run import ExperimentSettings
 
 # A key comes after those that decide its default, so `profile=tuned` stands for all that it changes.
@@ -25,13 +28,31 @@ def is_of_game(key: str) -> bool:
     return key.split(".")[0] in ("game", "agents")
 
 
+def by_folder(runs: Sequence[Run]) -> dict[str, Run]:
+    """Each run under its path from the folder that holds them all."""
+    root = os.path.commonpath([run.path.resolve().parent for run in runs])
+    return {run.path.resolve().relative_to(root).as_posix(): run for run in runs}
+
+
+def settings_of(runs: Sequence[Run]) -> list[Flat]:
+    """Each run's config. An evaluation's also has `eval`, the trained run, and its `borrow.<agent>`."""
+    configs, origins = list(map(complete_config, runs)), [run.origins for run in runs]
+    folders = [Path(folder).parent for own in origins for folder, _ in own.values()]
+    root = os.path.commonpath(folders) if folders else ""
+    return [
+        config | {key: os.path.relpath(folder, root) + seeds for key, (folder, seeds) in own.items()}
+        for config, own in zip(configs, origins, strict=True)
+    ]
+
+
 def differing_keys(configs: Sequence[Flat]) -> list[str]:
     return [key for key in _keys(configs) if len({as_typed(config.get(key)) for config in configs}) > 1]
 
 
-def tell_apart(configs: Sequence[Flat], folders: Sequence[str]) -> list[Flat]:
+def tell_apart(runs: Sequence[Run]) -> list[Flat]:
     """For each run, the settings that single it out. Runs of one experiment on other seeds get the same."""
-    configs = [_own(config) | {"folder": folder} for config, folder in zip(configs, folders, strict=True)]
+    named = zip(by_folder(runs), settings_of(runs), strict=True)
+    configs = [_own(config) | {"folder": folder} for folder, config in named]
     marks: list[Flat] = [{} for _ in configs]
     groups = [list(range(len(configs)))]
     for key in _keys(configs):

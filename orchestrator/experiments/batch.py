@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 import math
 import textwrap
 import traceback
@@ -18,7 +19,7 @@ from orchestrator.runtime.event_loop import run_blocking
 from orchestrator.runtime.placement import place_roles, usable_cores
 from orchestrator.runtime.preflight import check_all
 from orchestrator.runtime.runner import Runner
-from orchestrator.runtime.watchers.batch_progress import BatchDisplay
+from orchestrator.runtime.watchers.progress import ProgressDisplay
 from orchestrator.storage.results import Run, is_run, warn
 from orchestrator.storage.run_folder import Initialiser
 from orchestrator.storage.summary import is_done
@@ -39,6 +40,9 @@ class Job:
         if (finished := summary.get("epochs", 0)) > epochs:
             raise BadInput(f"epochs={epochs}: {self.path} has already finished {finished}")
         return is_done(summary, epochs)
+
+    def other_transports(self) -> set[str]:
+        return set(Run(self.path).summary.get("transports", ())) - {self.plan.run.transport}
 
 
 def run_jobs(
@@ -67,15 +71,16 @@ def run_jobs(
         code.record(job.plan, job.path)
     fits = [1 if one_at_a_time else how_many_fit(job.plan, cores) for job in pending]
     with contextlib.ExitStack() as stack:
-        display = stack.enter_context(BatchDisplay(len(jobs), len(finished), quiet))
-        if others := [used for job in finished if (used := _other_transports(job))]:
+        display = stack.enter_context(ProgressDisplay(quiet))
+        display.tell(f"Runs: {len(jobs)}" + (f", of which {len(finished)} are finished" if finished else ""))
+        if others := [used for job in finished if (used := job.other_transports())]:
             display.tell(
                 f"Finished runs that used transport={','.join(sorted(set().union(*others)))} are kept "
                 f"({len(others)} of them). To train them over another transport, choose a new --out."
             )
         for launcher in {job.plan.run.launcher for job in pending}:
             stack.enter_context(find_launcher(launcher).warm_up())
-        failures = run_blocking(_schedule(pending, fits, cores, display, code))
+        failures = run_blocking(_schedule(pending, fits, cores, display, code, len(jobs)))
     for job in jobs:
         if job.path not in failures:
             warn(*(f"{job.label}: {warning}" for warning in Run(job.path).warnings))
@@ -106,18 +111,20 @@ def spreads(runs: int, fit: int) -> list[int]:
     return [1] * (runs - last) + [fit // last for _ in range(last)]
 
 
-def _other_transports(job: Job) -> set[str]:
-    return set(Run(job.path).summary.get("transports", ())) - {job.plan.run.transport}
-
-
 async def _schedule(
-    jobs: Sequence[Job], fits: Sequence[int], cores: int, display: BatchDisplay, code: CodeChanges
+    jobs: Sequence[Job],
+    fits: Sequence[int],
+    cores: int,
+    display: ProgressDisplay,
+    code: CodeChanges,
+    total: int,
 ) -> dict[Path, str]:
     failures: dict[Path, str] = {}
+    ended = itertools.count(total - len(jobs) + 1)
 
     async def run_job(job: Job, spread: int) -> None:
         try:
-            with display.watching(job.label, job.plan) as watcher:
+            with display.watching(job.plan, job.label) as watcher:
                 # Again, for an edit made while the sweep is under way.
                 code.check(job.plan, job.path)
                 code.record(job.plan, job.path)
@@ -125,15 +132,17 @@ async def _schedule(
                     job.plan,
                     job.path,
                     [watcher],
-                    resuming=is_run(job.path),
                     initialise=job.initialise,
+                    resuming=is_run(job.path),
                     cores=spread,
                 ).run()
-        except (BadInput, RunFailed) as error:
-            failures[job.path] = str(error)
-        except Exception:
+            outcome = "done"
+        except Exception as error:
             # Even a bug in quidpro must not stop the other runs.
-            failures[job.path] = traceback.format_exc()
+            expected = isinstance(error, BadInput | RunFailed)
+            failures[job.path] = str(error) if expected else traceback.format_exc()
+            outcome = "failed: " + str(error).partition("\n")[0]
+        display.tell(f"[{next(ended)}/{total}] {job.label}: {outcome}")
 
     alike = {fit: iter(spreads(count, fit)) for fit, count in Counter(fits).items()}
     # The part of the machine, or of the cluster, that each run holds.

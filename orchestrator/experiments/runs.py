@@ -1,6 +1,5 @@
 """`run` and `resume`, as Python and the command line both call them."""
 
-import contextlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,17 +13,15 @@ from orchestrator.config.resolve import with_names
 from orchestrator.config.sources import PARTS, Folder, Source, flatten, spelling
 from orchestrator.launchers import find_launcher
 from orchestrator.storage.paths import as_path
+from orchestrator.storage.results import Run, warn
 from quidpro.errors import BadInput
 from quidpro.plan import Plan
 
 if TYPE_CHECKING:
-    from orchestrator.storage.results import Run
     from orchestrator.storage.run_folder import Initialiser
 
 
-def run(
-    source: Source = None, /, *, out: Folder | None = None, quiet: bool = False, **settings: Any
-) -> "Run":
+def run(source: Source = None, /, *, out: Folder | None = None, quiet: bool = False, **settings: Any) -> Run:
     """Trains, and returns the run folder.
 
     `source` is a preset's name, a YAML file or a mapping of dotted keys. `settings` win over it,
@@ -42,13 +39,11 @@ def run(
 
 def resume(
     folder: Folder, changes: Mapping[str, Any] | None = None, /, *, quiet: bool = False, **settings: Any
-) -> "Run":
+) -> Run:
     """Continues a run from its last checkpoint. `settings` may extend `epochs`, or move the run elsewhere.
 
     They may also come as a mapping of dotted keys, `changes`.
     """
-    from orchestrator.storage.results import Run
-
     stored, given = Run(as_path(folder)), with_names(flatten(changes or {}) | flatten(settings))
     if not is_resolved(config := stored.config):
         raise BadInput(f"{stored.path} is not a run folder: no run wrote its config.yaml. Try `quidpro run`.")
@@ -71,23 +66,22 @@ def execute(
     *,
     resuming: bool = False,
     initialise: "Initialiser | None" = None,
-) -> "Run":
+) -> Run:
     """Runs a plan as a command does: with progress, and then with plots and a table of results."""
     # The heavy imports come late: those of the runner overlap with the workers' import of torch,
     # and those for results do not delay the first step.
     with find_launcher(plan.run.launcher).warm_up():
         from orchestrator.runtime.event_loop import run_blocking
         from orchestrator.runtime.runner import Runner
-        from orchestrator.runtime.watchers.progress import Notices, ProgressDisplay
+        from orchestrator.runtime.watchers.progress import ProgressDisplay
 
-        with contextlib.nullcontext(Notices()) if quiet else ProgressDisplay(plan) as display:
-            path = run_blocking(Runner(plan, out, [display], resuming=resuming, initialise=initialise).run())
+        with ProgressDisplay(quiet) as display, display.watching(plan) as watcher:
+            path = run_blocking(Runner(plan, out, [watcher], resuming=resuming, initialise=initialise).run())
 
     from orchestrator.analysis.plots.curves import draw_curves
     from orchestrator.analysis.plots.policy import draw_policy
     from orchestrator.analysis.terminal import show_results
     from orchestrator.storage.locking import cannot_write
-    from orchestrator.storage.results import Run, warn
 
     finished = Run(path)
     try:

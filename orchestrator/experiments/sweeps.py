@@ -1,7 +1,6 @@
 """`sweep`: a run for each combination of settings, in the subfolders of one folder."""
 
 import contextlib
-import itertools
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -16,6 +15,7 @@ from orchestrator.config.migration import migrate
 from orchestrator.config.resolve import resolve
 from orchestrator.config.sources import Flat, Folder, Source, as_typed, flat_settings
 from orchestrator.experiments.batch import Job, run_jobs
+from orchestrator.storage.files import numbered
 from orchestrator.storage.locking import lock_folder
 from orchestrator.storage.paths import as_path
 from orchestrator.storage.results import Run, is_run
@@ -116,8 +116,7 @@ def _identity(settings: Flat, varied: Collection[str]) -> dict[str, str]:
 
 def _names(point: Point) -> Iterator[str]:
     words = ",".join(f"{key}={as_typed(value)}" for key, value in point.varied.items())
-    stem = re.sub(r"[^\w.,=+-]", "-", words, flags=re.ASCII)[:_LONGEST_NAME] or "run"
-    return itertools.chain([stem], (f"{stem}-{count}" for count in itertools.count(2)))
+    return numbered(re.sub(r"[^\w.,=+-]", "-", words, flags=re.ASCII)[:_LONGEST_NAME] or "run")
 
 
 def _refuse_other_settings(path: Path, old: dict[str, str], new: dict[str, str]) -> BadInput:

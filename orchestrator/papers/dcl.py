@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from orchestrator.analysis.reports.page import number
 from orchestrator.analysis.reports.series import Series
-from orchestrator.analysis.reports.statistics import mean
 from orchestrator.papers.base import Claim, Experiment, Finding, Paper
 from orchestrator.papers.verdicts import beats, learns_faster, surely_within
 
@@ -70,21 +69,15 @@ PUBLIC_GOODS = {
 def outperform(optimal: float, centralized: Series, decentralized: Series, *baselines: Series) -> Finding:
     """A lead over each baseline, or a tie with those that reach the best possible welfare as both do."""
     variants = [centralized, decentralized]
-    lowest = min(_welfare(variant) for variant in variants)
-    level = [one for one in baselines if min(lowest, _welfare(one)) >= optimal]
-    findings = [
-        Finding(
-            False, f"{one.label} at the best possible too: {number(_welfare(one))} and {number(lowest)}", True
-        )
-        for one in level
-    ]
+    lowest = min(variant.final_mean() for variant in variants)
+    level = [one for one in baselines if min(lowest, one.final_mean()) >= optimal]
+    findings = []
+    for one in level:
+        both = f"{number(one.final_mean())} and {number(lowest)}"
+        findings.append(Finding(False, f"{one.label} at the best possible too: {both}", tie=True))
     if others := [one for one in baselines if all(one is not tied for tied in level)]:
         findings.append(beats(variants, others))
     return functools.reduce(Finding.__and__, findings)
-
-
-def _welfare(series: Series) -> float:
-    return float(mean(series.final("efficiency")))
 
 
 def converge_faster(
@@ -108,7 +101,7 @@ def always(series: Series, *chances: str) -> Finding:
 
 
 def matches_table(published_welfare: float, series: Series) -> Finding:
-    agreement, welfare = (float(mean(series.final(name))) for name in ("agreement_rate", "efficiency"))
+    agreement, welfare = series.final_mean("agreement_rate"), series.final_mean()
     return Finding(
         agreement > 0.99 and welfare >= 0.95 * published_welfare,
         f"agreement rate {number(agreement, 3)}, welfare {number(welfare, 3)}",

@@ -16,8 +16,6 @@ from orchestrator.papers.base import Claim, Experiment, Paper
 from orchestrator.storage.metrics_file import FINAL_EPOCHS
 from orchestrator.storage.results import Snapshot, is_run
 
-_NOT_RUN = "not run"
-
 # An experiment under a profile.
 Trial = tuple[str, Experiment]
 # By reading, the cells of each claim's row.
@@ -40,13 +38,12 @@ def report_claims(
     paper: Paper, readings: Sequence[Reading], jobs: Mapping[Trial, Job], caveat: str | None, out: Path
 ) -> None:
     runs = {trial: Snapshot(job.path) for trial, job in jobs.items() if is_run(job.path)}
-    done = [trial for trial, run in runs.items() if run.done and jobs[trial].is_done()]
     series = {
         trial: one
         for trial, run in runs.items()
         if (one := read_series(trial[1].label, [run], paper.figures))
     }
-    finished = {trial: series[trial] for trial in done}
+    finished = {trial: one for trial, one in series.items() if runs[trial].done and jobs[trial].is_done()}
     verdicts = {one.name: [judge(claim, one, finished) for claim in paper.claims] for one in readings}
 
     def drawn(experiments: Sequence[Experiment], profile: str) -> list[Series]:
@@ -130,6 +127,6 @@ def _add_verdicts(page: Page, claims: Sequence[Claim], verdicts: Verdicts) -> No
 def judge(claim: Claim, reading: Reading, finished: Mapping[Trial, Series]) -> dict[str, str]:
     trials = reading.trials(claim)
     if not all(trial in finished for trial in trials):
-        return {"Measured": "", "Verdict": _NOT_RUN}
+        return {"Measured": "", "Verdict": "not run"}
     finding = claim.judge(*(finished[trial] for trial in trials))
     return {"Measured": finding.measured, "Verdict": finding.verdict}

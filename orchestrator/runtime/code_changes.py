@@ -7,8 +7,8 @@ import sysconfig
 from pathlib import Path
 
 from orchestrator.launchers.user_code import needed_by, plugins_of, with_imports
-from orchestrator.storage.files import write_atomically
-from orchestrator.storage.results import Run, is_run
+from orchestrator.storage.files import parsing, write_atomically
+from orchestrator.storage.summary import read_summary
 from quidpro.errors import BadInput
 from quidpro.plan import Plan
 
@@ -29,7 +29,7 @@ class CodeChanges:
 
     def check(self, plan: Plan, folder: Path) -> None:
         # A run that failed before its first epoch starts afresh, with the fixed code.
-        if is_run(folder) and Run(folder).summary.get("epochs") and (edited := self.edited(plan, folder)):
+        if read_summary(folder).get("epochs") and (edited := self.edited(plan, folder)):
             raise BadInput(
                 f"{', '.join(edited)} has changed since {folder} was trained. Choose a new --out, or delete "
                 "that run's folder to train it again. "
@@ -67,8 +67,5 @@ def _source_files(module: str) -> dict[str, Path]:
 
 
 def _recorded(folder: Path) -> dict[str, str]:
-    record = folder / _RECORD
-    try:
+    with parsing(record := folder / _RECORD, "delete it to keep the run"):
         return dict(json.loads(record.read_bytes())) if record.exists() else {}
-    except (TypeError, ValueError) as error:
-        raise BadInput(f"{record} is damaged ({error}); delete it to keep the run") from None

@@ -1,5 +1,6 @@
 """Refuses a run that this machine cannot serve, before anything is written."""
 
+import importlib.util
 from collections.abc import Iterable
 
 from orchestrator.launchers import find_launcher
@@ -7,7 +8,6 @@ from orchestrator.launchers.brokers.access import check_broker
 from orchestrator.launchers.user_code import plugins_of
 from orchestrator.runtime.capacity import check_capacity
 from orchestrator.runtime.placement import place_roles
-from orchestrator.runtime.watchers.tensorboard import require_tensorboard
 from quidpro.errors import BadInput
 from quidpro.plan import Plan
 from quidpro.settings.hosting import HostingSettings
@@ -16,7 +16,10 @@ from quidpro.settings.hosting import HostingSettings
 def check_machine(plan: Plan, cores: int | None) -> None:
     check_capacity(plan, cores)
     check_broker(plan.run)
-    require_tensorboard(plan)
+    if plan.run.tensorboard and not importlib.util.find_spec("tensorboard"):
+        raise BadInput(
+            "tensorboard=true needs a package that is not installed: run `pip install tensorboard`"
+        )
 
 
 def check_all(labelled: Iterable[tuple[str, Plan]], cores: int | None = None) -> None:

@@ -17,7 +17,6 @@ from orchestrator.runtime.placement import place_roles
 from orchestrator.runtime.preflight import check_machine
 from orchestrator.runtime.watchers import Watcher
 from orchestrator.runtime.watchers.exporter import Exporter
-from orchestrator.runtime.watchers.tensorboard import TensorBoardLog
 from orchestrator.runtime.worker_pool import Symptom, WorkerFailure, WorkerPool
 from orchestrator.storage.checkpoints import Checkpoint
 from orchestrator.storage.locking import cannot_write, fresh_path, lock_folder, refuse_if_used
@@ -61,8 +60,13 @@ class Runner:
         async with contextlib.AsyncExitStack() as stack:
             exporter = Exporter(plan)
             page = stack.enter_context(exporter.page)
-            self._watchers = [exporter, *self._watchers, stack.enter_context(TensorBoardLog(plan))]
+            self._watchers.insert(0, exporter)
             folder = self._folder = self._lock_folder(stack)
+            if plan.run.tensorboard:
+                from orchestrator.runtime.watchers.tensorboard import TensorBoardLog
+
+                self._watchers.append(log := TensorBoardLog(folder.path))
+                stack.callback(log.writer.close)
             for watcher in self._watchers:
                 watcher.opened(folder.path, page.url)
             try:
@@ -190,11 +194,8 @@ class Runner:
         )
 
     def _failure_message(self, failure: WorkerFailure) -> str:
-        spent = (
-            ""
-            if failure.symptom is Symptom.RAISED
-            else f", with recoveries={self._plan.run.recoveries} used up"
-        )
+        recoveries = self._plan.run.recoveries
+        spent = "" if failure.symptom is Symptom.RAISED else f", with recoveries={recoveries} used up"
         stopped = f"It stopped after epoch {self._attempt.totals.epoch}{spent}."
         return f"{failure.cause}\n\n{stopped} {self._resume_hint()}"
 

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from quidpro.arrays import Figures, Floats
 from quidpro.exchange.meter import Traffic
 
@@ -14,6 +16,11 @@ class Epoch:
     # The seconds of every round, by role and kind.
     waits: dict[tuple[str, str], Floats]
     trace: list[str]
+
+
+def seed_means(figures: Figures) -> dict[str, float]:
+    """The mean over seeds of each figure that is defined in any."""
+    return {name: float(np.nanmean(row)) for name, row in figures.items() if not np.isnan(row).all()}
 
 
 def is_count(figure: str) -> bool:

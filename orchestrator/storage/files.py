@@ -1,14 +1,27 @@
-"""Writing files so that a crash never leaves half of one."""
+"""Helpers for files. A crash never leaves half of one."""
 
+import contextlib
 import csv
 import io
+import itertools
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from quidpro.errors import BadInput
+
 FORMAT = 1
+
+
+@contextlib.contextmanager
+def parsing(path: Path, advice: str = "") -> Iterator[None]:
+    """Within the block, a failure to make sense of the file is taken for damage."""
+    try:
+        yield
+    except (KeyError, TypeError, ValueError) as error:
+        raise BadInput(f"{path} is damaged ({error})" + (advice and f"; {advice}")) from None
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -45,6 +58,11 @@ def to_csv(rows: Iterable[Iterable[Any]]) -> bytes:
 def as_text(cell: str) -> str:
     """A user's name for something, kept from being read by a spreadsheet as a formula."""
     return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
+
+
+def numbered(stem: str) -> Iterator[str]:
+    """Names to try until one is free: `stem`, `stem-2` and so on."""
+    return itertools.chain([stem], (f"{stem}-{count}" for count in itertools.count(2)))
 
 
 def natural_order(name: str) -> list[str | int]:

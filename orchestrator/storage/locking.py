@@ -2,7 +2,6 @@
 
 import contextlib
 import errno
-import itertools
 import re
 import time
 from collections.abc import Iterator
@@ -10,6 +9,7 @@ from pathlib import Path
 
 import filelock
 
+from orchestrator.storage.files import numbered
 from quidpro.errors import BadInput, RunFailed
 from quidpro.settings import RunSettings
 
@@ -76,8 +76,7 @@ def fresh_path(run: RunSettings) -> Path:
     """A new, empty folder under `runs/`."""
     stem = re.sub(r"[^\w-]", "-", f"{run.game.name}-{run.protocol.name}-{time.strftime('%Y%m%d-%H%M%S')}")
     with writing_to(Path("runs")):
-        for count in itertools.count(1):
-            path = Path("runs", stem if count == 1 else f"{stem}-{count}")
+        for path in (Path("runs", name) for name in numbered(stem)):
             with contextlib.suppress(FileExistsError):
                 path.mkdir()
                 break

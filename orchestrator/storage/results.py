@@ -15,7 +15,7 @@ from env_server.games import GAMES, Game, find_game
 from orchestrator.config.migration import migrate
 from orchestrator.config.sources import Flat, Folder, read_file
 from orchestrator.storage.display import Display, display_of
-from orchestrator.storage.files import FORMAT, natural_order
+from orchestrator.storage.files import FORMAT, natural_order, parsing
 from orchestrator.storage.metrics_reader import read_metrics
 from orchestrator.storage.paths import as_path, literal
 from orchestrator.storage.summary import is_done, read_summary
@@ -79,21 +79,17 @@ class Run:
         """The folders that an evaluation's agents came from, each borrowed one's with `@` and its seeds."""
         if not (path := self.path / "eval.json").exists():
             return {}
-        try:
+        with parsing(path):
             trained = json.loads(path.read_bytes())
             return {"eval": (trained["run"], "")} | {
                 f"borrow.{agent}": (source["run"], "@" + ",".join(map(str, source["seeds"])))
                 for agent, source in trained["borrowed"].items()
             }
-        except (KeyError, TypeError, ValueError) as error:
-            raise BadInput(f"{path} is damaged: {error}") from None
 
     @property
     def metrics(self) -> "pd.DataFrame":
         """A row for each whole epoch and seed, checked against the summary."""
-        config = self.config
-        if missing := [key for key in SIGNATURE if key not in config]:
-            raise BadInput(f"{self.path / 'config.yaml'} is damaged: it has no {missing[0]}")
+        config = complete_config(self)
         seeds = range(config["seed"], config["seed"] + config["seeds"])
         return read_metrics(self.path / "metrics.csv", seeds, self.summary)
 
@@ -110,10 +106,8 @@ class Run:
         path, names = self.path / "traffic.csv", dict.fromkeys(("sender", "receiver", "kind"), str)
         if not path.exists():
             return pd.DataFrame(columns=[*names, *COUNT_NAMES])
-        try:
+        with parsing(path):
             return pd.read_csv(path, dtype=names, keep_default_na=False, na_values=[""])
-        except ValueError as error:
-            raise BadInput(f"{path} is damaged: {error}") from None
 
 
 class Snapshot(Run):
@@ -137,6 +131,13 @@ class Snapshot(Run):
     @cached_property
     def traffic(self) -> "pd.DataFrame":
         return super().traffic
+
+
+def complete_config(run: Run) -> Flat:
+    config = run.config
+    if missing := [key for key in SIGNATURE if key not in config]:
+        raise BadInput(f"{run.path / 'config.yaml'} is damaged: it has no {missing[0]}")
+    return config
 
 
 def warn(*warnings: str) -> None:

@@ -5,18 +5,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from quidpro.errors import BadInput
+from orchestrator.storage.files import parsing
 
 
 def read_summary(folder: Path) -> dict[str, Any]:
     """Empty until the run has written it."""
-    path = folder / "summary.json"
-    try:
+    with parsing(path := folder / "summary.json", "delete it, and `quidpro resume` writes it anew"):
         return dict(json.loads(path.read_bytes())) if path.exists() else {}
-    except (TypeError, ValueError) as error:
-        raise BadInput(
-            f"{path} is damaged ({error}); delete it, and `quidpro resume` writes it anew"
-        ) from None
 
 
 def is_done(summary: Mapping[str, Any], epochs: int | None = None) -> bool:

@@ -32,10 +32,8 @@ async def await_roles(
             raise errors[0]
         if not pending:
             return [task.result() for task in tasks.values()]
-        before, rounds = (
-            rounds,
-            sum(len(waits) for mesh in meshes.values() for waits in mesh.meter.waits.values()),
-        )
+        before = rounds
+        rounds = sum(len(waits) for mesh in meshes.values() for waits in mesh.meter.waits.values())
         idle_beats = idle_beats + 1 if rounds == before else 0
         if idle_beats * beat_s <= timeout_s:
             continue

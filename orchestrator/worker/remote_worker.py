@@ -7,6 +7,7 @@ import logging
 import socket
 import time
 
+from orchestrator.worker.control_client import run_worker
 from quidpro.addresses import is_loopback, own_address, split_address
 from quidpro.errors import BadInput
 from quidpro.plan import ENV
@@ -48,8 +49,6 @@ def with_own_address(credentials: Credentials, host: str | None, port: int) -> C
 
 def run_remote_worker(credentials: Credentials) -> int:
     """Takes part in a run until it is over. Returns the exit code."""
-    from orchestrator.worker.control_client import run_worker
-
     preload(credentials.worker)
     while (code := run_worker(credentials)) == CUT_OFF:
         if not _await_orchestrator(credentials.control):

@@ -158,6 +158,8 @@ def test_a_missing_docker_says_what_to_do(train, tmp_path, monkeypatch):
 
 def test_a_missing_ray_says_what_to_do(train, monkeypatch):
     monkeypatch.setitem(sys.modules, "ray", None)
+    for name in ("orchestrator.launchers.ray", "orchestrator.launchers.ray.launcher"):
+        monkeypatch.delitem(sys.modules, name, raising=False)
     with pytest.raises(BadInput, match=r"pip install -e '\.\[ray\]'"):
         train("launcher=ray")
 

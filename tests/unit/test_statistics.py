@@ -36,17 +36,17 @@ def test_an_infinite_value_makes_the_mean_infinite_and_leaves_no_interval():
 
 def test_a_t_interval_is_students_for_one_sample_and_welchs_for_two():
     sample, steady = np.array([1, 2, 3, NAN]), np.array([5.0, 5])
-    assert_allclose(statistics.t_interval(sample), 2 + np.array([-4.303, 4.303]) / 3**0.5, atol=1e-3)
-    assert_allclose(statistics.t_interval(sample, -sample), np.array([-2.776, 2.776]) / 1.5**0.5, atol=1e-3)
-    assert_allclose(statistics.t_interval(sample, -steady), statistics.t_interval(sample) - 5)
-    assert_array_equal(statistics.t_interval(steady, -steady), [0, 0])
-    assert_array_equal(statistics.t_interval(sample, steady[:1]), [NAN, NAN])
+    assert_allclose(statistics.interval(sample), 2 + np.array([-4.303, 4.303]) / 3**0.5, atol=1e-3)
+    assert_allclose(statistics.interval(sample, -sample), np.array([-2.776, 2.776]) / 1.5**0.5, atol=1e-3)
+    assert_allclose(statistics.interval(sample, -steady), statistics.interval(sample) - 5)
+    assert_array_equal(statistics.interval(steady, -steady), [0, 0])
+    assert_array_equal(statistics.interval(sample, steady[:1]), [NAN, NAN])
 
 
 @pytest.mark.parametrize("seeds", [2, 5])
 def test_chance_alone_seldom_gives_a_lead(seeds):
     pairs = np.random.default_rng(0).normal(size=(500, 2, seeds))
-    assert np.mean([statistics.t_interval(first, -second)[0] > 0 for first, second in pairs]) < 0.04
+    assert np.mean([statistics.interval(first, -second)[0] > 0 for first, second in pairs]) < 0.04
 
 
 @pytest.mark.parametrize(

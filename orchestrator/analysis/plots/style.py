@@ -38,7 +38,7 @@ _STYLE: dict[Any, Any] = {
 
 @contextlib.contextmanager
 def drawing(*paths: Path, columns: float = 1, rows: float = 1) -> Iterator[Figure]:
-    """A figure with room for that many panels, saved to each path when the block ends.
+    """A plot with room for that many panels, saved to each path when the block ends.
 
     Mathtext is off, so give a logarithmic axis a formatter of its own, such as `EngFormatter`.
     """
@@ -46,12 +46,12 @@ def drawing(*paths: Path, columns: float = 1, rows: float = 1) -> Iterator[Figur
         # A notebook's own style must not change the files.
         matplotlib.rcdefaults()
         matplotlib.rcParams.update(_STYLE)
-        figure = Figure(figsize=(PANEL[0] * columns, PANEL[1] * rows), layout="constrained")
-        yield figure
+        plot = Figure(figsize=(PANEL[0] * columns, PANEL[1] * rows), layout="constrained")
+        yield plot
         for path in paths:
-            figure.savefig(path, metadata={"CreationDate": None} if path.suffix == ".pdf" else None)
+            plot.savefig(path, metadata={"CreationDate": None} if path.suffix == ".pdf" else None)
             # Laying out costs as much as drawing, and the next format can keep this layout.
-            figure.set_layout_engine(None)
+            plot.set_layout_engine(None)
 
 
 def line_style(index: int) -> dict[str, Any]:

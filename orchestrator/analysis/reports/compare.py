@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from orchestrator.analysis.loading import folder_names
+from orchestrator.analysis.labels import by_folder
 from orchestrator.analysis.reports import plots, tables
 from orchestrator.analysis.reports.page import Page, ReportTable
 from orchestrator.analysis.reports.series import Series, main_figures, read_series, sort_into_sections
@@ -71,8 +71,7 @@ def add_comparisons(
     threshold: float | None = None,
 ) -> dict[str, ReportTable]:
     """Adds each section's plots and tables, then the runs' settings. Returns the tables of results."""
-    names = zip(folder_names(runs), runs, strict=True)
-    if unfinished := [name for name, run in names if not run.done]:
+    if unfinished := [name for name, run in by_folder(runs).items() if not run.done]:
         page.text(f"Not finished: {'; '.join(unfinished)}.", warning=True)
     for warning in _warnings(runs, sections):
         page.text(warning, warning=True)
@@ -102,8 +101,7 @@ def styles_of(sections: Sections) -> plots.Styles:
 
 
 def _warnings(runs: Sequence[Run], sections: Sections) -> list[str]:
-    named = zip(folder_names(runs), runs, strict=True)
-    return [f"{name}: {warning}" for name, run in named for warning in run.warnings] + [
+    return [f"{name}: {warning}" for name, run in by_folder(runs).items() for warning in run.warnings] + [
         f"{one.label} ({title}) is shown up to epoch {one.epochs}, where the shortest of its runs ends. "
         f"The longest has {one.longest}."
         for title, series in sections.items()

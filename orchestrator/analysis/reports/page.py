@@ -13,7 +13,7 @@ import jinja2
 from matplotlib.figure import Figure
 
 from orchestrator.analysis.plots.style import drawing
-from orchestrator.storage.files import as_text, to_csv, write_atomically
+from orchestrator.storage.files import as_text, numbered, to_csv, write_atomically
 
 Cell = str | int | float
 
@@ -93,10 +93,8 @@ class Page:
         return path
 
     def _paths(self, name: str, *suffixes: str) -> list[Path]:
-        stem = unique = re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")[:100]
-        count = 1
-        while unique in self._names:
-            unique = f"{stem}-{(count := count + 1)}"
+        stem = re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")[:100]
+        unique = next(name for name in numbered(stem) if name not in self._names)
         self._names.add(unique)
         return [self._folder / f"{unique}.{suffix}" for suffix in suffixes]
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from orchestrator.analysis.labels import is_of_game, label, tell_apart
-from orchestrator.analysis.loading import folder_names, settings_of
 from orchestrator.analysis.reports.statistics import mean
 from orchestrator.config.sources import describe
 from orchestrator.storage.epoch import is_count
@@ -46,6 +45,9 @@ class Series:
         """Each seed's mean over the last epochs, or over those up to an earlier one."""
         return mean(self.curve(figure)[:, :epoch][:, -FINAL_EPOCHS:], axis=1)
 
+    def final_mean(self, figure: str = WELFARE) -> float:
+        return float(mean(self.final(figure)))
+
 
 def main_figures(runs: Sequence[Run]) -> list[str]:
     """Welfare, and the figures for which the runs' games and protocols ask a curve."""
@@ -81,8 +83,7 @@ def read_series(name: str, runs: Sequence[Run], also: Collection[str] = ()) -> S
 
 def sort_into_sections(runs: Sequence[Run]) -> dict[str, dict[str, list[Run]]]:
     """The runs by the title of their section and the label of their series. `protocol=none` comes first."""
-    configs = settings_of(runs)
-    marks = tell_apart(configs, folder_names(runs))
+    configs, marks = [run.config for run in runs], tell_apart(runs)
     of_game = [{key: value for key, value in own.items() if is_of_game(key)} for own in marks]
     # One method on several sizes of a game is compared across them.
     if marks == of_game and len({(config["game"], config["protocol"]) for config in configs}) == 1:

@@ -4,7 +4,7 @@ NaN stands for a figure that is undefined. It is left out of a mean, and never c
 """
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.lib.stride_tricks import sliding_window_view
 
 from quidpro.arrays import Floats, ratio
 
@@ -15,29 +15,21 @@ def mean(values: Floats, axis: int = 0) -> Floats:
 
 
 @np.errstate(invalid="ignore")
-def interval(values: Floats) -> Floats:
-    """Student's 95% interval of the mean: [seed, ...] -> [2, ...]. One seed gives none, nor does infinity."""
-    centre, seeds = mean(values), np.count_nonzero(~np.isnan(values), axis=0)
-    centre = np.where(np.isfinite(centre), centre, np.nan)
-    reach = np.sqrt(ratio(mean(np.square(values - centre)), seeds - 1))
-    if (seeds > 1).any():
-        reach = reach * _t_critical(seeds - 1)
+def interval(*samples: Floats) -> Floats:
+    """Student's 95% interval for one sample's mean, or Welch's for the sum of several samples' means.
+
+    Each [seed, ...] -> [2, ...]. A sample with one seed gives none, nor does one with an infinite value.
+    """
+    freedom = np.array([np.count_nonzero(~np.isnan(sample), axis=0) - 1 for sample in samples])
+    variances = ratio(np.array([mean(np.square(sample - mean(sample))) for sample in samples]), freedom)
+    centre, reach = sum(map(mean, samples)), np.sqrt(total := variances.sum(axis=0))
+    if (total > 0).any():
+        # Late, and not through scipy.stats, which is slow to import: every run ends by drawing its curves.
+        from scipy.special import stdtrit
+
+        pooled = 1 / ((variances / total) ** 2 / freedom).sum(axis=0)
+        reach = np.where(total == 0, 0, reach * stdtrit(pooled, 0.975))
     return np.stack([centre - reach, centre + reach])
-
-
-@np.errstate(invalid="ignore")
-def t_interval(*samples: Floats) -> Floats:
-    """Welch's 95% interval for the sum of the samples' means, or Student's for one: [seed], ... -> [2]."""
-    samples = tuple(map(_defined, samples))
-    sizes = np.array([len(sample) for sample in samples])
-    if sizes.min() < 2:
-        return np.full(2, np.nan)
-    variances = np.array([sample.var(ddof=1) for sample in samples]) / sizes
-    reach = 0.0
-    if total := variances.sum():
-        reach = float(_t_critical(1 / ((variances / total) ** 2 / (sizes - 1)).sum()) * np.sqrt(total))
-    bounds: Floats = sum(sample.mean() for sample in samples) + np.array([-reach, reach])
-    return bounds
 
 
 def interquartile_mean(values: Floats) -> float:
@@ -59,31 +51,16 @@ def epochs_to_reach(curves: Floats, threshold: float, window: int) -> Floats:
 
     [seed, epoch] -> [seed], with epochs counted from 1.
     """
-    above = curves - threshold
-    # Infinite values are counted apart, since a running sum would never come back from one.
-    both = np.stack(
-        [np.nan_to_num(above, posinf=0, neginf=0), ~np.isnan(above), above == np.inf, above == -np.inf]
-    )
-    running = np.pad(both.cumsum(-1), [(0, 0), (0, 0), (1, 0)])
-    excess, counted, highest, lowest = running[..., window:] - running[..., :-window]
-    ends = np.arange(window, curves.shape[1] + 1)
-    reached = ((excess >= 0) | (highest > 0)) & (counted > 0) & (lowest == 0)
-    first: Floats = np.where(reached, ends, np.inf).min(axis=1, initial=np.inf)
-    return first
+    # The padding keeps a window that is not yet full below the threshold.
+    above = np.pad(curves - threshold, [(0, 0), (window - 1, 0)], constant_values=-np.inf)
+    reached = np.array([mean(sliding_window_view(seed, window), axis=1) >= 0 for seed in above])
+    return np.where(reached.any(axis=1), reached.argmax(axis=1) + 1, np.inf)
 
 
 def binned(curves: Floats, width: int) -> Floats:
     """The means of consecutive epochs, the last of which may have fewer: [seed, epoch] -> [seed, bin]."""
     padded = np.pad(curves, [(0, 0), (0, -curves.shape[1] % width)], constant_values=np.nan)
     return mean(padded.reshape(len(curves), -1, width), axis=2)
-
-
-def _t_critical(freedom: ArrayLike) -> Floats:
-    """The value that |T| exceeds one time in twenty."""
-    # Late, and not through scipy.stats, which is slow to import: every run ends by drawing its curves.
-    from scipy.special import stdtrit
-
-    return np.asarray(stdtrit(np.asarray(freedom, float), 0.975))
 
 
 def _defined(values: Floats) -> Floats:

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from orchestrator.analysis.labels import differing_keys, is_experimental
-from orchestrator.analysis.loading import folder_names, settings_of
+from orchestrator.analysis.labels import by_folder, differing_keys, is_experimental, settings_of
 from orchestrator.analysis.reports import statistics
 from orchestrator.analysis.reports.page import Cell, Page, ReportTable, number, span
 from orchestrator.analysis.reports.series import Series
@@ -22,7 +21,7 @@ _WAY = 0.9
 
 
 def default_threshold(series: Sequence[Series], metric: str) -> float:
-    best = np.fmax.reduce([statistics.mean(one.final(metric)) for one in series])
+    best = np.fmax.reduce([one.final_mean(metric) for one in series])
     return level_between(series, metric, float(best))
 
 
@@ -98,7 +97,7 @@ def _result(one: Series, metric: str, baseline: Series, threshold: float, window
     return {
         "seeds": one.seeds,
         "epochs": one.epochs,
-        "mean": float(statistics.mean(final)),
+        "mean": one.final_mean(metric),
         "low": low,
         "high": high,
         "iqm": statistics.interquartile_mean(final),
@@ -151,7 +150,7 @@ def settings(page: Page, runs: Sequence[Run]) -> None:
             "Status": run.summary.get("status", "starting"),
             "Own settings": describe({key: config[key] for key in keys if key in config}),
         }
-        for name, run, config in zip(folder_names(runs), runs, configs, strict=True)
+        for (name, run), config in zip(by_folder(runs).items(), configs, strict=True)
     ]
     shared = {
         key: value

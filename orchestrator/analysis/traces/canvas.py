@@ -1,4 +1,7 @@
-"""Draws the frames of a GIF: a board, or a circle of agents, beside a table of scores."""
+"""Draws the frames of a GIF: a board, or a circle of agents, beside a table of scores.
+
+It uses Pillow, since matplotlib takes several times as long over each frame.
+"""
 
 import cmath
 import functools
@@ -31,127 +34,84 @@ _FONT = Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf")
 class Token(NamedTuple):
     """A message on its way. Without a text it is a dot."""
 
-    start: Point
-    end: Point
+    sender: str
+    receiver: str
     text: str
     colour: str
     dropped: bool
 
 
-class Layout:
-    """Where things go. It is the same for all frames of an episode."""
-
-    def __init__(self, roles: Sequence[str], size: tuple[int, int] | None) -> None:
-        rows, columns = size or (1, 1)
-        self.roles = roles
-        self.cell = min(max(_SIDE // rows, 28), _LONGEST_SIDE // max(rows, columns), 120 if size else _SIDE)
-        self.field = complex(columns, rows) * self.cell
-        self.radius = min(0.36 * self.cell, 24) if size else min(26, 360 / len(roles))
-        height = max(int(self.field.imag), _ROW * (min(max(len(roles), 6), 16) + 2))
-        self.size = (int(self.field.real) + 2 * _MARGIN + _TABLE, _TOP + height + _BOTTOM)
-        self.corner = complex(_MARGIN, _TOP + (height - self.field.imag) // 2)
-        self.table_rows = height // _ROW - 1
-
-    def centre(self, cell: Sequence[int]) -> Point:
-        return self.corner + complex(cell[1] + 0.5, cell[0] + 0.5) * self.cell
-
-    def places(self, board: Board | None) -> dict[str, Point]:
-        if board is None:
-            middle, turn = self.corner + self.field / 2, 2 * math.pi / len(self.roles)
-            return {
-                role: middle - cmath.rect(0.38 * _SIDE, index * turn) for index, role in enumerate(self.roles)
-            }
-        places, cells = {}, board["agents"]
-        for agent, cell in enumerate(cells):
-            # Agents that share a cell stand round its centre.
-            turn = 2 * math.pi * cells[:agent].count(cell) / cells.count(cell)
-            places[str(agent)] = self.centre(cell) - cmath.rect(
-                0.22 * self.cell * (cells.count(cell) > 1), turn
-            )
-        # Third parties stand below the board.
-        for index, role in enumerate(self.roles[len(cells) :]):
-            places[role] = self.corner + complex(self.field.real / 2 + 90 * index, self.field.imag + 20)
-        return places
-
-
 class Canvas:
-    def __init__(self, layout: Layout, image: Image.Image | None = None) -> None:
-        self._layout = layout
-        width, height = layout.size
-        self._image = image or Image.new("RGB", (width * _OVERSAMPLING, height * _OVERSAMPLING), PAPER)
-        self._pen = ImageDraw.Draw(self._image)
+    """Holds a scene, over which each frame draws its own caption and tokens."""
 
-    def copy(self) -> "Canvas":
-        return Canvas(self._layout, self._image.copy())
-
-    def picture(self) -> Image.Image:
-        return self._image.reduce(_OVERSAMPLING).quantize(palette=_palette(), dither=Image.Dither.NONE)
-
-    def heading(self, title: str) -> None:
+    def __init__(self, title: str, roles: Sequence[str], size: tuple[int, int] | None) -> None:
+        rows, columns = size or (1, 1)
+        cell = min(max(_SIDE // rows, 28), _LONGEST_SIDE // max(rows, columns), 120 if size else _SIDE)
+        height = max(rows * cell, _ROW * (min(max(len(roles), 6), 16) + 2))
+        self._roles, self._cell, self._field = roles, cell, complex(columns, rows) * cell
+        self._radius = min(0.36 * cell, 24) if size else min(26, _SIDE / len(roles))
+        self._corner = complex(_MARGIN, _TOP + (height - rows * cell) // 2)
+        self._agents_listed = height // _ROW - 2
+        whole = (columns * cell + 2 * _MARGIN + _TABLE, _TOP + height + _BOTTOM)
+        self._blank = self._draw_over(Image.new("RGB", [side * _OVERSAMPLING for side in whole], PAPER))
         self._text(complex(_MARGIN, 18), title, 13, FAINT, "lm")
+        if size:
+            for start in (self._corner + 1j * row * cell for row in range(rows + 1)):
+                self._line(start, start + self._field.real, RULE, 1)
+            for start in (self._corner + column * cell for column in range(columns + 1)):
+                self._line(start, start + 1j * self._field.imag, RULE, 1)
 
-    def caption(self, text: str) -> None:
-        self._text(complex(_MARGIN, 42), text, 16, INK, "lm")
-
-    def board(self, board: Board) -> None:
-        layout, (rows, columns) = self._layout, board["size"]
-        for row in range(rows + 1):
-            start = layout.corner + 1j * row * layout.cell
-            self._line(start, start + layout.field.real, RULE, 1)
-        for column in range(columns + 1):
-            start = layout.corner + column * layout.cell
-            self._line(start, start + 1j * layout.field.imag, RULE, 1)
-        for item in board["items"]:
-            colour = APPLE if item["owner"] is None else colour_of(str(item["owner"]))
-            centre = layout.centre(item["cell"])
+    def set_scene(self, board: Board | None, actions: Mapping[str, int]) -> None:
+        self._scene, self._places, radius = self._draw_over(self._blank), self._place(board), self._radius
+        for item in board["items"] if board else ():
+            colour = APPLE if item["owner"] is None else _colour_of(item["owner"])
+            centre = self._centre(item["cell"])
             if item["look"] == "coin":
-                self._disc(centre, 0.65 * layout.radius, GOLD, colour, 4)
-                self._text(centre, str(item["owner"]), round(0.6 * layout.radius), colour)
+                self._disc(centre, 0.65 * radius, GOLD, colour, 4)
+                self._text(centre, str(item["owner"]), round(0.6 * radius), colour)
             else:
-                self._disc(centre, 0.6 * layout.radius, colour)
-
-    def roles(self, places: Mapping[str, Point], frozen: Sequence[int], notes: Mapping[str, str]) -> None:
-        radius = self._layout.radius
-        for role, place in places.items():
+                self._disc(centre, 0.6 * radius, colour)
+        for role, place in self._places.items():
             if not role.isdigit():
                 self._pill(place, role, FAINT)
                 continue
-            idle = int(role) in frozen
-            self._disc(
-                place, radius, PAPER if idle else colour_of(role), colour_of(role) if idle else PAPER, 1
-            )
-            self._text(place, role, max(round(0.95 * radius), 6), colour_of(role) if idle else PAPER)
-            if role in notes:
-                self._text(place + 1j * (radius + 11), notes[role], 12, INK)
+            frozen = board and int(role) in board["frozen"]
+            fill, ink = (PAPER, _colour_of(role)) if frozen else (_colour_of(role), PAPER)
+            self._disc(place, radius, fill, ink, 1)
+            self._text(place, role, max(round(0.95 * radius), 6), ink)
+            if role in actions and not board:
+                self._text(place + 1j * (radius + 11), f"action {actions[role]}", 12, INK)
 
-    def scores(
-        self, names: Mapping[str, str], rewards: Mapping[str, float], returns: Mapping[str, float]
+    def add_scores(
+        self, deviants: Mapping[str, str], rewards: Mapping[str, float], returns: Mapping[str, float]
     ) -> None:
-        left = complex(self._layout.field.real + 2 * _MARGIN, _TOP + _ROW / 2)
-        shown = list(names)[: self._layout.table_rows - 1]
         rows = [("agent", "reward", "return", FAINT)]
-        rows += [
-            (names[a], f"{rewards.get(a, 0):+.3g}" * bool(rewards.get(a)), f"{returns[a]:.4g}", colour_of(a))
-            for a in shown
-        ]
+        for agent in list(returns)[: self._agents_listed]:
+            reward = f"{rewards[agent]:+.3g}" if rewards.get(agent) else ""
+            rows += [
+                (f"{agent} {deviants.get(agent, '')}", reward, f"{returns[agent]:.4g}", _colour_of(agent))
+            ]
         rows += [("all", "", f"{sum(returns.values()):.4g}", INK)]
         for index, (name, reward, total, colour) in enumerate(rows):
-            start = left + 1j * index * _ROW
+            start = complex(self._field.real + 2 * _MARGIN, _TOP + (index + 0.5) * _ROW)
             self._text(start, name, 13, colour, "lm")
             self._text(start + _TABLE - 80, reward, 13, colour, "rm")
             self._text(start + _TABLE - _MARGIN, total, 13, colour, "rm")
 
-    def tokens(self, tokens: Sequence[Token], progress: float) -> None:
-        """Each token that far along its way. One that is dropped stops halfway."""
-        places = []
+    def frame(self, caption: str, tokens: Sequence[Token], progress: float, milliseconds: int) -> Image.Image:
+        """The scene with each token that far along its way. One that is dropped stops halfway."""
+        image, places = self._draw_over(self._scene), []
+        self._text(complex(_MARGIN, 42), caption, 16, INK, "lm")
         for token in tokens:
-            way = token.end - token.start
+            way = self._places[token.receiver] - self._places[token.sender]
+            heading = way / (abs(way) or 1)
             # Each keeps to its right, so that tokens in both directions of a link do not hide each other.
-            aside = 1j * way / (abs(way) or 1) * min(10, self._layout.radius / 2)
-            places.append(token.start + aside + way * (min(progress, 0.5) if token.dropped else progress))
-            if abs(trail := places[-1] - token.start - aside) > self._layout.radius:
-                rim = token.start + aside + trail / abs(trail) * self._layout.radius
-                self._line(rim, places[-1], RULE if token.colour == FAINT else token.colour, 1)
+            start = self._places[token.sender] + 1j * heading * min(10, self._radius / 2)
+            places.append(end := start + way * (min(progress, 0.5) if token.dropped else progress))
+            if abs(end - start) > self._radius:
+                self._line(
+                    start + heading * self._radius, end, RULE if token.colour == FAINT else token.colour, 1
+                )
         for token, place in zip(tokens, places, strict=True):
             if token.dropped and progress >= 0.5:
                 for slant in (6 + 6j, 6 - 6j):
@@ -160,6 +120,32 @@ class Canvas:
                 self._pill(place, token.text, token.colour)
             else:
                 self._disc(place, 3 if token.colour == FAINT else 4, token.colour)
+        picture = image.reduce(_OVERSAMPLING).quantize(palette=_palette(), dither=Image.Dither.NONE)
+        picture.info["duration"] = milliseconds
+        return picture
+
+    def _place(self, board: Board | None) -> dict[str, Point]:
+        if board is None:
+            middle, turn = self._corner + self._field / 2, 2 * math.pi / len(self._roles)
+            return {role: middle - cmath.rect(0.38 * _SIDE, i * turn) for i, role in enumerate(self._roles)}
+        places, cells = {}, board["agents"]
+        for agent, cell in enumerate(cells):
+            # Agents that share a cell stand round its centre.
+            turn = 2 * math.pi * cells[:agent].count(cell) / cells.count(cell)
+            reach = 0.22 * self._cell if cells.count(cell) > 1 else 0
+            places[str(agent)] = self._centre(cell) - cmath.rect(reach, turn)
+        # Third parties stand below the board.
+        for index, role in enumerate(self._roles[len(cells) :]):
+            places[role] = self._corner + complex(self._field.real / 2 + 90 * index, self._field.imag + 20)
+        return places
+
+    def _centre(self, cell: Sequence[int]) -> Point:
+        return self._corner + complex(cell[1] + 0.5, cell[0] + 0.5) * self._cell
+
+    def _draw_over(self, image: Image.Image) -> Image.Image:
+        """Returns a copy, on which all that follows is drawn."""
+        self._pen = ImageDraw.Draw(copy := image.copy())
+        return copy
 
     def _pill(self, centre: Point, text: str, colour: str) -> None:
         half = complex(_font(12).getlength(text) / _OVERSAMPLING / 2 + 6, 9)
@@ -179,7 +165,7 @@ class Canvas:
         self._pen.text((x, y), text, colour, _font(size), anchor)
 
 
-def colour_of(agent: str) -> str:
+def _colour_of(agent: int | str) -> str:
     return COLOURS[int(agent) % len(COLOURS)]
 
 

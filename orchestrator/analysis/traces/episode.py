@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from orchestrator.storage.files import natural_order, parsing
 from orchestrator.storage.results import Run
 from quidpro.errors import BadInput
 from quidpro.exchange.trace import FINISH, OUTCOME
+from quidpro.plan import ENV
 from quidpro.settings.selection import parse_selection, selects
 from quidpro.wire.frames import ACTION, OBSERVATION
 
@@ -30,6 +32,11 @@ class Episode:
     finish: list[Line]
     deviants: dict[str, str]
     background_kinds: tuple[str, ...]
+
+    def roles(self, lines: Iterable[Line]) -> list[str]:
+        """The agents, then the third parties that these lines name."""
+        named = {line[end] for line in lines for end in ("sender", "receiver")}
+        return [*self.agents, *sorted(named - {None, ENV, *self.agents}, key=natural_order)]
 
     def chosen(self, steps: str) -> list[int]:
         """The steps that a selection such as `0-2` takes."""
@@ -64,11 +71,8 @@ def read_episode(
             f"`quidpro eval {run.path} trace.epochs=1`."
         )
     epoch = _choose("epoch", epoch, files)
-    try:
-        with files[epoch].open("rb") as file:
-            lines = [json.loads(line) for line in file]
-    except ValueError as error:
-        raise BadInput(f"{files[epoch]} is damaged ({error})") from None
+    with parsing(files[epoch]), files[epoch].open("rb") as file:
+        lines = [json.loads(line) for line in file]
     seed = _choose("seed", seed, {line["seed"] for line in lines})
     episode = _choose("episode", episode, {line["episode"] for line in lines} - {None})
     steps: defaultdict[int, list[Line]] = defaultdict(list)

@@ -1,9 +1,8 @@
 """A sequence diagram in text: a lifeline for each role, and a row for each message."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from orchestrator.analysis.traces.episode import Episode, Line, brief
-from orchestrator.storage.files import natural_order
 from quidpro.exchange.faults import DELIVERED
 from quidpro.exchange.trace import BOARD, OUTCOME
 from quidpro.plan import ENV
@@ -18,8 +17,7 @@ def sequence_diagram(episode: Episode, steps: str, with_env: bool) -> str:
     chosen = episode.chosen(steps)
     finish = episode.finish if max(episode.steps) in chosen else []
     lines = [line for step in chosen for line in episode.steps[step]] + finish
-    others = {line[end] for line in lines for end in ("sender", "receiver")} - {None, ENV, *episode.agents}
-    lanes = _Lanes([*[ENV] * with_env, *episode.agents, *sorted(others, key=natural_order)])
+    lanes = _Lanes([ENV] * with_env + episode.roles(lines))
     rows = [episode.title, *(f"agent {agent} is {name}" for agent, name in episode.deviants.items()), ""]
     for step in chosen:
         rows += [lanes.heading(f"step {step}"), *_step_rows(episode, step, lanes), ""]
@@ -37,12 +35,8 @@ def _step_rows(episode: Episode, step: int, lanes: "_Lanes") -> Iterator[str]:
             yield lanes.arrow(line)
         elif line["phase"] == OUTCOME and not summarised:
             summarised = True
-            yield lanes.labels(
-                {agent: str(action) for agent, action in episode.actions(step).items()}, "action"
-            )
-            yield lanes.labels(
-                {agent: f"{reward:.3g}" for agent, reward in episode.rewards(step).items()}, "reward"
-            )
+            yield lanes.labels(episode.actions(step), "action")
+            yield lanes.labels(episode.rewards(step), "reward", ".3g")
 
 
 class _Lanes:
@@ -54,8 +48,8 @@ class _Lanes:
     def heading(self, text: str) -> str:
         return self.labels({role: role for role in self.roles}, f"== {text} ==")
 
-    def labels(self, by_role: dict[str, str], remark: str) -> str:
-        *first, last = (by_role.get(role, "|") for role in self.roles)
+    def labels(self, by_role: Mapping[str, object], remark: str, spec: str = "") -> str:
+        *first, last = (format(by_role[role], spec) if role in by_role else "|" for role in self.roles)
         return "".join(f"{label} ".ljust(self._gap) for label in first) + last.ljust(self._margin) + remark
 
     def arrow(self, line: Line) -> str:
@@ -66,11 +60,7 @@ class _Lanes:
         row[start], row[end] = "o", "|"
         row[end - 1 if start < end else end + 1] = "x" if not arrived else ">" if start < end else "<"
         # A frame to or from the server names its own parts.
-        said = (
-            brief(line["value"])
-            if ENV in (line["sender"], line["receiver"])
-            else f"{line['kind']} {brief(line['value'])}"
-        )
+        kind = "" if ENV in (line["sender"], line["receiver"]) else f"{line['kind']} "
         remarks = [f"{line['delay_ms']:g} ms"] if "delay_ms" in line else []
         remarks += [] if arrived else [line["fate"]]
-        return f"{''.join(row)}{said}" + f" ({', '.join(remarks)})" * bool(remarks)
+        return f"{''.join(row)}{kind}{brief(line['value'])}" + f" ({', '.join(remarks)})" * bool(remarks)

@@ -145,12 +145,9 @@ class PluginChecks:
         dry_run(self._plan_with({"network.loss": 0.5}))
 
     def _matches_over_grpc(self) -> None:
+        plan = self._plan_with({"transport": "grpc", "timeout_s": 60})
         with tempfile.TemporaryDirectory() as folder:
-            metrics = Run(
-                run_blocking(
-                    Runner(self._plan_with({"transport": "grpc", "timeout_s": 60}), Path(folder)).run()
-                )
-            ).metrics
+            metrics = Run(run_blocking(Runner(plan, Path(folder)).run())).metrics
         expected, found = {}, {}
         for (epoch, name), values in self._reference.items():
             if name in metrics:

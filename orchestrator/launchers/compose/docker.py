@@ -55,9 +55,8 @@ def own_user() -> str:
 
 def gateway() -> str:
     """The address at which containers reach the engine's host."""
-    for network in json.loads(
-        ask("network", "inspect", "bridge", "--format", "{{json .IPAM.Config}}") or "[]"
-    ):
+    networks = ask("network", "inspect", "bridge", "--format", "{{json .IPAM.Config}}")
+    for network in json.loads(networks or "[]"):
         return str(network.get("Gateway") or ipaddress.ip_network(network["Subnet"])[1])
     raise BadInput("Docker has no default bridge. Set control.host to an address that containers can reach.")
 
@@ -109,16 +108,9 @@ async def _build(sources: dict[str, Path], arguments: list[str], log: Path) -> N
         for name, file in sources.items():
             Path(context, name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file, Path(context, name))
-        command = [
-            "docker",
-            "build",
-            "--force-rm",
-            f"--file={context}/deploy/Dockerfile",
-            *arguments,
-            context,
-        ]
+        command = ["docker", "build", "--force-rm", f"--file={context}/deploy/Dockerfile", *arguments]
         build = await asyncio.create_subprocess_exec(
-            *command, stdout=output, stderr=output, start_new_session=True
+            *command, context, stdout=output, stderr=output, start_new_session=True
         )
         try:
             if await build.wait():

@@ -41,14 +41,12 @@ def main() -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 4096)), hard))
     _preload()
     children: dict[int, BaseProcess] = {}
-    pending = b""
+    requests, pending = sys.stdin.fileno(), b""
     try:
         _send_event(ready=True)
         while True:
-            if sys.stdin.fileno() in wait(
-                [sys.stdin.fileno(), *(child.sentinel for child in children.values())]
-            ):
-                if not (chunk := os.read(sys.stdin.fileno(), 2**16)):
+            if requests in wait([requests, *(child.sentinel for child in children.values())]):
+                if not (chunk := os.read(requests, 2**16)):
                     return
                 *lines, pending = (pending + chunk).split(b"\n")
                 for line in lines:

@@ -41,17 +41,13 @@ class LocalLauncher(Launcher):
 
     async def close(self, grace_s: float) -> None:
         with self._stack:
-            try:
-                if exits := [
-                    exited for child, exited in self._children.values() if child.server_ready.done()
-                ]:
-                    await asyncio.wait(exits, timeout=grace_s)
-                    for child, _ in self._children.values():
-                        child.kill()
-                    await asyncio.wait(exits, timeout=_KILL_WAIT_S)
-            finally:
-                for worker in list(self._children):
-                    self._kill(worker)
+            for worker in self._children:
+                self._stack.callback(self._kill, worker)
+            if exits := [exited for child, exited in self._children.values() if child.server_ready.done()]:
+                await asyncio.wait(exits, timeout=grace_s)
+                for child, _ in self._children.values():
+                    child.kill()
+                await asyncio.wait(exits, timeout=_KILL_WAIT_S)
 
     def _kill(self, worker: str) -> None:
         """Kills a worker's process, if it has one, without reporting its exit."""

@@ -7,7 +7,10 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
+import ray
+
 from orchestrator.launchers.user_code import unpack
+from orchestrator.worker.control_client import run_worker
 from orchestrator.worker.remote_worker import preload
 from quidpro.wire.credentials import Credentials
 
@@ -17,14 +20,10 @@ class WorkerActor:
         preload(worker)
 
     def node(self) -> str:
-        import ray
-
         return f"{ray.get_runtime_context().get_node_id()} at {ray.util.get_node_ip_address()}"
 
     def run(self, credentials: Credentials, code: Mapping[str, bytes]) -> tuple[int, str]:
         """Returns the worker's exit code and output."""
-        from orchestrator.worker.control_client import run_worker
-
         output = io.StringIO()
         with (
             tempfile.TemporaryDirectory(prefix="quidpro-") as folder,

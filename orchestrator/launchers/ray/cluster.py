@@ -1,13 +1,14 @@
 """The connection to a Ray cluster, which all runs of this process share."""
 
 import contextlib
-import importlib.util
 import logging
 import os
 import signal
 import socket
 import threading
 from collections.abc import Iterator
+
+import ray
 
 from quidpro.addresses import split_address
 from quidpro.errors import BadInput
@@ -19,15 +20,6 @@ _connecting = threading.Lock()
 
 def connect(settings: RaySettings) -> None:
     """Never starts a cluster. A connection that the user's own code has made is used as it is."""
-    if not importlib.util.find_spec("ray"):
-        raise BadInput(
-            "launcher=ray needs quidpro's extra `ray`, here and on every node: "
-            "run `pip install -e '.[ray]'` in a clone"
-        )
-    # Or Ray would answer SIGTERM with a stack trace, as if the process had crashed.
-    os.environ.setdefault("RAY_DISABLE_FAILURE_SIGNAL_HANDLER", "1")
-    import ray
-
     with _connecting, _keeping_sigterm_handler():
         if ray.is_initialized():
             return
@@ -64,8 +56,6 @@ def _keeping_sigterm_handler() -> Iterator[None]:
 def count_runs(settings: RaySettings, workers: int) -> int:
     """How many runs the cluster holds at once."""
     connect(settings)
-    import ray
-
     cpus = [node["Resources"].get("CPU", 0) for node in ray.nodes() if node["Alive"]]
     # A worker cannot straddle nodes. The rounding keeps 1 / 0.1 from being 9.
     runs = sum(int(round(count / settings.cpus, 6)) for count in cpus) // workers

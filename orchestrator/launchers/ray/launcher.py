@@ -4,6 +4,9 @@ import asyncio
 from collections.abc import Sequence
 from typing import Any
 
+import ray
+from ray.exceptions import RayActorError, RayError
+
 from orchestrator.launchers import user_code
 from orchestrator.launchers.base import Launcher, choose_endpoint
 from orchestrator.launchers.ray import cluster
@@ -17,13 +20,9 @@ _QUIET_WAIT_S = 20
 
 
 class RayLauncher(Launcher):
-    """Ray is imported late, so that `capacity` can say when it is missing."""
-
     def __init__(self, plan: Plan, workers: int) -> None:
         super().__init__(plan, workers)
         self.capacity(plan, workers)
-        import ray
-
         self.endpoint = choose_endpoint(plan, plan.run.control.host or ray.util.get_node_ip_address())
         self._settings, self._code = plan.run.ray, user_code.pack(plan)
         self._actors: dict[str, Any] = {}
@@ -34,19 +33,12 @@ class RayLauncher(Launcher):
         return cluster.count_runs(plan.run.ray, workers)
 
     async def start(self, workers: Sequence[Credentials]) -> None:
-        import ray
-
+        actor = ray.remote(WorkerActor).options(
+            num_cpus=self._settings.cpus, scheduling_strategy="SPREAD", runtime_env={"env_vars": ENVIRONMENT}
+        )
         for credentials in workers:
             self._end(credentials.worker)
-            self._actors[credentials.worker] = (
-                ray.remote(WorkerActor)
-                .options(
-                    num_cpus=self._settings.cpus,
-                    scheduling_strategy="SPREAD",
-                    runtime_env={"env_vars": ENVIRONMENT},
-                )
-                .remote(credentials.worker)
-            )
+            self._actors[credentials.worker] = actor.remote(credentials.worker)
         placed = asyncio.gather(*(self._place(credentials) for credentials in workers))
         notice = asyncio.get_running_loop().call_later(
             _QUIET_WAIT_S, self.context.notify, "Waiting for Ray to place the roles."
@@ -54,9 +46,7 @@ class RayLauncher(Launcher):
         try:
             await asyncio.wait_for(placed, self._settings.wait_s)
         except TimeoutError:
-            waiting = ", ".join(
-                credentials.worker for credentials in workers if credentials.worker not in self._running
-            )
+            waiting = ", ".join(worker for worker in self._actors if worker not in self._running)
             raise RunFailed(
                 f"Ray found no room for role {waiting} in {self._settings.wait_s:g} s. "
                 "Add nodes, lower ray.cpus or raise ray.wait_s, then `quidpro resume` the run."
@@ -73,8 +63,6 @@ class RayLauncher(Launcher):
                 self._end(worker)
 
     async def _place(self, credentials: Credentials) -> None:
-        from ray.exceptions import RayActorError
-
         actor = self._actors[credentials.worker]
         try:
             self._write(credentials.worker, f"on Ray node {await actor.node.remote()}\n")
@@ -90,8 +78,6 @@ class RayLauncher(Launcher):
             self._running[credentials.worker] = asyncio.create_task(self._run(credentials))
 
     async def _run(self, credentials: Credentials) -> None:
-        from ray.exceptions import RayError
-
         try:
             code, output = await self._actors[credentials.worker].run.remote(credentials, self._code)
         except RayError as error:
@@ -100,8 +86,6 @@ class RayLauncher(Launcher):
         self.context.on_exit(credentials.worker, code)
 
     def _end(self, worker: str) -> None:
-        import ray
-
         if task := self._running.pop(worker, None):
             task.cancel()
         if actor := self._actors.pop(worker, None):

@@ -11,7 +11,7 @@ from prometheus_client.registry import Collector
 
 from orchestrator.runtime.watchers import Watcher
 from orchestrator.runtime.watchers.metrics_page import MetricsPage
-from orchestrator.storage.epoch import Epoch
+from orchestrator.storage.epoch import Epoch, seed_means
 from orchestrator.storage.totals import Totals
 from quidpro.arrays import Figures, Ints
 from quidpro.exchange.meter import Counts
@@ -71,9 +71,8 @@ class Exporter(Watcher, Collector):
             "A column of metrics.csv in the last epoch, as its mean over seeds.",
             labels=["name"],
         )
-        for name, values in self._figures.items():
-            if len(defined := values[~np.isnan(values)]):
-                figures.add_metric([name], defined.mean())
+        for name, mean in seed_means(self._figures).items():
+            figures.add_metric([name], mean)
         yield figures
 
     def _counters(self) -> Iterator[Metric]:
