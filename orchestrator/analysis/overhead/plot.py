@@ -23,8 +23,8 @@ def draw_growth(peers: pd.DataFrame, title: str, *paths: Path) -> None:
     names, topologies = list(dict.fromkeys(peers["name"])), list(dict.fromkeys(peers["topology"]))
     panels = [column for column in _PANELS if (peers[column] > 0).any()] or list(_PANELS)[:1]
     sizes, lines = sorted(set(peers["agents"])), {}
-    with drawing(*paths, columns=max(2, 0.6 * len(panels)), rows=0.75 * len(topologies) + 0.3) as figure:
-        grid = figure.subplots(len(topologies), len(panels), sharex=True, sharey="col", squeeze=False)
+    with drawing(*paths, columns=max(2, 0.6 * len(panels)), rows=0.75 * len(topologies) + 0.3) as plot:
+        grid = plot.subplots(len(topologies), len(panels), sharex=True, sharey="col", squeeze=False)
         for (topology, name, transport), curve in peers.groupby(["topology", "name", "transport"]):
             dashes, marker, size = _TRANSPORTS[str(transport)]
             style = line_style(names.index(name)) | {
@@ -50,5 +50,5 @@ def draw_growth(peers: pd.DataFrame, title: str, *paths: Path) -> None:
             bottom.set_xticks(sizes, map(str, sizes))
             bottom.xaxis.set_minor_locator(NullLocator())
             bottom.set_xlabel("agents")
-        figure.suptitle(title)
-        figure.legend(lines.values(), lines, loc="outside lower center", ncols=min(len(lines), 6))
+        plot.suptitle(title)
+        plot.legend(lines.values(), lines, loc="outside lower center", ncols=min(len(lines), 6))

@@ -12,7 +12,7 @@ def draw_curves(run: Run) -> None:
     assert series
     names = [name for name in (*main_figures([run]), "messages") if series.has(name)]
     title = f"{config['protocol']} on {config['game']}, {config['agents']} agents, {config['seeds']} seed(s)"
-    with drawing(run.path / "curves.png", columns=len(names)) as figure:
-        figure.suptitle(title)
+    with drawing(run.path / "curves.png", columns=len(names)) as plot:
+        plot.suptitle(title)
         for place, name in enumerate(names, 1):
-            draw_panel(figure.add_subplot(1, len(names), place), name, [series], {"": 0})
+            draw_panel(plot.add_subplot(1, len(names), place), name, [series], {"": 0})

@@ -27,11 +27,11 @@ def draw_policy(run: Run, *paths: Path) -> None:
         for label, agent in styles.items()
     ]
     columns = math.ceil(len(names) / 2)
-    with drawing(*paths, columns=max(0.8 * columns, 1), rows=1.7) as figure:
-        figure.suptitle(f"Policies on {config['game']}, {config['seeds']} seed(s)")
+    with drawing(*paths, columns=max(0.8 * columns, 1), rows=1.7) as plot:
+        plot.suptitle(f"Policies on {config['game']}, {config['seeds']} seed(s)")
         for place, name in enumerate(names, 1):
-            axes = figure.add_subplot(math.ceil(len(names) / columns), columns, place)
+            axes = plot.add_subplot(math.ceil(len(names) / columns), columns, place)
             draw_panel(axes, name, by_agent, styles)
             axes.set(title=titles[name], ylabel="probability", ylim=(-0.03, 1.03))
         lines = [Line2D([], [], label=label, **line_style(agent)) for label, agent in styles.items()]
-        figure.legend(handles=lines, loc="outside lower center", ncols=2 * columns)
+        plot.legend(handles=lines, loc="outside lower center", ncols=2 * columns)
