@@ -9,6 +9,7 @@ import pytest
 
 from orchestrator.cli.app import main
 from orchestrator.experiments.checking.checks import PluginChecks, plugin_kind
+from tests.support.manual import DOCS, code_blocks
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -70,11 +71,9 @@ def test_the_examples_pass_from_their_own_folder(fork_server, monkeypatch, capsy
     assert capsys.readouterr().out.endswith(f"{name} passed.\n")
 
 
-@pytest.mark.parametrize("name", ["Sharing", "Bandit", "Volunteer"])
+@pytest.mark.parametrize("name", ["Fees", "Bandit", "Volunteer"])
 def test_the_classes_in_the_manual_pass_their_checks(tmp_path, monkeypatch, name):
-    blocks = re.findall(
-        r"```python\n(.*?)```", (EXAMPLES.parent / "docs/extending.md").read_text("utf-8"), re.S
-    )
+    blocks = [code for page in DOCS.glob("how-to/add-*.md") for _, code in code_blocks(page)]
     (tmp_path / f"manual_{name}.py").write_text(next(block for block in blocks if f"class {name}" in block))
     monkeypatch.syspath_prepend(tmp_path)
     # The first three checks start no process.
