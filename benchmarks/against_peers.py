@@ -1,6 +1,6 @@
 """quidpro's speed as ratios to its baselines. Measure those on the same machine, and pass them in.
 
-docs/performance.md says what each baseline is. A row whose baseline is not given shows no ratio.
+docs/results/speed.md says what each baseline is. A row whose baseline is not given shows no ratio.
 """
 
 import argparse

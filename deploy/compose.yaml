@@ -3,7 +3,7 @@
 #   QUIDPRO_AGENTS=4 QUIDPRO_COMMAND="run game=coin protocol=mate" docker compose up
 #   docker compose --profile grafana up
 #   docker compose --env-file mosquitto/mqtt.env up
-# Results appear in ../runs. docs/deploy.md has the rest.
+# Results appear in ../runs. docs/how-to/deploy.md has the rest.
 name: quidpro
 
 x-quidpro: &quidpro

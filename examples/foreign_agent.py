@@ -6,7 +6,7 @@
     python examples/foreign_agent.py runs/guest/credentials/1.json
 
 It acts at random. Under MATE it offers a token whenever it is rewarded, and accepts every offer.
-docs/protocol.md describes each message.
+docs/reference/wire-protocol.md describes each message.
 """
 
 import asyncio

@@ -39,7 +39,7 @@ def choose_torch(python, system, machine, release):
     if machine != "arm64":
         raise Unsupported(
             "torch has no wheels for Intel Macs after 2.2, and quidpro needs 2.6. Use `docker compose up` "
-            "(docs/deploy.md). On Apple silicon, name a Python for arm64 with `make demo PYTHON=...`."
+            "(docs/how-to/deploy.md). On Apple silicon, name a Python for arm64 with `make demo PYTHON=...`."
         )
     if release >= (14, 0):
         return f"torch=={nearest}"

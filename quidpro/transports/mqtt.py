@@ -21,7 +21,7 @@ class _Source(NamedTuple):
     """Who publishes on a topic, and where this role stands among its receivers."""
 
     sender: str
-    index: int = 0
+    place: int = 0
     receivers: int = 1
 
 
@@ -99,7 +99,7 @@ class MqttTransport(Transport):
 
     def _on_publish(self, topic: str, publish: bytes) -> None:
         if (source := self._sources.get(topic)) and (link := self._links.get(source.sender)):
-            for frame in link.open(publish, source.index, source.receivers):
+            for frame in link.open(publish, source.place, source.receivers):
                 self.mailbox.put(source.sender, frame)
 
     def _on_loss(self, reason: Exception) -> None:

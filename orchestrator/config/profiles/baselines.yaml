@@ -1,4 +1,4 @@
-# The baselines of voluntary commitment. docs/baselines.md says how the tuned settings were chosen.
+# The baselines of voluntary commitment. docs/results/commitments.md says how the tuned settings were chosen.
 
 # The poster gives no settings for PPO, so on its games PPO gets DCL's networks and learning rates.
 - when: {learner: ppo, game: &games [pd, grid, conflict, public-goods]}
