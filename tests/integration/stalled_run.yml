@@ -1,4 +1,4 @@
-rule_files: [../deploy/prometheus/rules.yml]
+rule_files: [../../deploy/prometheus/rules.yml]
 evaluation_interval: 30s
 tests:
   - interval: 30s
