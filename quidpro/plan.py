@@ -1,5 +1,6 @@
 """What every role is told about a run."""
 
+import math
 import operator
 from typing import Literal, Self
 
@@ -19,14 +20,25 @@ class GameSpec(Settings):
     steps: PositiveInt
     gamma: Probability
     observation_sizes: tuple[PositiveInt, ...]
+    # How the features are laid out, where they are not just a list. Planes are [plane, row, column].
+    observation_shapes: tuple[tuple[PositiveInt, ...], ...] | None = None
     observation_type: Literal["uint8", "float32"] = "uint8"
     action_counts: tuple[PositiveInt, ...]
+    # Whether an action is that many numbers from −1 to 1, and not a choice among that many.
+    continuous: bool = False
     # Whether an agent's reach changes as the game goes on. Otherwise everyone is a neighbour.
     local_neighbours: bool = False
     # Whether all agents are given the same observation.
     public: bool = False
     # The action that gains at the others' cost, if there is one: a protocol may fine it, or deviants play it.
     defections: tuple[NonNegativeInt, ...] | None = None
+
+    @model_validator(mode="after")
+    def _check_shapes(self) -> Self:
+        shapes = self.observation_shapes
+        if shapes is not None and tuple(map(math.prod, shapes)) != self.observation_sizes:
+            raise ValueError("observation_shapes must hold as many features as observation_sizes")
+        return self
 
     @model_validator(mode="after")
     def _check_defections(self) -> Self:
