@@ -6,8 +6,9 @@ from agent_node.learners import find_learner, find_learner_settings
 from agent_node.protocols import find_protocol
 from agent_node.protocols.base import Window
 from agent_node.protocols.commitment import CommitmentProtocol
-from agent_node.rollout import Rollout, with_history
+from agent_node.rollout import Rollout
 from agent_node.seat import Seat, Spaces
+from agent_node.spaces import learner_spaces
 from quidpro.arrays import Bools, Figures, State, nest, total_per_seed, unnest
 from quidpro.exchange.mesh import Mesh
 from quidpro.exchange.peers import Peers
@@ -28,8 +29,9 @@ class Agent(Role):
         self.protocol = protocol(protocol.Settings(**member.protocol.options), seat, self.peers)
         own = Spaces(plan.game.observation_sizes[seat.agent], plan.game.action_counts[seat.agent])
         extended = self.protocol.extend(own)
-        self._spaces = with_history(extended, plan.run.history)
-        same_input = extended.observation_size == own.observation_size
+        self._spaces = learner_spaces(plan.game, seat.agent, extended, plan.run.history)
+        # A history of continuous actions does not fit in bytes.
+        same_input = extended.observation_size == own.observation_size and not plan.game.continuous
         self._input_type = plan.game.observation_type if same_input else "float32"
 
         settings = find_learner_settings(member.learner.name)(**member.learner.options)
@@ -122,7 +124,10 @@ class Agent(Role):
         reach = None if self._reach is None else self._reach[:, step]
         self.peers.set_slots(step, rollout.active[step], reach, rollout.playing_at(step))
         actions = await self.protocol.act(rollout, step)
-        arrays = {"action": actions.astype(np.int32, casting="same_kind")}
+        if self._spaces.continuous:
+            arrays = {"action": actions.clip(-1, 1).astype(np.float32)}
+        else:
+            arrays = {"action": actions.astype(np.int32, casting="same_kind")}
         if self.plan.deal_steps and step % self.plan.deal_steps == 0:
             assert isinstance(self.protocol, CommitmentProtocol)
             arrays["deal"] = self.protocol.deal(step).astype(np.int32, casting="same_kind")

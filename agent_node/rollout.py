@@ -3,7 +3,7 @@
 import numpy as np
 
 from agent_node.seat import Seat, Spaces
-from quidpro.arrays import Array, Bools, Floats, Ints
+from quidpro.arrays import Array, Bools, Floats
 
 
 class Rollout:
@@ -19,7 +19,12 @@ class Rollout:
         # The learner's input before each step, and once more after the last.
         self.observations: Array = np.zeros((steps + 1, *batch, spaces.observation_size), observation_type)
         # The learner's choices, which a protocol may turn into other actions of the game.
-        self.actions: Ints = np.zeros((steps, *batch), np.int32)
+        # Continuous ones have a last axis, and are not yet clipped to between −1 and 1.
+        self.actions: Array = (
+            np.zeros((steps, *batch, spaces.action_count), np.float32)
+            if spaces.continuous
+            else np.zeros((steps, *batch), np.int32)
+        )
         # [step, seed, episode, action]: what could be chosen, once anything has been forbidden.
         self.allowed: Bools | None = None
         self.rewards: Floats = np.zeros((steps, *batch), np.float32)
@@ -37,7 +42,7 @@ class Rollout:
     def allow(self, step: int, action: int | slice, where: Bools) -> None:
         """Forbids an action wherever [seed, episode] is false, or several by [seed, episode, action]."""
         if self.allowed is None:
-            self.allowed = np.ones((*self.actions.shape, self._action_count), bool)
+            self.allowed = np.ones((*self.active.shape, self._action_count), bool)
         self.allowed[step, ..., action] &= where
 
     def played(self) -> Bools | None:
@@ -54,13 +59,10 @@ class Rollout:
         inputs[..., :size] = observation
         if step and size < inputs.shape[-1]:
             older = size + self._action_count
-            inputs[..., size:older] = self.actions[step - 1, ..., None] == np.arange(self._action_count)
+            if (taken := self.actions[step - 1]).ndim == inputs.ndim:
+                inputs[..., size:older] = taken.clip(-1, 1)
+            else:
+                inputs[..., size:older] = taken[..., None] == np.arange(self._action_count)
             if self.playing is not None:
                 inputs[~self.active[step - 1], size:older] = 0
             inputs[..., older:] = self.observations[step - 1, ..., :-older]
-
-
-def with_history(spaces: Spaces, history: int) -> Spaces:
-    """The spaces of a learner that sees its last `history` observations, as `Rollout.see` lays them out."""
-    earlier = (history - 1) * (spaces.action_count + spaces.observation_size)
-    return Spaces(spaces.observation_size + earlier, spaces.action_count)

@@ -1,7 +1,8 @@
 """An agent's place in a run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from quidpro.arrays import Ints
 from quidpro.dice import Dice
 from quidpro.plan import Plan
 
@@ -12,6 +13,15 @@ class Spaces:
 
     observation_size: int
     action_count: int
+    # The agent fills in the rest, so a protocol's `extend` need not.
+    # [plane, row, column]: the number of the feature at each place, if the game has planes.
+    planes: Ints | None = field(default=None, compare=False, repr=False)
+    # Whether an action is `action_count` numbers, and not a choice among so many.
+    continuous: bool = False
+
+    @property
+    def observation_shape(self) -> tuple[int, ...]:
+        return (self.observation_size,) if self.planes is None else self.planes.shape
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,9 @@ class Dice:
     def integers(self, below: int, *shape: int) -> Ints:
         return self.draw(lambda generator: generator.integers(below, size=shape))
 
+    def normal(self, *shape: int) -> Floats:
+        return self.draw(lambda generator: generator.standard_normal(shape, np.float32))
+
     def gumbel(self, *shape: int) -> Floats:
         """Noise whose sum with logits has its maximum at a sample of their softmax."""
         noise: Floats = -np.log(-np.log(np.maximum(self.uniform(*shape), 1e-20)))

@@ -22,6 +22,8 @@ class GameSpec(Settings):
     observation_sizes: tuple[PositiveInt, ...]
     # How the features are laid out, where they are not just a list. Planes are [plane, row, column].
     observation_shapes: tuple[tuple[PositiveInt, ...], ...] | None = None
+    # Whether they are [row, column, plane] instead.
+    channels_last: bool = False
     observation_type: Literal["uint8", "float32"] = "uint8"
     action_counts: tuple[PositiveInt, ...]
     # Whether an action is that many numbers from −1 to 1, and not a choice among that many.

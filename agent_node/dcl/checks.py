@@ -37,6 +37,11 @@ def check_learners(plan: Plan) -> None:
         suits = issubclass(find_learner(name), Negotiator)
     if not suits:
         raise BadInput(f"learner={name} cannot propose or commit; protocol=dcl takes learner=dcl or random")
+    if run.learner.options.get("network", "mlp") != "mlp" and len({*(plan.game.observation_shapes or ())}) > 1:
+        raise BadInput(
+            f"learner.network: under protocol=dcl agents run each other's networks, but those of "
+            f"game={run.game.name} differ in the shape of their observations"
+        )
     for agent, member in run.population.items():
         if member.learner.name != name:
             raise BadInput(
@@ -44,7 +49,7 @@ def check_learners(plan: Plan) -> None:
                 f"deviants.{agent}=random makes one of them random"
             )
         # Only centralized agents send each other their weights.
-        for key in () if run.protocol.options["decentralized"] else ("hidden", "layers"):
+        for key in () if run.protocol.options["decentralized"] else ("network", "hidden", "layers"):
             if member.learner.options.get(key) != run.learner.options.get(key):
                 raise BadInput(
                     f"population.{agent}.learner.{key} shapes the messages, so it must be the same for all"

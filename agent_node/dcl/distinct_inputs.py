@@ -5,9 +5,9 @@ import functools
 import numpy as np
 
 from agent_node.dcl.action_plans import ActionPlans
-from agent_node.learners.batch import Batch
-from agent_node.learners.networks import ForwardPass, Mlp
 from agent_node.learners.softmax import FORBIDDEN
+from agent_node.networks.batch import Batch
+from agent_node.networks.stack import Stack
 from quidpro.arrays import Array, Bools, Floats, Ints
 from quidpro.dice import Dice
 
@@ -83,10 +83,10 @@ class DistinctInputs:
 class NetworkOutput:
     """One network's outputs for some inputs, and the backward pass from them."""
 
-    def __init__(self, network: Mlp, inputs: DistinctInputs, view: Array, allowed: Bools | None) -> None:
+    def __init__(self, network: Stack, inputs: DistinctInputs, view: Array, allowed: Bools | None) -> None:
         """`allowed` is a mask for a policy's logits, [seed, row, choice]."""
         self.inputs, self._view_size = inputs, view.shape[-1]
-        self._pass = ForwardPass(network, inputs.batch(view))
+        self._pass = network.forward_pass(inputs.batch(view))
         outputs = self._pass.outputs
         if allowed is not None:
             outputs = np.where(inputs.select(allowed)[..., : outputs.shape[-1]], outputs, FORBIDDEN)

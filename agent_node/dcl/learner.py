@@ -9,9 +9,10 @@ from agent_node.dcl.gradients import entropy_term
 from agent_node.dcl.models import AgentModel, Network
 from agent_node.dcl.negotiator import NegotiationBuffer, Negotiator
 from agent_node.dcl.settings import DclSettings
-from agent_node.learners.gradients import mean_of, shares_of
+from agent_node.learners.averages import mean_of, shares_of
 from agent_node.learners.returns import linear_decay
 from agent_node.learners.softmax import log_softmax, softmax
+from agent_node.networks.batch import Batch
 from agent_node.rollout import Rollout
 from agent_node.seat import Seat, Spaces
 from quidpro.arrays import Array, Bools, Figures, Floats, Ints, State, nest, unnest
@@ -22,16 +23,20 @@ class DclLearner(Negotiator):
 
     def __init__(self, settings: DclSettings, seat: Seat, spaces: Spaces) -> None:
         super().__init__(settings, seat, spaces)
-        me, plans, size = seat.agent, self.plans, spaces.observation_size
+        me, plans = seat.agent, self.plans
         self._choices = (int(plans.plan_counts[me]), int(plans.proposal_counts[me]), 2)
-        self.action = Network("action", size, self._choices[0], settings, seat)
-        self.proposal = Network("proposal", size, self._choices[1], settings, seat)
+        self.action = Network("action", spaces, 0, self._choices[0], settings, seat)
+        self.proposal = Network("proposal", spaces, 0, self._choices[1], settings, seat)
         self.models = [
-            AgentModel(agent, size + plans.feature_size, settings, seat) for agent in range(plans.agents)
+            AgentModel(agent, spaces, plans.feature_size, settings, seat) for agent in range(plans.agents)
         ]
         self.own = self.models[me]
+        of_models = (network for model in self.models for network in (model.critic, model.commitment))
+        self._networks = [self.action, self.proposal, *of_models]
 
     def begin(self, rollout: Rollout) -> None:
+        for network in self._networks:
+            network.stack.begin(rollout.epoch)
         self._dice = self.seat.dice("decisions", rollout.epoch)
         decisions, _, episodes = rollout.active[:: self.plans.steps].shape
         # Each is [seed, decision, episode, choice].
@@ -58,8 +63,10 @@ class DclLearner(Negotiator):
         states, features = observations[:, None], self.plans.features(terms)
         offers = np.empty((len(states), len(features), states.shape[-1] + features.shape[-1]), np.float32)
         offers[..., : states.shape[-1]], offers[..., states.shape[-1] :] = states, features
-        pi, phi = (softmax(policy.mlp.infer(states)[:, 0].T) for policy in (self.action, self.proposal))
-        return pi, phi, softmax(self.own.commitment.mlp.infer(offers).T)[1]
+        pi, phi = (
+            softmax(policy.stack.infer(Batch(states))[:, 0].T) for policy in (self.action, self.proposal)
+        )
+        return pi, phi, softmax(self.own.commitment.stack.infer(Batch(offers)).T)[1]
 
     def update(self, rollout: Rollout) -> Figures:
         buffer, self.buffer, settings = self.buffer, None, self.settings
@@ -115,7 +122,7 @@ class DclLearner(Negotiator):
         )
 
     def _scores(self, policy: Network, inputs: Array, noise: Floats, step: int) -> Floats:
-        return policy.mlp.infer(inputs) + noise[:, step // self.plans.steps]
+        return policy.stack.infer(Batch(inputs)) + noise[:, step // self.plans.steps]
 
     def _update_peer_models(self, batch: Decisions, buffer: NegotiationBuffer) -> None:
         """Takes the weights that arrived, and fits stand-ins where none ever have."""

@@ -1,12 +1,12 @@
 """The settings of the DCL learner. The defaults are the published ones."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
 
-from agent_node.learners.base import LearnerSettings
 from agent_node.seat import Spaces
 from quidpro.plan import Plan
+from agent_node.networks.settings import NetworkSettings
 from quidpro.settings.base import ForUpdate, Needs
 
 _SAMPLED = Needs("estimator", other_than="exact")
@@ -19,12 +19,15 @@ _STAND_INS = Needs(
 )
 
 
-class DclSettings(LearnerSettings):
+class DclSettings(NetworkSettings):
     needs_protocol = "dcl"
+    activation: ClassVar[str] = "relu"
 
     estimator: ForUpdate[Literal["authors", "lemma", "exact"]] = "authors"
     """The losses of the authors' code, Lemma 5.1 as printed, or the expectation over one's own choices."""
-    hidden: Annotated[int, Needs("layers", other_than=0)] = Field(8, ge=1, le=4096)
+    hidden: Annotated[int, Needs("layers", other_than=0, unless=("learner.network",))] = Field(
+        8, ge=1, le=4096
+    )
     """Units in each hidden layer."""
     layers: int = Field(2, ge=0, le=16)
     """Hidden layers in each of the four networks."""

@@ -9,7 +9,7 @@ import numpy as np
 from agent_node.rollout import Rollout
 from agent_node.seat import Seat, Spaces
 from quidpro import settings
-from quidpro.arrays import FLOAT_BYTES, Figures, Floats, Ints, State
+from quidpro.arrays import FLOAT_BYTES, Array, Figures, Floats, State
 from quidpro.plan import Plan
 
 
@@ -17,6 +17,8 @@ class LearnerSettings(settings.Settings):
     # Whether a seed's results are the same to the bit whatever other seeds share its stack.
     # Only then does `transport=memory` spread the seeds over several cores.
     separable: ClassVar[bool] = False
+    # Whether the learner can also take continuous actions.
+    continuous: ClassVar[bool] = False
     # The protocol that the learner cannot do without, if there is one.
     needs_protocol: ClassVar[str | None] = None
 
@@ -36,6 +38,10 @@ class LearnerSettings(settings.Settings):
             return 0
         networks = ([inputs, *[hidden] * layers, last] for last in outputs)
         return FLOAT_BYTES * sum((i + 1) * o for sizes in networks for i, o in itertools.pairwise(sizes))
+    @property
+    def needs_trial(self) -> bool:
+        """Whether only building the learner can tell if it works. A run then does so before it starts."""
+        return False
 
 
 class Learner(ABC):
@@ -50,7 +56,7 @@ class Learner(ABC):
         """New episodes are about to start."""
 
     @abstractmethod
-    def act(self, rollout: Rollout, step: int) -> Ints:
+    def act(self, rollout: Rollout, step: int) -> Array:
         """An action for each [seed, episode], given `rollout.observations[step]`."""
 
     def values(self, rollout: Rollout, steps: slice) -> Floats:

@@ -1,53 +1,89 @@
 """Independent PPO (Schulman et al. 2017): the actor-critic, with several clipped steps on each batch."""
 
-import numpy as np
+from collections.abc import Iterator
+from typing import NamedTuple
 
-from agent_node.learners.actor_critic import ActorCritic, by_seed
-from agent_node.learners.batch import Batch
-from agent_node.learners.gradients import PolicyPass, ValuePass, mean_of, shares_of, standardised
+import numpy as np
+import torch
+
+from agent_node.learners.actor_critic import ActorCritic, by_seed, means
+from agent_node.learners.losses import clipped_policy_loss, masked_mean, value_loss
 from agent_node.learners.ppo_settings import PpoSettings
-from agent_node.learners.returns import lambda_returns, linear_decay
+from agent_node.learners.returns import linear_decay
+from agent_node.networks.batch import Batch
+from agent_node.networks.modules import RecurrentStack
 from agent_node.rollout import Rollout
-from quidpro.arrays import Figures, Floats
+from quidpro.arrays import Array, Bools, Figures, Floats
+
+
+class Samples(NamedTuple):
+    """What PPO learns from, as [seed, row, ...]."""
+
+    active: Bools
+    actions: Array
+    allowed: Bools | None
+    returns: Floats
+    advantages: Floats
+    log_before: Floats
 
 
 class Ppo(ActorCritic):
     Settings = PpoSettings
 
     def update(self, rollout: Rollout) -> Figures:
-        settings, gamma = self.settings, self.seat.plan.game.gamma
-        fade = linear_decay(rollout.epoch, 1, settings.decay_to, settings.decay_epochs)
-        inputs, shares = Batch(by_seed(rollout.observations[:-1])), shares_of(by_seed(rollout.active))
+        settings, active = self.settings, by_seed(rollout.active)
+        entropy_weight = settings.entropy * linear_decay(
+            rollout.epoch, 1, settings.decay_to, settings.decay_epochs
+        )
+        whole = Batch(by_seed(rollout.observations[:-1]), self.seat.batch[1], active)
         taken = by_seed(rollout.actions), None if rollout.allowed is None else by_seed(rollout.allowed)
 
-        estimates, choices = ValuePass(self.critic, inputs), PolicyPass(self.actor, inputs, *taken)
-        values, log_before = self._by_step(estimates.values), choices.log_chosen
-        returns = by_seed(lambda_returns(rollout.shaped, values, rollout.active, gamma, settings.gae_lambda))
-        advantages = returns - estimates.values
-        if settings.normalise:
-            advantages = standardised(advantages, shares)
-
-        played = rollout.played()
-        for number in range(settings.passes):
-            if number:
-                estimates, choices = ValuePass(self.critic, inputs), PolicyPass(self.actor, inputs, *taken)
-            self.critic_adam.step(estimates.gradient(returns, shares), settings.critic_lr, played)
-            surrogate, slope = clipped_surrogate(choices.log_chosen - log_before, advantages, settings.clip)
-            self.actor_adam.step(
-                choices.gradient(slope, settings.entropy * fade, shares), settings.lr, played
+        # Without minibatches or a training mode, this pass also serves the first step.
+        reused = settings.minibatches == 1 and not (
+            self.actor.has_training_mode or self.critic.has_training_mode
+        )
+        with torch.set_grad_enabled(reused):
+            values, (log_chosen, entropy) = (
+                self.critic(whole)[..., 0],
+                self._likelihood(self.actor(whole), *taken),
             )
-        figures = {
-            "actor_loss": -mean_of(surrogate, shares),
-            "critic_loss": mean_of(np.square(returns - estimates.values), shares),
-            "entropy": mean_of(choices.entropy, shares),
-        }
-        if played is None:
-            return figures
-        return {name: np.where(played, figure, np.nan) for name, figure in figures.items()}
+        returns = self.returns(rollout, values)
+        advantages = self.advantages(returns, values.detach().numpy(), active)
+        everything = Samples(active, *taken, returns.numpy(), advantages.numpy(), log_chosen.detach().numpy())
 
+        steps = []
+        with self.training_mode():
+            for inputs, samples in self._minibatches(whole, everything, rollout.epoch):
+                if steps or not reused:
+                    values = self.critic(inputs)[..., 0]
+                    log_chosen, entropy = self._likelihood(
+                        self.actor(inputs), samples.actions, samples.allowed
+                    )
+                counted, played = torch.from_numpy(samples.active), np.asarray(samples.active.any(axis=1))
+                critic_loss = value_loss(values, torch.from_numpy(samples.returns))
+                self.critic_adam.minimise(masked_mean(critic_loss, counted), settings.critic_lr, played)
+                log_ratios = (log_chosen - torch.from_numpy(samples.log_before)) * counted
+                actor_loss = clipped_policy_loss(
+                    log_ratios, torch.from_numpy(samples.advantages), settings.clip
+                )
+                objective = masked_mean(actor_loss - entropy_weight * entropy, counted)
+                self.actor_adam.minimise(objective, settings.lr, played)
+                steps.append([counted, actor_loss.detach(), critic_loss.detach(), entropy.detach()])
+        last_pass = zip(*steps[-len(steps) // settings.passes :], strict=True)
+        counted, actor_loss, critic_loss, entropy = (torch.cat(parts, dim=1) for parts in last_pass)
+        return means(counted, actor_loss=actor_loss, critic_loss=critic_loss, entropy=entropy)
 
-def clipped_surrogate(log_ratios: Floats, advantages: Floats, clip: float) -> tuple[Floats, Floats]:
-    """min(ρA, clip(ρ, 1 − ε, 1 + ε)A), and its derivative by log ρ, where ρ = π(a) / π_before(a)."""
-    ratios = np.exp(log_ratios)
-    free, clipped = ratios * advantages, ratios.clip(1 - clip, 1 + clip) * advantages
-    return np.minimum(free, clipped), np.where(free <= clipped, free, 0)
+    def _minibatches(self, inputs: Batch, samples: Samples, epoch: int) -> Iterator[tuple[Batch, Samples]]:
+        """Each pass shuffles the rows anew, or for a recurrent network whole episodes."""
+        if self.settings.minibatches == 1:
+            yield from [(inputs, samples)] * self.settings.passes
+            return
+        seeds, rows = samples.active.shape
+        units = inputs.episodes if isinstance(self.actor, RecurrentStack) else rows
+        seed, dice = np.arange(seeds)[:, None], self.seat.dice("minibatches", epoch)
+        for _ in range(self.settings.passes):
+            order = dice.draw(lambda generator: generator.permutation(units))
+            for chosen in np.array_split(order, min(self.settings.minibatches, units), axis=1):
+                picked = seed, (np.arange(0, rows, units)[:, None] + chosen[:, None]).reshape(seeds, -1)
+                own = Samples(*(None if array is None else array[picked] for array in samples))  # type: ignore[arg-type]
+                yield Batch(inputs.array[picked], chosen.shape[1], own.active), own

@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
 
 from agent_node.learners.settings import ActorCriticSettings
-from quidpro.settings.base import ForUpdate, Needs, Probability
+from quidpro.settings.base import Formerly, ForUpdate, Needs, Probability
 
 
 class PpoSettings(ActorCriticSettings):
@@ -14,7 +14,9 @@ class PpoSettings(ActorCriticSettings):
     critic_lr: ForUpdate[PositiveFloat] = 1e-3
     """The critic's learning rate."""
     passes: ForUpdate[int] = Field(4, ge=1, le=1000)
-    """Gradient steps on each epoch's episodes."""
+    """Passes over each epoch's episodes."""
+    minibatches: Annotated[ForUpdate[int], Formerly(1)] = Field(1, ge=1, le=1000)
+    """Gradient steps in a pass, each on a random share of the steps, or with `gru` of the episodes."""
     clip: ForUpdate[PositiveFloat] = 0.2
     """How far an action's probability ratio may leave 1 before it stops being pushed."""
     normalise: ForUpdate[bool] = True

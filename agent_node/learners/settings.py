@@ -1,25 +1,28 @@
 """The settings of the built-in learners, apart from them so that checking needs no torch."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, model_validator
 
 from agent_node.learners.base import LearnerSettings
+from agent_node.networks.settings import NETWORKS, NetworkSettings
 from quidpro.settings.base import Formerly, ForUpdate, Needs, Probability
+
+_BUILT_IN = Needs("network", among=tuple(NETWORKS))
 
 
 class UniformSettings(LearnerSettings):
-    separable = True
+    separable = continuous = True
 
 
-class ActorCriticSettings(LearnerSettings):
-    separable = True
+class ActorCriticSettings(NetworkSettings):
+    separable = continuous = True
 
-    hidden: Annotated[int, Needs("layers", other_than=0)] = Field(64, ge=1, le=4096)
+    hidden: Annotated[int, _BUILT_IN, Needs("layers", other_than=0)] = Field(64, ge=1, le=4096)
     """Units in each hidden layer."""
-    layers: int = Field(2, ge=0, le=16)
+    layers: Annotated[int, _BUILT_IN] = Field(2, ge=0, le=16)
     """Hidden layers in the actor, and in the critic."""
-    activation: Annotated[Literal["elu", "relu"], Needs("layers", other_than=0)] = "elu"
+    activation: Annotated[Literal["elu", "relu"], _BUILT_IN, Needs("layers", other_than=0)] = "elu"
     """The hidden layers' nonlinearity."""
     lr: ForUpdate[PositiveFloat] = 1e-3
     """Adam's learning rate."""
@@ -35,3 +38,9 @@ class ActorCriticSettings(LearnerSettings):
     """Epochs over which `lr` and `entropy` fall in a line; 0 keeps them constant."""
     decay_to: Annotated[ForUpdate[Probability], Needs("decay_epochs", other_than=0)] = 0.1
     """What is left of `lr` and `entropy` after the decay."""
+
+    @model_validator(mode="after")
+    def _check_layers(self) -> Self:
+        if self.layers < (fewest := {"cnn": 2, "gru": 1}.get(self.network, 0)):
+            raise ValueError(f"network={self.network} needs layers={fewest} or more")
+        return self

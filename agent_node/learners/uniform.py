@@ -6,14 +6,19 @@ from agent_node.learners.base import Learner
 from agent_node.learners.sampling import Sampler
 from agent_node.learners.settings import UniformSettings
 from agent_node.rollout import Rollout
-from quidpro.arrays import Ints
+from quidpro.arrays import Array
 
 
 class Uniform(Learner):
     Settings = UniformSettings
 
     def begin(self, rollout: Rollout) -> None:
-        self._sampler = Sampler(self.seat, rollout, self.spaces.action_count)
+        if self.spaces.continuous:
+            self._dice = self.seat.dice("actions", rollout.epoch)
+        else:
+            self._sampler = Sampler(self.seat, rollout, self.spaces.action_count)
 
-    def act(self, rollout: Rollout, step: int) -> Ints:
+    def act(self, rollout: Rollout, step: int) -> Array:
+        if self.spaces.continuous:
+            return 2 * self._dice.uniform(self.seat.batch[1], self.spaces.action_count) - 1
         return self._sampler.sample(step, np.zeros(1, np.float32))

@@ -7,14 +7,18 @@ coalition, the agent's number and the time; the critic values outsiders as well 
 from typing import NamedTuple
 
 import numpy as np
+import torch
 
+from agent_node.learners.actor_critic import means
 from agent_node.learners.adam import Adam
-from agent_node.learners.batch import Batch
-from agent_node.learners.gradients import PolicyPass, ValuePass, mean_of, shares_of
-from agent_node.learners.networks import Mlp
+from agent_node.learners.averages import mean_of, shares_of
+from agent_node.learners.distributions import categorical
+from agent_node.learners.losses import masked_mean, policy_loss, value_loss
 from agent_node.learners.returns import linear_decay
 from agent_node.learners.softmax import FORBIDDEN
 from agent_node.mediator.protocol import MediatorSettings
+from agent_node.networks.batch import Batch
+from agent_node.networks.mlp import Mlp
 from agent_node.seat import Seat
 from quidpro.arrays import Array, Bools, Figures, Floats, Ints, State, nest, ordered_sum, unnest
 
@@ -70,8 +74,8 @@ class CoalitionPolicy:
     def update(self, reports: Reports) -> Figures:
         settings, members = self.settings, self._members
         inputs = self._inputs(reports.observations, members)
-        estimates = ValuePass(self.critic, inputs)
-        values = self._from_rows(estimates.values)
+        estimates = self.critic(inputs)[..., 0]
+        values = self._from_rows(estimates.detach().numpy())
         errors, known = td_errors(reports, values, self.seat.plan.game.gamma)
         multipliers = []
         if settings.constrained:
@@ -81,19 +85,17 @@ class CoalitionPolicy:
             ]
         advantages = coalition_advantages(errors, members, *multipliers)
 
-        critic_shares, actor_shares = shares_of(_rows(known)), shares_of(_rows(members & known))
-        self.critic_adam.step(estimates.gradient(_rows(values + errors), critic_shares), settings.critic_lr)
+        valued, acted = (torch.from_numpy(_rows(rows)) for rows in (known, members & known))
+        critic_loss = masked_mean(value_loss(estimates, torch.from_numpy(_rows(values + errors))), valued)
+        self.critic_adam.minimise(critic_loss, settings.critic_lr)
         allowed = None if self._allowed is None else _rows(self._allowed)
-        choices = PolicyPass(self.actor, inputs, _rows(self._actions), allowed)
-        decay = linear_decay(self._epoch, 1, settings.decay_to, settings.decay_epochs)
-        self.actor_adam.step(
-            choices.gradient(_rows(advantages), settings.entropy * decay, actor_shares), settings.lr
-        )
+        log_chosen, entropy = categorical(self.actor(inputs), _rows(self._actions), allowed)
+        weight = settings.entropy * linear_decay(self._epoch, 1, settings.decay_to, settings.decay_epochs)
+        actor_loss = policy_loss(log_chosen, torch.tensor(_rows(advantages))) - weight * entropy
+        self.actor_adam.minimise(masked_mean(actor_loss, acted), settings.lr)
         return {
-            "mediator_critic_loss": mean_of(np.square(_rows(errors)), critic_shares),
-            "mediator_entropy": np.where(
-                actor_shares.any(axis=1), mean_of(choices.entropy, actor_shares), np.nan
-            ),
+            "mediator_critic_loss": mean_of(np.square(_rows(errors)), shares_of(valued.numpy())),
+            **means(acted, mediator_entropy=entropy),
         }
 
     def state(self) -> State:

@@ -13,6 +13,7 @@ import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveFloat
 
 from agent_node.learners.base import Learner
+from agent_node.networks.settings import NetworkSettings
 from agent_node.protocols.base import Window
 from agent_node.protocols.commitment import CommitmentProtocol
 from agent_node.rollout import Rollout
@@ -66,7 +67,11 @@ class Contract(CommitmentProtocol):
         seat, levels = self.seat, self.settings.levels
         plan = seat.plan.model_copy(update={"game": seat.plan.game.model_copy(update={"steps": 1})})
         spaces = Spaces(1, levels) if seat.agent == PROPOSER else Spaces(levels, 2)
-        return type(self.learner)(self.learner.settings, BargainingSeat(plan, seat.seeds, seat.role), spaces)
+        own = self.learner.settings
+        if isinstance(own, NetworkSettings):
+            # A network made for the game's observations may not suit an offer.
+            own = own.model_copy(update={"network": "mlp"})
+        return type(self.learner)(own, BargainingSeat(plan, seat.seeds, seat.role), spaces)
 
     def extend(self, spaces: Spaces) -> Spaces:
         return Spaces(spaces.observation_size + 1, spaces.action_count)

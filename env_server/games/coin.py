@@ -36,6 +36,7 @@ class Coin(Game):
             steps=settings.steps,
             gamma=settings.gamma,
             observation_sizes=(4 * self.cells,) * agents,
+            observation_shapes=((4, size, size),) * agents,
             action_counts=(4,) * agents,
         )
         places = np.stack(np.divmod(np.arange(self.cells), size), axis=-1)

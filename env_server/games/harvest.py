@@ -73,6 +73,8 @@ class Harvest(Game):
             steps=settings.steps,
             gamma=settings.gamma,
             observation_sizes=(VIEW * VIEW * 4,) * agents,
+            observation_shapes=((VIEW, VIEW, 4),) * agents,
+            channels_last=True,
             action_counts=(9,) * agents,
             local_neighbours=True,
         )

@@ -95,6 +95,8 @@ def _why_unmet(needs: Needs, switch: str, value: Any) -> str | None:
     found = f"{switch}={as_typed(value)}"
     if needs.value is not ... and spelling(value) != spelling(needs.value):
         return f"does not apply to {found}, only to {switch}={as_typed(needs.value)}"
+    if needs.among and spelling(value) not in needs.among:
+        return f"does not apply to {found}, only to {', '.join(map(as_typed, needs.among))}"
     return f"has no effect with {found}" if spelling(value) == spelling(needs.other_than) else None
 
 

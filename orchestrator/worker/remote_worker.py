@@ -59,7 +59,7 @@ def run_remote_worker(credentials: Credentials) -> int:
 def preload(worker: str) -> None:
     """Imports torch and numba before joining: later, the seconds that they take would count as silence."""
     if worker != ENV:
-        importlib.import_module("agent_node.learners.networks")
+        importlib.import_module("agent_node.networks.mlp")
     # Otherwise every full collection, and the exit, would walk through all that was imported.
     gc.freeze()
 

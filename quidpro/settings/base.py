@@ -32,7 +32,7 @@ class Formerly:
 
 @dataclass(frozen=True)
 class Needs:
-    """Marks a setting that has an effect only where another has one value, or any but one.
+    """Marks a setting that has an effect only where another has one value, one of several, or any but one.
 
     `Annotated[float, Needs("decay_epochs", other_than=0)]`, or `Needs("protocol.constrained", True)`.
     The key is a setting of the same class, or else a whole dotted key. A new run refuses the setting where
@@ -43,6 +43,7 @@ class Needs:
     value: object = ...
     _: KW_ONLY
     other_than: object = ...
+    among: tuple[object, ...] = ()
     # Whole keys, or groups of them, that give the setting an effect anyway where one is given and not 0.
     unless: tuple[str, ...] = ()
 

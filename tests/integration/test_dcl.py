@@ -208,7 +208,8 @@ def test_a_defector_cannot_exploit_a_learner():
     assert "action_c_1" not in figures
     # The stand-in has found out that the defector commits to anything.
     assert (
-        table.agents[0].learner.models[1].commitment.mlp.infer(np.float32([[[1, 0, 1, 0, 1]]])).argmax() == 1
+        table.agents[0].learner.models[1].commitment.stack.infer(np.float32([[[1, 0, 1, 0, 1]]])).argmax()
+        == 1
     )
 
 

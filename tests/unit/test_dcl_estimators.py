@@ -45,7 +45,7 @@ class Case:
         self.inputs = learner.inputs(self.batch)
         self.agents = range(plan.run.agents)
         self.action_logits, self.proposal_logits = (
-            in_torch(network.mlp, self.view(ME)).detach().requires_grad_()
+            in_torch(network.stack, self.view(ME)).detach().requires_grad_()
             for network in (learner.action, learner.proposal)
         )
         self.q_a = self.q(self.features(self.batch.fallbacks))
@@ -61,7 +61,7 @@ class Case:
 
     def run(self, name, features):
         """[agent, seed, row, output]"""
-        networks = (getattr(model, name).mlp for model in self.learner.models)
+        networks = (getattr(model, name).stack for model in self.learner.models)
         return torch.stack(
             [in_torch(mlp, torch.cat([self.view(j), features], -1)) for j, mlp in enumerate(networks)]
         )
@@ -194,7 +194,7 @@ def test_a_step_on_distinct_inputs_is_the_step_on_all_rows(case):
         critic.ascend(output, gradient, rows, lr=1)
     weights = torch.tensor(gradient[0] * rows / rows.sum(axis=1, keepdims=True))
     (expected,) = torch.autograd.grad(
-        -(weights * case.q(case.features(batch.proposals))[ME]).sum(), critic.mlp.weights
+        -(weights * case.q(case.features(batch.proposals))[ME]).sum(), critic.stack.weights
     )
     np.testing.assert_allclose(steps[0], expected, atol=1e-6)
 

@@ -10,8 +10,8 @@ import pytest
 import torch
 
 from agent_node.learners.adam import Adam
-from agent_node.learners.batch import Batch
-from agent_node.learners.networks import ForwardPass, Mlp
+from agent_node.networks.batch import Batch
+from agent_node.networks.mlp import ForwardPass, Mlp
 from quidpro.dice import Dice
 
 SEEDS = range(3)
@@ -101,7 +101,7 @@ def test_bytes_straight_from_a_frame_can_be_inputs():
 
 def test_kernels_whose_cache_was_cut_short_still_run(tmp_path):
     def elu_of_minus_one():
-        script = "from agent_node.learners import kernels; print(kernels._elu(-1))"
+        script = "from agent_node.networks import kernels; print(kernels._elu(-1))"
         cached = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
         return float(subprocess.check_output([sys.executable, "-c", script], env=cached))
 

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 import torch
-
-from agent_node.learners.batch import Batch
 from agent_node.learners.gradients import PolicyPass, ValuePass, shares_of, standardised
-from agent_node.learners.networks import Mlp
+
 from agent_node.learners.ppo import clipped_surrogate
+from agent_node.networks.batch import Batch
+from agent_node.networks.mlp import Mlp
 from quidpro.dice import Dice
 from tests.support.in_process import Stage
 
