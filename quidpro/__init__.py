@@ -28,6 +28,7 @@ if TYPE_CHECKING:
         run as run,
         sweep as sweep,
     )
+    from orchestrator.experiments.evaluation.policy import Policy as Policy, policy as policy
     from orchestrator.experiments.sweeps import Sweep as Sweep
     from orchestrator.storage.results import Run as Run
     from quidpro.arrays import (

@@ -37,7 +37,10 @@ def check_learners(plan: Plan) -> None:
         suits = issubclass(find_learner(name), Negotiator)
     if not suits:
         raise BadInput(f"learner={name} cannot propose or commit; protocol=dcl takes learner=dcl or random")
-    if run.learner.options.get("network", "mlp") != "mlp" and len({*(plan.game.observation_shapes or ())}) > 1:
+    if (
+        run.learner.options.get("network", "mlp") != "mlp"
+        and len({*(plan.game.observation_shapes or ())}) > 1
+    ):
         raise BadInput(
             f"learner.network: under protocol=dcl agents run each other's networks, but those of "
             f"game={run.game.name} differ in the shape of their observations"

@@ -19,11 +19,11 @@ PACKAGES = ("quidpro", "env_server", "agent_node", "orchestrator")
 
 
 def plugins_of(plan: Plan) -> frozenset[str]:
-    """The `module:name` of each game, protocol and learner that is not built in."""
-    run = plan.run
-    members = map(run.member, range(run.agents))
-    choices = (run.game, *(choice for one in members for choice in (one.protocol, one.learner)))
-    return frozenset(choice.name for choice in choices if ":" in choice.name)
+    """The `module:name` of each game, protocol, learner and network that is not built in."""
+    names = {plan.run.game.name}
+    for member in map(plan.run.member, range(plan.run.agents)):
+        names |= {member.protocol.name, member.learner.name, str(member.learner.options.get("network"))}
+    return frozenset(name for name in names if ":" in name)
 
 
 def needed_by(plan: Plan) -> list[Path]:

@@ -7,6 +7,7 @@ from orchestrator.launchers import find_launcher
 from orchestrator.launchers.brokers.access import check_broker
 from orchestrator.launchers.user_code import plugins_of
 from orchestrator.runtime.capacity import check_capacity
+from orchestrator.runtime.learner_trials import try_learners
 from orchestrator.runtime.placement import place_roles
 from quidpro.errors import BadInput
 from quidpro.plan import Plan
@@ -20,6 +21,7 @@ def check_machine(plan: Plan, cores: int | None) -> None:
         raise BadInput(
             "tensorboard=true needs a package that is not installed: run `pip install tensorboard`"
         )
+    try_learners(plan)
 
 
 def check_all(labelled: Iterable[tuple[str, Plan]], cores: int | None = None) -> None:

@@ -5,6 +5,7 @@ import pytest
 
 import orchestrator
 from agent_node.agent import Agent
+from agent_node.networks.batch import Batch
 from env_server.games.base import Game, Outcome
 from env_server.server import EnvServer
 from quidpro.errors import BadFrame, BadInput
@@ -208,7 +209,10 @@ def test_a_defector_cannot_exploit_a_learner():
     assert "action_c_1" not in figures
     # The stand-in has found out that the defector commits to anything.
     assert (
-        table.agents[0].learner.models[1].commitment.stack.infer(np.float32([[[1, 0, 1, 0, 1]]])).argmax()
+        table.agents[0]
+        .learner.models[1]
+        .commitment.stack.infer(Batch(np.float32([[[1, 0, 1, 0, 1]]])))
+        .argmax()
         == 1
     )
 

@@ -5,8 +5,9 @@ from hypothesis import strategies as st
 
 from agent_node.learners.actor_critic import ActorCritic
 from agent_node.learners.returns import discounted_sums, lambda_returns, linear_decay
-from agent_node.rollout import Rollout, with_history
+from agent_node.rollout import Rollout
 from agent_node.seat import Seat, Spaces
+from agent_node.spaces import learner_spaces
 from tests.support.runs import plan_for
 
 SPACES = Spaces(observation_size=5, action_count=3)
@@ -102,7 +103,9 @@ def test_a_forbidden_action_is_never_taken():
 
 
 def test_a_history_holds_the_newest_observation_first_with_the_actions_between():
-    _, rollout = learner_and_rollout(spaces=with_history(Spaces(1, 2), 3))
+    _, rollout = learner_and_rollout(
+        spaces=learner_spaces(plan_for("game=pd").game, 0, Spaces(1, 2), history=3)
+    )
     rollout.observations[:] = 0
     for step, action in enumerate([1, 0, 1, 1]):
         rollout.see(step, np.full((3, 4, 1), 10 + step))

@@ -11,7 +11,7 @@ import torch
 
 from agent_node.learners.adam import Adam
 from agent_node.networks.batch import Batch
-from agent_node.networks.mlp import ForwardPass, Mlp
+from agent_node.networks.mlp import Mlp
 from quidpro.dice import Dice
 
 SEEDS = range(3)
@@ -42,11 +42,12 @@ def boards(rows, features):
 @pytest.mark.parametrize("rows", [1, 9, 1100])
 def test_outputs_and_gradients_are_torchs(activation, sizes, rows):
     mlp, inputs = Mlp(sizes, Dice(SEEDS, "net"), activation), boards(rows, sizes[0])
-    dense, forward = torch.from_numpy(inputs).float(), ForwardPass(mlp, Batch(inputs))
-    of_inputs = torch.from_numpy(forward.input_gradient(np.cos(forward.outputs)))
+    dense, forward = torch.from_numpy(inputs).float(), mlp.forward_pass(Batch(inputs))
+    (of_inputs,) = torch.autograd.grad(mlp(dense.requires_grad_()).sin().sum(), dense)
+    assert np.allclose(forward.input_gradient(np.cos(forward.outputs)), of_inputs, atol=1e-6)
     of_weights, from_bytes = (
         torch.autograd.grad(mlp(Batch(given)).sin().sum(), mlp.weights)[0]
-        for given in (dense.numpy(), inputs)
+        for given in (dense.detach().numpy(), inputs)
     )
     close = {"rtol": 1e-4, "atol": 1e-5 * rows}
     for seed in SEEDS:
@@ -56,7 +57,7 @@ def test_outputs_and_gradients_are_torchs(activation, sizes, rows):
         expected = torch.cat(
             [g.flatten() for layer in twin[::2] for g in (layer.weight.grad.T, layer.bias.grad)]
         )
-        np.testing.assert_allclose(mlp.infer(inputs)[seed], twin(own).detach(), atol=1e-5)
+        np.testing.assert_allclose(mlp.infer(Batch(inputs))[seed], twin(own).detach(), atol=1e-5)
         torch.testing.assert_close(of_inputs[seed], own.grad, **close)
         torch.testing.assert_close(of_weights[seed], expected, **close)
         torch.testing.assert_close(from_bytes[seed], expected, **close)
@@ -82,20 +83,21 @@ def test_elu_is_exact_to_float32_from_far_below_zero():
     mlp.array[:] = 1, 0, 1, 0
     x = np.linspace(-100, 3, 100_001, dtype=np.float32)
     np.testing.assert_allclose(
-        mlp.infer(x[None, :, None]).ravel(), np.where(x < 0, np.expm1(x), x), atol=5e-7
+        mlp.infer(Batch(x[None, :, None])).ravel(), np.where(x < 0, np.expm1(x), x), atol=5e-7
     )
 
 
 @pytest.mark.parametrize("shape", [(3, 2, 41), (4, 2, 40)])
 def test_inputs_of_another_shape_never_reach_the_kernels(shape):
     with pytest.raises(ValueError, match=r"not \[3, rows, 40\]"):
-        Mlp((40, 2), Dice(SEEDS, "net")).infer(np.ones(shape, np.uint8))
+        Mlp((40, 2), Dice(SEEDS, "net")).infer(Batch(np.ones(shape, np.uint8)))
 
 
 def test_bytes_straight_from_a_frame_can_be_inputs():
     mlp, inputs = Mlp((40, 2), Dice(SEEDS, "net")), boards(2, 40)
     assert np.array_equal(
-        mlp.infer(np.frombuffer(inputs.tobytes(), np.uint8).reshape(inputs.shape)), mlp.infer(inputs)
+        mlp.infer(Batch(np.frombuffer(inputs.tobytes(), np.uint8).reshape(inputs.shape))),
+        mlp.infer(Batch(inputs)),
     )
 
 

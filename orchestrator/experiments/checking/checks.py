@@ -1,5 +1,6 @@
 """The checks that a plugin must pass, each with advice for a plugin that fails it."""
 
+import inspect
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from agent_node.learners import LEARNERS, Learner, is_separable
+from agent_node.networks.settings import NETWORKS
 from agent_node.protocols import PROTOCOLS, Protocol, find_protocol
 from env_server.games import GAMES
 from orchestrator.config import resolve
@@ -29,6 +31,7 @@ from quidpro.plugins.loading import describe
 SHORT_RUN = {"epochs": 4, "seeds": 2, "episodes": 5, "transport": "memory", "timeout_s": 10}
 # The game in which a protocol or learner is checked, unless the user names one.
 SHORT_COIN = {"game": "coin", "agents": 4, "game.steps": 24}
+NETWORK = "network"
 
 
 class CheckFailed(Exception):
@@ -48,8 +51,13 @@ class CheckResult:
 
 
 def plugin_kind(name: str) -> str:
-    """Whether a name stands for a game, a protocol or a learner."""
-    for kind, entries in (("game", GAMES), ("protocol", PROTOCOLS), ("learner", LEARNERS)):
+    """Whether a name stands for a game, a protocol, a learner or a network."""
+    for kind, entries in (
+        ("game", GAMES),
+        ("protocol", PROTOCOLS),
+        ("learner", LEARNERS),
+        (NETWORK, NETWORKS),
+    ):
         if name in entries:
             return kind
     plugin = locate("plugin", name, GAMES | PROTOCOLS | LEARNERS)
@@ -58,7 +66,10 @@ def plugin_kind(name: str) -> str:
             return kind
     if hasattr(plugin, "shape") or hasattr(plugin, "act"):
         raise BadInput(f"{name} is not a subclass of quidpro.Protocol or quidpro.Learner")
-    return "game"
+    # A game's factory is given its settings by name, and a network's a shape and a number of outputs.
+    parameters = list(inspect.signature(plugin).parameters) if callable(plugin) else []
+    is_module = any(base.__module__.startswith("torch.") for base in getattr(plugin, "__mro__", ()))
+    return NETWORK if is_module or parameters[:1] == ["shape"] or "outputs" in parameters[1:2] else "game"
 
 
 class PluginChecks:
@@ -68,7 +79,13 @@ class PluginChecks:
             raise BadInput("transport: a check chooses its own transports; leave this key out")
         game = {} if kind == "game" or "game" in settings else SHORT_COIN
         # MATE exercises the most: it asks a learner for its values, and uses a game's neighbourhoods.
-        self._given = SHORT_RUN | game | {"protocol": "mate"} | settings | {kind: name}
+        self._given = (
+            SHORT_RUN
+            | game
+            | {"protocol": "mate"}
+            | settings
+            | {"learner.network" if kind == NETWORK else kind: name}
+        )
         self._kind, self.plan = kind, resolve(self._given)
         refuse_idle(settings, self.plan.run)
 

@@ -1,0 +1,74 @@
+"""A trained agent's policy, for use outside a run."""
+
+import os
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from agent_node.rollout import Rollout
+from orchestrator.experiments.evaluation.cross_play import changes_behaviour
+from orchestrator.experiments.evaluation.trained import TrainedRun
+from orchestrator.storage.paths import as_path
+from orchestrator.storage.results import Run
+from orchestrator.worker.lone_agent import lone_agent
+from quidpro.arrays import Array, unnest
+from quidpro.errors import BadInput
+
+if TYPE_CHECKING:
+    from env_server.pettingzoo import GameEnv
+
+
+def policy(run: Run | str | os.PathLike[str], agent: int | str = 0, seed: int | None = None) -> "Policy":
+    """The policy at the run's latest checkpoint. `seed` is one of the run's, by default its first."""
+    trained = TrainedRun(run.path if isinstance(run, Run) else as_path(run))
+    settings = trained.plan.run
+    if (number := str(agent).removeprefix("agent_")) not in trained.plan.agents:
+        raise BadInput(f"{trained.run.path} has no agent {agent!r}, only 0 to {settings.agents - 1}")
+    if changes_behaviour(name := settings.protocol.name):
+        raise BadInput(
+            f"under protocol={name}, what an agent sees or does depends on the protocol, "
+            "so it cannot act alone; play it with `quidpro eval`"
+        )
+    return Policy(trained, int(number), settings.seed if seed is None else seed)
+
+
+class Policy:
+    """Samples actions as the agent did in training, on the CPU. Call it once for each step of the game."""
+
+    def __init__(self, trained: TrainedRun, agent: int, seed: int) -> None:
+        state = trained.state(f"{agent}/", [seed])
+        self._run, self._agent = trained.plan.run, lone_agent(trained.plan, agent, seed, on_cpu=True)
+        self._agent.restore(unnest(state, str(agent)))
+        self.learner, self._epoch = self._agent.learner, trained.epoch
+        self.reset()
+
+    def parallel_env(self) -> "GameEnv":
+        """The game with the settings that the agent was trained on."""
+        from env_server.pettingzoo import parallel_env
+
+        return parallel_env(self._run.game.name, self._run.agents, **self._run.game.options)
+
+    def reset(self) -> None:
+        """Starts an episode, for a network or a history that remembers the earlier steps."""
+        self._epoch, self._step = self._epoch + 1, 0
+        self._rollout = Rollout(self.learner.seat, self.learner.spaces, self._epoch, "float32")
+        self.learner.begin(self._rollout)
+
+    def __call__(self, observation: ArrayLike, info: Mapping[str, Any] | None = None) -> int | Array:
+        """An action, given what `parallel_env` tells the agent. `info` may hold an `action_mask`."""
+        seat = self.learner.seat
+        if np.shape(observation) != (due := (seat.plan.game.observation_sizes[seat.agent],)):
+            raise BadInput(
+                f"the observation has the shape {np.shape(observation)}, and the agent's have {due}"
+            )
+        if self._step == seat.plan.game.steps:
+            self.reset()
+        rollout, step, self._step = self._rollout, self._step, self._step + 1
+        rollout.see(step, np.asarray(observation))
+        if info and (mask := info.get("action_mask")) is not None:
+            rollout.allow(step, slice(None), np.asarray(mask, bool))
+        rollout.actions[step] = self.learner.act(rollout, step)
+        action: Array = rollout.actions[step, 0, 0]
+        return action.clip(-1, 1) if self.learner.spaces.continuous else int(action)
