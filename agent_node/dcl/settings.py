@@ -4,9 +4,9 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
 
+from agent_node.networks.settings import NetworkSettings
 from agent_node.seat import Spaces
 from quidpro.plan import Plan
-from agent_node.networks.settings import NetworkSettings
 from quidpro.settings.base import ForUpdate, Needs
 
 _SAMPLED = Needs("estimator", other_than="exact")

@@ -38,6 +38,7 @@ class LearnerSettings(settings.Settings):
             return 0
         networks = ([inputs, *[hidden] * layers, last] for last in outputs)
         return FLOAT_BYTES * sum((i + 1) * o for sizes in networks for i, o in itertools.pairwise(sizes))
+
     @property
     def needs_trial(self) -> bool:
         """Whether only building the learner can tell if it works. A run then does so before it starts."""

@@ -4,18 +4,17 @@ from typing import ClassVar
 
 from agent_node.learners.base import Learner
 from agent_node.rollout import Rollout
-from quidpro.arrays import Figures, Floats, Ints, State
+from quidpro.arrays import Array, Figures, Floats, State
 from quidpro.plugins.checks import expect_actions, expect_array, expect_figures, expect_state
 
 
 class LearnerGuard(Learner):
     label: ClassVar[str]
 
-    def act(self, rollout: Rollout, step: int) -> Ints:
+    def act(self, rollout: Rollout, step: int) -> Array:
         actions = super().act(rollout, step)  # type: ignore[safe-super]
-        return expect_actions(
-            f"{self.label}: act()", actions, self.seat.batch, range(self.spaces.action_count)
-        )
+        valid = range(self.spaces.action_count)
+        return expect_actions(f"{self.label}: act()", actions, self.seat.batch, valid, self.spaces.continuous)
 
     def values(self, rollout: Rollout, steps: slice) -> Floats:
         seeds, episodes = self.seat.batch

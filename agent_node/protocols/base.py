@@ -8,7 +8,7 @@ from agent_node.learners.base import Learner
 from agent_node.rollout import Rollout
 from agent_node.seat import Seat, Spaces
 from quidpro import settings
-from quidpro.arrays import FLOAT_BYTES, Array, Bools, Figures, Floats, Ints, State
+from quidpro.arrays import FLOAT_BYTES, Array, Bools, Figures, Floats, State
 from quidpro.exchange.peers import Peers
 from quidpro.plan import Plan
 
@@ -42,6 +42,8 @@ class Protocol:
     default_learner: ClassVar[str] = "actor-critic"
     # Whether `shape` may run several steps late, because nothing that it hears decides an action.
     windowed: ClassVar[bool] = False
+    # Whether the protocol cannot serve a game with continuous actions.
+    discrete_only: ClassVar[bool] = False
     # Whether every agent must have a link to every other.
     needs_everyone: ClassVar[bool] = False
     # The names that `deviants.<agent>` may take.
@@ -89,7 +91,7 @@ class Protocol:
         """The learner's observation [seed, episode, feature], given the game's."""
         return observation
 
-    async def act(self, rollout: Rollout, step: int) -> Ints:
+    async def act(self, rollout: Rollout, step: int) -> Array:
         """The game's action for each [seed, episode]. Rounds here have those slots."""
         rollout.actions[step] = actions = self.learner.act(rollout, step)
         return actions

@@ -11,6 +11,7 @@ from quidpro.plan import Plan
 class CommitmentProtocol(Protocol):
     """One that defines `deal_steps` and `deal` has its deals enforced by the server."""
 
+    discrete_only = True
     headlines: ClassVar[tuple[str, ...]] = ("agreement_rate",)
     # The settings that may differ between agents. The others are terms that all must share.
     own_settings: ClassVar[tuple[str, ...]] = ()

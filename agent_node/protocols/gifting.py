@@ -20,7 +20,7 @@ class Gifting(Protocol):
         kind: Literal["zero-sum", "budget"] = "zero-sum"
         """Who pays for a gift: the giver's reward, or a budget that its positive rewards fill."""
 
-    windowed = True
+    windowed = discrete_only = True
 
     def extend(self, spaces: Spaces) -> Spaces:
         self._give = spaces.action_count

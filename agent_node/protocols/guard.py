@@ -7,7 +7,7 @@ import numpy as np
 from agent_node.protocols.base import Protocol, Window
 from agent_node.rollout import Rollout
 from agent_node.seat import Spaces
-from quidpro.arrays import Array, Figures, Floats, Ints, State
+from quidpro.arrays import Array, Figures, Floats, State
 from quidpro.plan import IDLE
 from quidpro.plugins.checks import BadPlugin, expect_actions, expect_array, expect_figures, expect_state
 
@@ -30,11 +30,10 @@ class ProtocolGuard(Protocol):
             rollout.observations = rollout.observations.astype(np.float32, copy=False)
         return seen
 
-    async def act(self, rollout: Rollout, step: int) -> Ints:
-        valid = range(IDLE, self.seat.plan.game.action_counts[self.seat.agent])
-        return expect_actions(
-            f"{self.label}: act()", await super().act(rollout, step), self.seat.batch, valid
-        )
+    async def act(self, rollout: Rollout, step: int) -> Array:
+        game, actions = self.seat.plan.game, await super().act(rollout, step)
+        valid = range(IDLE, game.action_counts[self.seat.agent])
+        return expect_actions(f"{self.label}: act()", actions, self.seat.batch, valid, game.continuous)
 
     async def shape(self, window: Window) -> Floats:
         axes = dict(zip(("step", "seed", "episode"), window.active.shape, strict=True))

@@ -17,7 +17,7 @@ def check(
     name: Annotated[str, Argument(metavar="MODULE:NAME", help="Such as sharing:Sharing, or a built-in name")],
     words: parameters.Assignments,
 ) -> None:
-    """Test your own game, protocol or learner in very short runs."""
+    """Test your own game, protocol, learner or network in very short runs."""
     from orchestrator.config.sources import parse_assignments, spelling
     from orchestrator.experiments.checking.checks import PluginChecks, plugin_kind
 

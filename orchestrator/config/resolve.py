@@ -163,6 +163,10 @@ def _check_protocol(plan: Plan) -> None:
         raise BadInput(
             f"network.window={run.network.window}: protocol={name} exchanges at every step, so use 1"
         )
+    if plan.game.continuous and protocol.discrete_only:
+        raise BadInput(
+            f"protocol={name} needs discrete actions, and game={run.game.name} has continuous ones"
+        )
     for agent, deviant in run.deviants.items():
         if agent >= run.agents:
             raise BadInput(f"deviants.{agent}: the agents are numbered 0 to {run.agents - 1}")
@@ -174,7 +178,13 @@ def _check_protocol(plan: Plan) -> None:
                 f"{suggest(deviant, protocol.deviants)} Choose from {', '.join(protocol.deviants)}."
             )
     for learner in (run.learner, *(member.learner for member in run.population.values())):
-        needed = getattr(find_learner_settings(learner.name), "needs_protocol", None)
+        settings = find_learner_settings(learner.name)
+        if plan.game.continuous and not getattr(settings, "continuous", False):
+            raise BadInput(
+                f"learner={learner.name} needs discrete actions, and game={run.game.name} has continuous ones. "
+                "A learner of your own can say `continuous = True` in its Settings"
+            )
+        needed = getattr(settings, "needs_protocol", None)
         if needed and not issubclass(protocol, find_protocol(needed)):
             raise BadInput(f"learner={learner.name} works only with protocol={needed}, not {name}")
     for choice in (run.protocol, *(member.protocol for member in run.population.values())):

@@ -22,8 +22,12 @@ def expect_array(source: str, value: Any, axes: Mapping[str, int], of: str = "nu
     return array
 
 
-def expect_actions(source: str, value: Any, batch: tuple[int, int], valid: range) -> Array:
-    actions = expect_array(source, value, {"seed": batch[0], "episode": batch[1]}, "integers")
+def expect_actions(source: str, value: Any, batch: tuple[int, int], valid: range, continuous: bool) -> Array:
+    """Continuous ones are any `valid.stop` numbers."""
+    axes = {"seed": batch[0], "episode": batch[1]}
+    if continuous:
+        return expect_array(source, value, axes | {"dimension": valid.stop})
+    actions = expect_array(source, value, axes, "integers")
     for extreme in (int(actions.min()), int(actions.max())):
         if extreme not in valid:
             raise BadPlugin(f"{source} returned the action {extreme}, not one of {valid[0]} to {valid[-1]}")

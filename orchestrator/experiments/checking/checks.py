@@ -118,9 +118,8 @@ class PluginChecks:
         self._reference = dry_run(self.plan)
 
     def _repeats(self) -> None:
-        source = (
-            "the seed that reset() is given" if self._kind == "game" else "self.seat.dice(purpose, epoch)"
-        )
+        sources = {"game": "the seed that reset() is given", NETWORK: "torch's global generator"}
+        source = sources.get(self._kind, "self.seat.dice(purpose, epoch)")
         _compare(
             self._reference,
             dry_run(self.plan),

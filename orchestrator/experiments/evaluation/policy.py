@@ -39,9 +39,10 @@ class Policy:
 
     def __init__(self, trained: TrainedRun, agent: int, seed: int) -> None:
         state = trained.state(f"{agent}/", [seed])
-        self._run, self._agent = trained.plan.run, lone_agent(trained.plan, agent, seed, on_cpu=True)
-        self._agent.restore(unnest(state, str(agent)))
-        self.learner, self._epoch = self._agent.learner, trained.epoch
+        self.learner = lone_agent(trained.plan, agent, seed, on_cpu=True).learner
+        self.learner.restore(unnest(state, f"{agent}/learner"))
+        self._run, self._epoch = trained.plan.run, trained.epoch
+        self._shape = (trained.plan.game.observation_sizes[agent],)
         self.reset()
 
     def parallel_env(self) -> "GameEnv":
@@ -58,17 +59,23 @@ class Policy:
 
     def __call__(self, observation: ArrayLike, info: Mapping[str, Any] | None = None) -> int | Array:
         """An action, given what `parallel_env` tells the agent. `info` may hold an `action_mask`."""
-        seat = self.learner.seat
-        if np.shape(observation) != (due := (seat.plan.game.observation_sizes[seat.agent],)):
-            raise BadInput(
-                f"the observation has the shape {np.shape(observation)}, and the agent's have {due}"
-            )
-        if self._step == seat.plan.game.steps:
-            self.reset()
-        rollout, step, self._step = self._rollout, self._step, self._step + 1
-        rollout.see(step, np.asarray(observation))
+        rollout, step = self._see(observation)
         if info and (mask := info.get("action_mask")) is not None:
             rollout.allow(step, slice(None), np.asarray(mask, bool))
         rollout.actions[step] = self.learner.act(rollout, step)
         action: Array = rollout.actions[step, 0, 0]
         return action.clip(-1, 1) if self.learner.spaces.continuous else int(action)
+
+    def wait(self, observation: ArrayLike | None = None) -> None:
+        """Passes a step in which the agent is out of the game, as a memory or a history must."""
+        rollout, step = self._see(np.zeros(self._shape) if observation is None else observation)
+        rollout.active[step], rollout.playing = False, rollout.active[None]
+
+    def _see(self, observation: ArrayLike) -> tuple[Rollout, int]:
+        if (shape := np.shape(observation)) != self._shape:
+            raise BadInput(f"the observation has the shape {shape}, and the agent's have {self._shape}")
+        if self._step == len(self._rollout.active):
+            self.reset()
+        self._rollout.see(self._step, np.asarray(observation))
+        self._step += 1
+        return self._rollout, self._step - 1

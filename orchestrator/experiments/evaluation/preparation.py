@@ -21,6 +21,7 @@ EPOCHS = 10
 
 # These settings define the trained agents, so an evaluation cannot change them.
 _FIXED = ("agents", "protocol", "learner", "profile", "population", "history", "learn", "trained_for")
+_DEVICE = "learner.device"
 # These belong to the training run, and could clash with it (over a port, say) if it is still going.
 _NOT_INHERITED = (*HostingSettings.model_fields, "trace", "tensorboard")
 
@@ -44,7 +45,7 @@ class Evaluation:
 def prepare(folder: Path, given: Flat) -> Evaluation:
     """Raises `BadInput` for changes that cannot be played. It writes no file."""
     for key in given:
-        if key == "game" or key.split(".")[0] in _FIXED:
+        if key == "game" or (key.split(".")[0] in _FIXED and key != _DEVICE):
             raise BadInput(
                 f"{key}: an evaluation plays the agents as they were trained; "
                 "for others, use borrow.<agent>=DIR"
@@ -70,7 +71,9 @@ def prepare(folder: Path, given: Flat) -> Evaluation:
         if own := one.settings(trained):
             replaced = f"population.{one.agent}."
             flat = {key: value for key, value in flat.items() if not key.startswith(replaced)} | own
-    return Evaluation(resolve(flat) if borrowed else plan, state, trained, borrowed)
+    if _DEVICE in given:
+        flat |= {key: given[_DEVICE] for key in flat if key.endswith(_DEVICE)}
+    return Evaluation(resolve(flat) if borrowed or _DEVICE in given else plan, state, trained, borrowed)
 
 
 def _inherited(trained: TrainedRun) -> Flat:
