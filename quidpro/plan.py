@@ -22,7 +22,7 @@ class GameSpec(Settings):
     observation_sizes: tuple[PositiveInt, ...]
     # How the features are laid out, where they are not just a list. Planes are [plane, row, column].
     observation_shapes: tuple[tuple[PositiveInt, ...], ...] | None = None
-    # Whether they are [row, column, plane] instead.
+    # Whether a shape of three axes is [row, column, plane] instead.
     channels_last: bool = False
     observation_type: Literal["uint8", "float32"] = "uint8"
     action_counts: tuple[PositiveInt, ...]

@@ -44,7 +44,7 @@ class Encoded(nn.Module):
         self.head = nn.Sequential(*[part for size in sizes for part in (nn.ReLU(), nn.Linear(*size))][1:])
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        state, terms = x.split(self._sizes, dim=1)  # type: ignore[no-untyped-call]
+        state, terms = x.split(self._sizes, dim=1)
         outputs: torch.Tensor = self.head(
             torch.cat([self.encoder(self.planes(state).contiguous()), terms], dim=1)
         )

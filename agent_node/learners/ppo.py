@@ -51,7 +51,7 @@ class Ppo(ActorCritic):
         advantages = self.advantages(returns, values.detach().numpy(), active)
         everything = Samples(active, *taken, returns.numpy(), advantages.numpy(), log_chosen.detach().numpy())
 
-        steps = []
+        steps: list[list[torch.Tensor]] = []
         with self.training_mode():
             for inputs, samples in self._minibatches(whole, everything, rollout.epoch):
                 if steps or not reused:

@@ -22,18 +22,16 @@ from quidpro.dice import Dice
 class Planes(nn.Module):
     """Lays [..., feature] out as [..., plane, row, column], given the feature at each place."""
 
-    index: torch.Tensor | None
-
     def __init__(self, features: Ints | None) -> None:
         super().__init__()
-        self._shape = (-1,) if features is None else features.shape
-        in_order = features is None or np.array_equal(features.ravel(), np.arange(features.size))
-        self.register_buffer(
-            "index", None if in_order else torch.tensor(np.ravel(features)), persistent=False
-        )  # type: ignore[arg-type]
+        self._shape, index = (-1,) if features is None else features.shape, None
+        if features is not None and not np.array_equal(features.ravel(), np.arange(features.size)):
+            index = torch.tensor(features.ravel())
+        self.register_buffer("index", index, persistent=False)
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        return (x if (index := self.index) is None else x.index_select(-1, index)).unflatten(-1, self._shape)
+        index = self._buffers["index"]
+        return (x if index is None else x.index_select(-1, index)).reshape(*x.shape[:-1], *self._shape)
 
 
 class ModuleStack(Stack):
@@ -110,7 +108,9 @@ class RecurrentStack(ModuleStack):
         if not isinstance(inputs, Batch):
             return self.unroll(inputs, [None] * len(self.copies))
         steps = inputs.tensor().unflatten(1, (-1, inputs.episodes))
-        needed = None if inputs.needed is None else inputs.needed.reshape(steps.shape[:3]).any(axis=2)
+        needed = (
+            None if inputs.needed is None else np.asarray(inputs.needed.reshape(steps.shape[:3]).any(axis=2))
+        )
         return self.unroll(steps, [None] * len(self.copies), needed).flatten(1, 2)
 
     def unroll(self, inputs: torch.Tensor, states: list[Any], needed: Array | None = None) -> torch.Tensor:
@@ -122,7 +122,7 @@ class RecurrentStack(ModuleStack):
                 output, states[seed] = self._call(seed, module, x, states[seed])
                 outputs.append(output)
             outputs += [blank] * (len(steps) - count)
-        return torch.stack(outputs).unflatten(0, inputs.shape[:2]).cpu()
+        return torch.stack(outputs).view(*inputs.shape[:3], -1).cpu()
 
 
 class RunningOutputs:

@@ -181,8 +181,8 @@ def _check_protocol(plan: Plan) -> None:
         settings = find_learner_settings(learner.name)
         if plan.game.continuous and not getattr(settings, "continuous", False):
             raise BadInput(
-                f"learner={learner.name} needs discrete actions, and game={run.game.name} has continuous ones. "
-                "A learner of your own can say `continuous = True` in its Settings"
+                f"learner={learner.name} needs discrete actions, and game={run.game.name} has continuous "
+                "ones. A learner of your own that takes them must say `continuous = True` in its Settings"
             )
         needed = getattr(settings, "needs_protocol", None)
         if needed and not issubclass(protocol, find_protocol(needed)):

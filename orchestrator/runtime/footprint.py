@@ -7,8 +7,8 @@ import numpy as np
 from agent_node.learners import find_learner_settings
 from agent_node.learners.base import LearnerSettings
 from agent_node.protocols import find_protocol
-from agent_node.rollout import with_history
 from agent_node.seat import Spaces
+from agent_node.spaces import learner_spaces
 from quidpro.arrays import FLOAT_BYTES
 from quidpro.plan import Plan
 
@@ -35,7 +35,10 @@ def _footprint(plan: Plan, agent: int) -> Footprint:
     run, game, member = plan.run, plan.game, plan.run.member(agent)
     seen, actions = game.observation_sizes[agent], game.action_counts[agent]
     item, peers = np.dtype(game.observation_type).itemsize, len(plan.peers(str(agent)))
-    spaces, protocol = with_history(Spaces(seen, actions), run.history), find_protocol(run.protocol.name)
+    spaces, protocol = (
+        learner_spaces(game, agent, Spaces(seen, actions), run.history),
+        find_protocol(run.protocol.name),
+    )
     learner = find_learner_settings(member.learner.name)(**member.learner.options)
     state, update = learner.memory_bytes(plan, spaces) if isinstance(learner, LearnerSettings) else (0, 0)
     # With a bit for each number, to say whether it was sent.

@@ -3,7 +3,6 @@
 from agent_node.agent import Agent
 from quidpro.exchange.mesh import Mesh
 from quidpro.plan import Plan
-from quidpro.settings.run import Member
 from quidpro.transports.base import TransportContext
 from quidpro.transports.memory import MemoryTransport
 from quidpro.wire.credentials import Credentials
@@ -13,7 +12,7 @@ def lone_agent(plan: Plan, agent: int, seed: int, *, on_cpu: bool = False) -> Ag
     """It has one seed and one episode."""
     member = plan.run.member(agent)
     if on_cpu and "device" in member.learner.options:
-        member = Member(protocol=member.protocol, learner=member.learner.model_copy(update={"device": "cpu"}))
+        member = member.model_copy(update={"learner": member.learner.model_copy(update={"device": "cpu"})})
     run = plan.run.model_copy(update={"episodes": 1, "population": plan.run.population | {agent: member}})
     plan = plan.model_copy(update={"run": run})
     context = TransportContext(plan, Credentials(worker="", control="", key=""), attempt="")
