@@ -35,10 +35,8 @@ def _footprint(plan: Plan, agent: int) -> Footprint:
     run, game, member = plan.run, plan.game, plan.run.member(agent)
     seen, actions = game.observation_sizes[agent], game.action_counts[agent]
     item, peers = np.dtype(game.observation_type).itemsize, len(plan.peers(str(agent)))
-    spaces, protocol = (
-        learner_spaces(game, agent, Spaces(seen, actions), run.history),
-        find_protocol(run.protocol.name),
-    )
+    spaces = learner_spaces(game, agent, Spaces(seen, actions), run.history)
+    protocol = find_protocol(run.protocol.name)
     learner = find_learner_settings(member.learner.name)(**member.learner.options)
     state, update = learner.memory_bytes(plan, spaces) if isinstance(learner, LearnerSettings) else (0, 0)
     # With a bit for each number, to say whether it was sent.
