@@ -18,6 +18,9 @@ from agent_node.rollout import Rollout
 from quidpro.arrays import Array, Floats, Ints, State
 from quidpro.dice import Dice
 
+# Up to these sizes, torch's plain convolution takes less time than setting up that of oneDNN.
+_FEW_ROWS, _FEW_NUMBERS = 15, 20_000
+
 
 class Planes(nn.Module):
     """Lays [..., feature] out as [..., plane, row, column], given the feature at each place."""
@@ -62,6 +65,14 @@ class ModuleStack(Stack):
                     blank.index_copy(0, rows, self._call(seed, module, x[rows])) if len(rows) else blank
                 )
         return torch.stack(outputs).cpu()
+
+    def infer(self, inputs: Batch) -> Floats:
+        (_, rows, features), usual = inputs.array.shape, torch.backends.mkldnn.enabled
+        torch.backends.mkldnn.enabled = usual and (rows > _FEW_ROWS or rows * features > _FEW_NUMBERS)
+        try:
+            return super().infer(inputs)
+        finally:
+            torch.backends.mkldnn.enabled = usual
 
     @property
     def array(self) -> Floats:
