@@ -17,7 +17,7 @@ from quidpro.plan import ENV, Plan
 from quidpro.plugins.checks import BadPlugin
 from quidpro.role import Role
 from quidpro.wire.credentials import ABSENCES, MASKS
-from quidpro.wire.frames import ACTION, OBSERVATION, Frame, action_layout, refusal
+from quidpro.wire.frames import ACTION, FLOAT32, INT32, OBSERVATION, Frame, action_layout, refusal
 
 
 class EnvServer(Role):
@@ -53,6 +53,7 @@ class EnvServer(Role):
                 break
             if turns.active is not active:
                 self._counts = _count(turns.active)
+        self._count_payload()
         means = returns.mean(axis=2)
         by_agent = {f"return_{agent}": mean for agent, mean in zip(self._agents, means, strict=True)}
         figures, of_deals = self.game.figures(), self._deals.figures() if self._deals else {}
@@ -110,6 +111,15 @@ class EnvServer(Role):
                 self._tracer.frame(ENV, agent, frame, told[index])
         if self._tracer:
             self._tracer.boards(step, self.game.board, np.asarray(was_running.any(axis=0)))
+
+    def _count_payload(self) -> None:
+        """A message to an agent is an observation and a reward, and one from it an action."""
+        traffic, game = self.mesh.meter.traffic, self.plan.game
+        for agent, size in zip(self._agents, game.observation_sizes, strict=True):
+            told, heard = traffic[ENV, agent, OBSERVATION], traffic[agent, ENV, ACTION]
+            observation = size * np.dtype(game.observation_type).itemsize
+            told.payload_bytes = told.messages * (observation + FLOAT32.itemsize)
+            heard.payload_bytes = heard.delivered * INT32.itemsize
 
     def _require(self, feature: str, need: str, exempt: Sequence[str]) -> None:
         """Judged as the game goes on, since no trial can show that a game will never need a feature."""

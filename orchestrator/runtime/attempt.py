@@ -3,7 +3,6 @@
 import copy
 import secrets
 import time
-from collections import Counter
 from collections.abc import AsyncIterator, Callable, Mapping
 from typing import Any, TypeVar
 
@@ -11,6 +10,7 @@ import numpy as np
 import safetensors.numpy
 
 from orchestrator.runtime.aggregate import join_reports
+from orchestrator.runtime.link_counts import join_sockets
 from orchestrator.runtime.placement import Shard
 from orchestrator.runtime.validation import BadReply, check_report, read_state
 from orchestrator.runtime.worker_pool import WorkerPool
@@ -18,6 +18,7 @@ from orchestrator.storage.checkpoints import Checkpoint
 from orchestrator.storage.epoch import Epoch
 from orchestrator.storage.run_folder import RunFolder
 from quidpro.plan import ENV, Plan
+from quidpro.settings.transport import BrokerAddress
 from quidpro.v1 import control_pb2 as pb
 from quidpro.wire.credentials import FEATURES
 
@@ -59,6 +60,7 @@ class Attempt:
         for worker, introductions in _introductions(self._plan, ready).items():
             self._pool.send(worker, introductions=introductions)
         await self._pool.receive_all("linked")
+        self._conditions = self._conditions_with(access)
 
     async def play(self) -> AsyncIterator[Epoch]:
         """Yields each epoch, once it is in the folder and in the totals."""
@@ -69,10 +71,10 @@ class Attempt:
                 until = totals.epoch + MAX_EPOCHS_AHEAD
                 self._pool.broadcast(advance=pb.Advance(settled=totals.epoch, until=until))
             reports = self._read(await self._pool.receive_all("report"), check_report, totals.epoch + 1)
-            epoch = join_reports(reports, self._pool.shards, run.seeds)
+            epoch = join_reports(reports, self._pool.shards, self._plan)
             totals.train_seconds = time.monotonic() - began
             self._folder.record(epoch)
-            totals.add(epoch, run.transport)
+            totals.add(epoch, self._conditions)
             yield epoch
 
     async def save(self, *, despite_failures: bool = False) -> None:
@@ -83,12 +85,21 @@ class Attempt:
         shares = self._read(saved, read_state, totals.epoch).values()
         names = dict.fromkeys(name for share in shares for name in share)
         state = {name: np.concatenate([share[name] for share in shares if name in share]) for name in names}
-        totals.socket_bytes = self._start.totals.socket_bytes + Counter(
-            {(row.sender, row.receiver): row.bytes for news in saved.values() for row in news.socket_bytes}
-        )
+        totals.count_sockets(self._start.totals, join_sockets(saved, self._pool.shards))
         self._folder.save(Checkpoint(totals, state))
         self.saved_epoch = totals.epoch
         totals.checkpoint_seconds += time.monotonic() - began
+
+    def _conditions_with(self, access: Mapping[str, str]) -> dict[str, Any]:
+        """What times, bytes and rounding depend on, as it turned out rather than as it was set."""
+        run = self._plan.run
+        tls = BrokerAddress.parse(access["url"]).tls if run.transport == "mqtt" else self._pool.tls
+        return {
+            "launcher": run.launcher,
+            "transport": run.transport,
+            "tls": None if run.transport == "memory" else tls,
+            "blas": sorted(set().union(*self._pool.blas.values())),
+        }
 
     def _plan_for(self, worker: str) -> str:
         """Only the server finds out whether the game needs a feature, so it is told who lacks which."""

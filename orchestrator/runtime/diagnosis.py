@@ -11,7 +11,6 @@ from agent_node.protocols.guard import ProtocolGuard
 from env_server.games import find_game
 from env_server.turns import Turns
 from orchestrator.runtime.aggregate import AGENTS_PREFIX
-from orchestrator.storage.epoch import is_count
 from quidpro.arrays import Bools, Floats
 from quidpro.dice import Dice
 from quidpro.plan import ENV, IDLE, Plan
@@ -51,7 +50,7 @@ def _idleness(plan: Plan, curves: dict[str, Floats]) -> Iterator[str]:
     if plan.deal_steps:
         idle, symptom = not np.any(curves.get("agreement_rate", 1)), "no deal was struck"
     elif _overrides(protocol, _UNSEEN_HOOKS):
-        kinds = [curve for name, curve in curves.items() if is_count(name) and name != "messages"]
+        kinds = [curve for name, curve in curves.items() if name.startswith("messages_")]
         idle, symptom = bool(kinds) and not np.any(kinds), "it sent no message and changed no return"
     else:
         idle, symptom = _overrides(protocol, ["shape"]), "every agent learnt from the game's own return"

@@ -165,6 +165,8 @@ class Runner:
                 watcher.epoch(epoch, attempt.totals)
             if time.monotonic() - saved_at >= run.checkpoint_s or epoch.number == run.epochs:
                 await attempt.save()
+                for watcher in self._watchers:
+                    watcher.saved(attempt.totals)
                 self._summarise("running")
                 saved_at = time.monotonic()
 

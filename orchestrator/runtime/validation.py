@@ -27,6 +27,8 @@ def check_report(report: pb.Report, epoch: int, shard: Shard) -> pb.Report:
     for row in report.traffic:
         if row.sender not in shard.roles and row.receiver not in shard.roles:
             raise BadReply(f"counts for the link from {row.sender!r} to {row.receiver!r}, not its own")
+        if (len(row.messages_by_seed), len(row.payload_bytes_by_seed)) not in ((0, 0), (seeds, seeds)):
+            raise BadReply(f"counts by seed of its {row.kind!r} traffic that do not fit {seeds} seed(s)")
     for waits in report.waits:
         if waits.role not in shard.roles:
             raise BadReply(f"the waits of role {waits.role!r}, not its own")

@@ -54,6 +54,8 @@ class WorkerPool:
         self.processes: dict[str, dict[str, Any]] = {}
         # The optional features of the wire that each worker understands.
         self.features: dict[str, set[str]] = {}
+        # The BLAS libraries that each worker has loaded.
+        self.blas: dict[str, list[str]] = {}
         self._control = ControlServer(shards, self._on_news)
         await_last_scrape = functools.partial(page.await_last_scrape, notify)
         self._context = LaunchContext(logs, self._on_exit, notify, page.serve, await_last_scrape)
@@ -76,6 +78,11 @@ class WorkerPool:
 
     async def __aexit__(self, *_: object) -> None:
         await self._stack.aclose()
+
+    @property
+    def tls(self) -> bool:
+        """Whether the workers have certificates, which they then use on every gRPC connection."""
+        return all(credentials.tls for credentials in self._credentials.values())
 
     @property
     def lost(self) -> set[str]:
@@ -168,6 +175,7 @@ class WorkerPool:
         elif (kind := news.WhichOneof("body")) == "hello":
             self.processes[worker] = {"pid": news.hello.pid, "host": news.hello.host}
             self.features[worker] = set(news.hello.features)
+            self.blas[worker] = list(news.hello.blas)
         elif kind in _REPLIES:
             self._replies[kind, worker].append(getattr(news, kind))
         else:

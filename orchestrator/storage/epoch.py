@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from quidpro.arrays import Figures, Floats
-from quidpro.exchange.meter import Traffic
+from quidpro.exchange.meter import MESSAGES, PAYLOAD_BYTES, Traffic
 
 
 @dataclass(frozen=True)
@@ -24,4 +24,5 @@ def seed_means(figures: Figures) -> dict[str, float]:
 
 
 def is_count(figure: str) -> bool:
-    return figure == "messages" or figure.startswith("messages_")
+    """Whether a figure is added up over the roles, where others are averaged."""
+    return figure in (MESSAGES, PAYLOAD_BYTES) or figure.startswith(f"{MESSAGES}_")

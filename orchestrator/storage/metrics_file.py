@@ -19,7 +19,7 @@ from orchestrator.storage.metrics_reader import FINAL_EPOCHS as FINAL_EPOCHS
 from orchestrator.storage.metrics_reader import INDEX, final_means, read_metrics
 from quidpro.arrays import Figures
 
-_GROUPS = ("return_", "shaped_return_", "messages")
+_GROUPS = ("return_", "shaped_return_", "messages", "payload_bytes")
 
 
 class MetricsFile:

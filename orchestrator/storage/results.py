@@ -100,14 +100,15 @@ class Run:
 
     @property
     def traffic(self) -> "pd.DataFrame":
-        """A row for each sender, receiver and kind, as of the last checkpoint."""
+        """A row for each sender, receiver and kind, as of the last checkpoint. NaN where none counted."""
         import pandas as pd
 
         path, names = self.path / "traffic.csv", dict.fromkeys(("sender", "receiver", "kind"), str)
         if not path.exists():
             return pd.DataFrame(columns=[*names, *COUNT_NAMES])
         with parsing(path):
-            return pd.read_csv(path, dtype=names, keep_default_na=False, na_values=[""])
+            table = pd.read_csv(path, dtype=names, keep_default_na=False, na_values=[""])
+        return table.reindex(columns=list(dict.fromkeys([*table, *COUNT_NAMES])))
 
 
 class Snapshot(Run):

@@ -20,7 +20,7 @@ from orchestrator.storage.epoch import Epoch
 from orchestrator.storage.files import FORMAT, as_text, draft_of, natural_order, to_csv, write_atomically
 from orchestrator.storage.locking import OWN_FILES
 from orchestrator.storage.metrics_file import MetricsFile
-from orchestrator.storage.summary import is_done, read_summary
+from orchestrator.storage.summary import SOCKET_KEYS, is_done, read_summary
 from orchestrator.storage.totals import Totals
 from quidpro.errors import BadInput, RunFailed
 from quidpro.exchange.meter import COUNT_NAMES, Traffic
@@ -126,14 +126,12 @@ class RunFolder:
             "train_seconds": totals.train_seconds,
             "checkpoint_seconds": totals.checkpoint_seconds,
             "transports": sorted(totals.transports),
+            "measured_with": totals.measured_with,
             "recoveries": totals.recoveries,
             "edits": totals.edits,
             "final": self.metrics.final_figures(),
             "display": self._display._asdict(),
-            "socket_bytes": [
-                {"sender": sender, "receiver": receiver, "bytes": sent}
-                for (sender, receiver), sent in sorted(totals.socket_bytes.items())
-            ],
+            "socket_bytes": [dict(zip(SOCKET_KEYS, row, strict=True)) for row in totals.sockets()],
             "wait_seconds": totals.wait_seconds,
             "round_seconds": {
                 kind: {"median": totals.round_seconds(0.5, kind), "p99": totals.round_seconds(0.99, kind)}

@@ -7,6 +7,9 @@ from typing import Any
 
 from orchestrator.storage.files import parsing
 
+# Of each entry of `socket_bytes`.
+SOCKET_KEYS = ("sender", "receiver", "bytes", "segments")
+
 
 def read_summary(folder: Path) -> dict[str, Any]:
     """Empty until the run has written it."""

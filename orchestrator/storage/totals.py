@@ -1,6 +1,8 @@
 """What a run has cost so far."""
 
+import math
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,7 +10,9 @@ import numpy as np
 
 from orchestrator.storage.epoch import Epoch
 from quidpro.arrays import Ints
-from quidpro.exchange.meter import Counts, Traffic, no_traffic
+from quidpro.exchange.meter import Counts, Traffic, known, no_traffic
+from quidpro.plan import ENV
+from quidpro.v1 import control_pb2 as pb
 
 # Upper bounds in seconds of the bins for round times: 1 µs to 1,000 s in steps of 4.9%.
 _BOUNDS = np.logspace(-6, 3, 9 * 48 + 1)
@@ -16,6 +20,11 @@ _BOUNDS = np.logspace(-6, 3, 9 * 48 + 1)
 
 def _no_rounds() -> Ints:
     return np.zeros(len(_BOUNDS), int)
+
+
+def is_env_link(sender: str, receiver: str) -> bool:
+    """Whether a connection carries the game's frames: one end is `env` or, under MQTT, `broker:env`."""
+    return any(end.rpartition(":")[2] == ENV for end in (sender, receiver))
 
 
 @dataclass
@@ -27,6 +36,8 @@ class Totals:
     checkpoint_seconds: float = 0
     # Those that have carried an epoch. A resumed run may have used several.
     transports: set[str] = field(default_factory=set)
+    # The `launcher`, `transport`, `tls` and `blas` of the run, anew `from_epoch` wherever one changed.
+    measured_with: list[dict[str, Any]] = field(default_factory=list)
     recoveries: list[dict[str, Any]] = field(default_factory=list)
     # Each time that the run went on with edited code: the `files`, and after which `epoch`.
     edits: list[dict[str, Any]] = field(default_factory=list)
@@ -35,18 +46,35 @@ class Totals:
     lost_traffic: Traffic = field(default_factory=no_traffic)
     # By sender and receiver.
     socket_bytes: Counter[tuple[str, str]] = field(default_factory=Counter)
+    # For the same connections. NaN where a part went uncounted.
+    segments: dict[tuple[str, str], float] = field(default_factory=dict)
     wait_seconds: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
     # A histogram of round times for each kind.
     rounds: defaultdict[str, Ints] = field(default_factory=lambda: defaultdict(_no_rounds))
 
-    def add(self, epoch: Epoch, transport: str) -> None:
+    def add(self, epoch: Epoch, conditions: dict[str, Any]) -> None:
         self.epoch = epoch.number
-        self.transports.add(transport)
+        self.transports.add(conditions["transport"])
+        if not (self.measured_with and conditions.items() <= self.measured_with[-1].items()):
+            self.measured_with.append({"from_epoch": epoch.number, **conditions})
         for link, counts in epoch.traffic.items():
             self.traffic[link].add(counts)
         for (role, kind), seconds in epoch.waits.items():
             self.wait_seconds[role] += float(seconds.sum())
             np.add.at(self.rounds[kind], _BOUNDS[:-1].searchsorted(seconds), 1)
+
+    def count_sockets(self, start: "Totals", readings: Iterable[pb.SocketBytes]) -> None:
+        """Takes the readings of connections that were opened after `start`."""
+        self.socket_bytes, self.segments = start.socket_bytes.copy(), start.segments.copy()
+        for row in readings:
+            link = row.sender, row.receiver
+            self.socket_bytes[link] += row.bytes
+            segments = row.segments if row.HasField("segments") else math.nan
+            self.segments[link] = self.segments.get(link, 0) + segments
+
+    def sockets(self) -> list[tuple[str, str, int, int | None]]:
+        """Each connection's sender, receiver, bytes and segments."""
+        return [(*link, sent, known(self.segments[link])) for link, sent in sorted(self.socket_bytes.items())]
 
     def record_lost(self, later: "Totals") -> None:
         """Counts as lost the traffic that a later state of the same run had sent beyond this one."""
@@ -54,9 +82,8 @@ class Totals:
         self.edits = [edit | {"epoch": min(edit["epoch"], self.epoch)} for edit in later.edits if self.epoch]
         self.lost_traffic = later.lost_traffic
         for link, counts in later.traffic.items():
-            kept = self.traffic.get(link, Counts()).fields()
-            lost = Counts(**{name: n - kept[name] for name, n in counts.fields().items()})
-            if lost != Counts():
+            lost = counts - self.traffic.get(link, Counts())
+            if any(lost.fields().values()):
                 self.lost_traffic[link].add(lost)
 
     def round_seconds(self, quantile: float, *kinds: str) -> float:
@@ -70,11 +97,12 @@ class Totals:
             "train_seconds": self.train_seconds,
             "checkpoint_seconds": self.checkpoint_seconds,
             "transports": sorted(self.transports),
+            "measured_with": self.measured_with,
             "recoveries": self.recoveries,
             "edits": self.edits,
             "traffic": [[*link, counts.fields()] for link, counts in self.traffic.items()],
             "lost_traffic": [[*link, counts.fields()] for link, counts in self.lost_traffic.items()],
-            "socket_bytes": [[*link, sent] for link, sent in self.socket_bytes.items()],
+            "socket_bytes": self.sockets(),
             "wait_seconds": self.wait_seconds,
             "rounds": {kind: histogram.tolist() for kind, histogram in self.rounds.items()},
         }
@@ -83,12 +111,16 @@ class Totals:
     def from_json(cls, stored: dict[str, Any]) -> "Totals":
         totals = cls(stored["epoch"], stored["train_seconds"], stored["checkpoint_seconds"])
         totals.transports, totals.recoveries = set(stored["transports"]), stored["recoveries"]
-        totals.edits = stored.get("edits", [])
+        totals.edits, totals.measured_with = stored.get("edits", []), stored.get("measured_with", [])
         for name in ("traffic", "lost_traffic"):
-            getattr(totals, name).update({tuple(link): Counts(**counts) for *link, counts in stored[name]})
-        totals.socket_bytes.update(
-            {(sender, receiver): sent for sender, receiver, sent in stored["socket_bytes"]}
-        )
+            getattr(totals, name).update(
+                {tuple(link): Counts.from_fields(counts) for *link, counts in stored[name]}
+            )
+        for sender, receiver, sent, *more in stored["socket_bytes"]:
+            # Release 0.1.0 counted no segments.
+            (segments,) = more or [None]
+            totals.socket_bytes[sender, receiver] = sent
+            totals.segments[sender, receiver] = math.nan if segments is None else segments
         totals.wait_seconds.update(stored["wait_seconds"])
         totals.rounds.update({kind: np.array(histogram) for kind, histogram in stored["rounds"].items()})
         return totals

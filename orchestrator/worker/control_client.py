@@ -12,6 +12,7 @@ from typing import Any
 
 import grpc
 import safetensors.numpy
+import threadpoolctl
 import uvloop
 
 from orchestrator.worker.deadlines import RoleFailed
@@ -82,8 +83,7 @@ class ControlClient:
             try:
                 # A Hello that crossed a refusal would turn its reason into an internal error.
                 if (await orders.initial_metadata()).get(channels.ROLE_HEADER):
-                    pid, host = os.getpid(), socket.gethostname()
-                    self._send(hello=pb.Hello(version=WIRE_VERSION, pid=pid, host=host, features=FEATURES))
+                    self._send(hello=_hello())
                 async for order in orders:
                     self.admitted = True
                     if order.HasField("dismissal"):
@@ -180,3 +180,14 @@ class ControlClient:
             report = await host.play(epoch)
             self._snapshots[epoch] = host.snapshot()
             self._send(report=report)
+
+
+def _hello() -> pb.Hello:
+    blas = [
+        " ".join(filter(None, map(library.get, ("internal_api", "version", "architecture"))))
+        for library in threadpoolctl.threadpool_info()
+        if library["user_api"] == "blas"
+    ]
+    return pb.Hello(
+        version=WIRE_VERSION, pid=os.getpid(), host=socket.gethostname(), features=FEATURES, blas=blas
+    )

@@ -69,9 +69,10 @@ class RoleHost:
 
     def socket_bytes(self) -> list[pb.SocketBytes]:
         return [
-            pb.SocketBytes(sender=sender, receiver=receiver, bytes=count)
+            pb.SocketBytes(sender=sender, receiver=receiver, **carried._asdict())
             for mesh in self._meshes.values()
-            for (sender, receiver), count in mesh.transport.socket_bytes().items()
+            for (sender, receiver), carried in mesh.transport.socket_counts().items()
+            if sender == mesh.role or mesh.transport.relay or mesh.counts_for_senders
         ]
 
     async def close(self) -> None:
@@ -97,8 +98,11 @@ class RoleHost:
         except (Exception, SystemExit) as error:
             raise RoleFailed(f"role {name}, in epoch {epoch}") from error
         meter = self._meshes[name].read_meter()
-        for (sender, receiver, kind), counts in meter.traffic.items():
-            report.traffic.add(sender=sender, receiver=receiver, kind=kind, **counts.fields())
+        for link, counts in meter.traffic.items():
+            sender, receiver, kind = link
+            row = report.traffic.add(sender=sender, receiver=receiver, kind=kind, **counts.fields())
+            if link in meter.by_seed:
+                row.messages_by_seed[:], row.payload_bytes_by_seed[:] = meter.by_seed[link].tolist()
         for kind, seconds in meter.waits.items():
             report.waits.add(role=name, kind=kind, seconds=np.array(seconds, "<f4").tobytes())
         report.trace.extend(meter.trace)

@@ -1,5 +1,6 @@
 """A role's links: frames go out counted, and come in checked."""
 
+import math
 from collections.abc import Sequence
 from itertools import repeat
 from time import perf_counter
@@ -8,7 +9,7 @@ from quidpro.errors import BadFrame, LinkLost
 from quidpro.exchange.meter import Meter
 from quidpro.transports.base import Transport
 from quidpro.wire import codec
-from quidpro.wire.frames import Frame, Layout, check_arrays, check_turn, refusal
+from quidpro.wire.frames import ENV_KINDS, Frame, Layout, check_arrays, check_turn, refusal
 
 
 class Mesh:
@@ -18,7 +19,7 @@ class Mesh:
         self.meter = Meter()
         self._heartbeat = transport.context.heartbeat
         # Only a role that is started by hand can be someone else's program, which need report no traffic.
-        self._counts_for_sender = transport.context.plan.run.launcher == "manual"
+        self.counts_for_senders = transport.serialises and transport.context.plan.run.launcher == "manual"
         self._round = ("", 0, 0)
         self._waiting_since = 0.0
 
@@ -27,10 +28,15 @@ class Mesh:
         traffic, role, kind = self.meter.traffic, self.role, frame.kind
         payload = codec.encode(frame) if self.transport.serialises else frame
         size = len(payload) if isinstance(payload, bytes) else 0
+        empty = not frame.messages.values and kind not in ENV_KINDS
         for hop in self.transport.send(receivers, payload):
             counts = traffic[role, hop, kind]
             counts.frames += 1
             counts.bytes += size
+            if empty:
+                counts.empty_frames += 1
+        if (relay := self.transport.relay) and receivers:
+            traffic[role, relay, kind].seal_bytes += self.transport.seal_bytes * len(receivers)
 
     async def receive(
         self, senders: Sequence[str], kind: str, epoch: int, step: int, layouts: Sequence[Layout] = ()
@@ -47,10 +53,8 @@ class Mesh:
             try:
                 if isinstance(payload, bytes):
                     frame = codec.decode(payload, due, layout)
-                    if (relay := self.transport.relay) or self._counts_for_sender:
-                        counts = self.meter.traffic[relay or sender, self.role, kind]
-                        counts.frames += 1
-                        counts.bytes += len(payload)
+                    if self.transport.relay or self.counts_for_senders:
+                        self._count_incoming(sender, frame, len(payload))
                 else:
                     frame = payload
                     check_turn((frame.kind, frame.epoch, frame.step), due)
@@ -61,6 +65,13 @@ class Mesh:
             frames.append(frame)
         return frames
 
+    def _count_incoming(self, sender: str, frame: Frame, size: int) -> None:
+        counts = self.meter.traffic[self.transport.relay or sender, self.role, frame.kind]
+        counts.frames += 1
+        counts.bytes += size
+        counts.empty_frames += not frame.messages.values and frame.kind not in ENV_KINDS
+        counts.seal_bytes += self.transport.pop_seal_bytes(sender)
+
     def count_arrivals(self, sender: str, kind: str, delivered: int, dropped: int = 0) -> None:
         counts = self.meter.traffic[sender, self.role, kind]
         counts.delivered += delivered
@@ -69,6 +80,10 @@ class Mesh:
     def read_meter(self) -> Meter:
         """The readings since the last call."""
         meter, self.meter = self.meter, Meter()
+        if not self.transport.serialises and self.transport.context.plan.run.seeds > 1:
+            # The seeds may be split among workers, and none of them knows whether a frame is empty in all.
+            for counts in meter.traffic.values():
+                counts.empty_frames = math.nan
         return meter
 
     def enforce_deadline(self, timeout_s: float) -> None:

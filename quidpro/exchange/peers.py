@@ -1,6 +1,5 @@
 """The exchange primitive. Neighbourhoods, counting, faults and the transport all live under it."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,6 +9,7 @@ from quidpro.arrays import Array, Bools, Figures, Ints
 from quidpro.exchange.faults import Faults
 from quidpro.exchange.inbox import Inbox
 from quidpro.exchange.mesh import Mesh
+from quidpro.exchange.meter import MESSAGES, PAYLOAD_BYTES, FilledSlots
 from quidpro.exchange.trace import Tracer
 from quidpro.plan import Plan
 from quidpro.wire.frames import BOOL, ENV_KINDS, FLOAT32, INT32, Field, Frame
@@ -33,15 +33,14 @@ class Peers:
         self._epoch = epoch
         self._faults = Faults(self._plan, self._seeds, self._mesh.role, self.names, epoch)
         self._tracer = Tracer.if_wanted(self._plan, self._seeds, self._mesh, epoch)
-        # The mask [link or 1, *slots] of each round, by kind, receivers and shape, until `count_sent`.
-        self._sent: defaultdict[tuple[str, tuple[str, ...], tuple[int, ...]], list[Bools]] = defaultdict(list)
+        self._sent, self._received = FilledSlots(), FilledSlots()
         self.set_epoch_slots()
 
     def links_to(self, names: Sequence[str]) -> "Peers":
         """A line to third parties, for this epoch. What it sends is counted with this one's."""
         line = Peers(self._plan, self._seeds, self._mesh, names)
         line.begin(self._epoch)
-        line._sent = self._sent
+        line._sent, line._received = self._sent, self._received
         return line
 
     def set_slots(
@@ -128,7 +127,7 @@ class Peers:
             receivers, messages, sending = [self.names], messages[None], sending[None]
         for names, body in zip(receivers, pack(messages, sending), strict=True):
             self._mesh.send(names, Frame(kind, self._epoch, self._step, arrays or {}, last, body))
-        self._sent[kind, self.names, sending.shape].append(sending)
+        self._sent.add(kind, self.names, message, sending)
         if self._tracer:
             self._tracer.sent(kind)
         return message
@@ -143,6 +142,8 @@ class Peers:
         slots, senders = self._active.shape, self.names
         frames = frames or await self._mesh.receive(senders, kind, self._epoch, self._step)
         values, arrived, counts = unpack(senders, [frame.messages for frame in frames], slots, message)
+        if self._mesh.counts_for_senders:
+            self._received.add(kind, senders, message, arrived.copy())
         repeat = self._rounds[kind] = self._rounds.get(kind, 0) + 1
         lost, delays_ms = damage = self._faults.damage(kind, repeat, self._step, slots)
         if delays_ms is not None:
@@ -165,17 +166,22 @@ class Peers:
         return Inbox(values, arrived, bool(frames) and frames[0].last)
 
     def count_sent(self) -> Figures:
-        """Ends an epoch: counts its messages by link into the meter, and returns them by seed."""
-        seeds = len(self._seeds)
-        figures: Figures = {"messages": np.zeros(seeds, int)}
-        for (kind, receivers, shape), masks in self._sent.items():
-            # A mask ends with [seed, episode], unless it is [link, seed].
-            slots = np.sum(masks, axis=0).sum(axis=(*range(1, len(shape) - 2), -1) if len(shape) > 2 else ())
-            messages = _widened(slots, (len(receivers), seeds))
+        """Ends an epoch: counts messages and payload by link into the meter, and returns them by seed."""
+        role, meter = self._mesh.role, self._mesh.meter
+        figures: Figures = dict.fromkeys((MESSAGES, PAYLOAD_BYTES), np.zeros(len(self._seeds), int))
+        for kind, receivers, size, messages in self._sent.sums():
             for receiver, count in zip(receivers, messages.sum(axis=1).tolist(), strict=True):
-                self._mesh.meter.traffic[self._mesh.role, receiver, kind].messages += count
-            for name in ("messages", f"messages_{kind}"):
-                figures[name] = figures.get(name, 0) + messages.sum(axis=0)
+                counts = meter.traffic[role, receiver, kind]
+                counts.messages += count
+                counts.payload_bytes += count * size
+            by_seed = messages.sum(axis=0)
+            for name, each in ((MESSAGES, 1), (f"{MESSAGES}_{kind}", 1), (PAYLOAD_BYTES, size)):
+                figures[name] = figures.get(name, 0) + each * by_seed
+        for kind, senders, size, messages in self._received.sums():
+            for sender, by_seed in zip(senders, messages, strict=True):
+                link = sender, role, kind
+                meter.traffic[link].payload_bytes += int(by_seed.sum()) * size
+                meter.by_seed[link] = meter.by_seed.get(link, 0) + np.outer((1, size), by_seed)
         return figures
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 from quidpro.plan import Plan
+from quidpro.transports.socket_bytes import Carried
 from quidpro.v1.control_pb2 import Introduction
 from quidpro.wire.credentials import Credentials
 from quidpro.wire.heartbeat import Heartbeat
@@ -31,6 +32,8 @@ class Transport(ABC):
     serialises: ClassVar[bool] = True
     # The name in traffic.csv of a broker that all frames pass through.
     relay: ClassVar[str | None] = None
+    # What it adds to a frame for each receiver, to prove the sender through that broker.
+    seal_bytes: ClassVar[int] = 0
 
     def __init__(self, role: str, context: TransportContext) -> None:
         self.role, self.context = role, context
@@ -47,7 +50,11 @@ class Transport(ABC):
     def send(self, receivers: Sequence[str], payload: Payload) -> Sequence[str]:
         """Queues a payload for each receiver. Returns the first hop of every frame that this took."""
 
-    def socket_bytes(self) -> dict[tuple[str, str], int]:
+    def pop_seal_bytes(self, sender: str) -> int:
+        """The bytes of the seals that came with a sender's next frame. Called once for each frame."""
+        return 0
+
+    def socket_counts(self) -> dict[tuple[str, str], Carried]:
         """What the kernel has carried on this role's connections, by sender and receiver."""
         return {}
 

@@ -15,7 +15,7 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from quidpro.errors import LinkLost, RunFailed
 from quidpro.settings.transport import PASSWORD_VARIABLE, BrokerAddress
-from quidpro.transports.socket_bytes import ByteCounts, count_bytes
+from quidpro.transports.socket_bytes import SocketCounts, read_counts
 
 # The broker is given up on after this share of `timeout_s`, before any round can blame a peer for it.
 _TIMEOUT_SHARE = 0.75
@@ -59,7 +59,7 @@ class BrokerConnection:
         self._replies: asyncio.Queue[list[ReasonCode] | None] = asyncio.Queue()
         self._watchdog: asyncio.Task[None] | None = None
         self._quiet_ticks = 0
-        self._counts: ByteCounts | None = None
+        self._counts: SocketCounts | None = None
 
     async def open(self, topics: Sequence[str], echo_topic: str) -> None:
         """Subscribes. `echo_topic` is among the topics, and tests a broker that has gone quiet."""
@@ -86,10 +86,10 @@ class BrokerConnection:
     def publish(self, topic: str, payload: bytes) -> None:
         self._client.publish(topic, payload)
 
-    def byte_counts(self) -> ByteCounts | None:
+    def socket_counts(self) -> SocketCounts | None:
         """A connection that has closed keeps its last reading."""
         if isinstance(connection := self._client.socket(), socket.socket):
-            self._counts = count_bytes(connection)
+            self._counts = read_counts(connection)
         return self._counts
 
     def close(self) -> None:

@@ -9,7 +9,7 @@ import grpc
 
 from quidpro.errors import LinkLost
 from quidpro.transports.base import Transport, TransportContext
-from quidpro.transports.socket_bytes import SocketWatch
+from quidpro.transports.socket_bytes import Carried, SocketWatch
 from quidpro.v1.control_pb2 import Introduction
 from quidpro.wire import channels
 from quidpro.wire.codec import MAX_FRAME_BYTES
@@ -59,8 +59,11 @@ class GrpcTransport(Transport):
             self._outboxes[receiver].put_nowait(payload)
         return receivers
 
-    def socket_bytes(self) -> dict[tuple[str, str], int]:
-        return {(self.role, peer): sent for peer, sent in self._sockets.sent().items()}
+    def socket_counts(self) -> dict[tuple[str, str], Carried]:
+        counts = {}
+        for peer, both_ways in self._sockets.read().items():
+            counts[self.role, peer], counts[peer, self.role] = both_ways
+        return counts
 
     async def close(self) -> None:
         self._closing.set()

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from quidpro.plan import ENV
 from quidpro.transports.base import Transport, TransportContext
 from quidpro.transports.broker_connection import BrokerConnection
-from quidpro.transports.seals import SealedLink, sealed
+from quidpro.transports.seals import SEAL_BYTES, SealedLink, sealed
+from quidpro.transports.socket_bytes import Carried
 from quidpro.v1.control_pb2 import Introduction
 from quidpro.wire.mailbox import Payload
 
@@ -27,6 +28,7 @@ class _Source(NamedTuple):
 
 class MqttTransport(Transport):
     relay = BROKER
+    seal_bytes = SEAL_BYTES
 
     def __init__(self, role: str, context: TransportContext) -> None:
         super().__init__(role, context)
@@ -74,10 +76,13 @@ class MqttTransport(Transport):
             self._publish(self._routes[receiver], receiver, (receiver,), payload)
         return (BROKER,) * len(receivers)
 
-    def socket_bytes(self) -> dict[tuple[str, str], int]:
+    def pop_seal_bytes(self, sender: str) -> int:
+        return self._links[sender].seal_bytes.popleft()
+
+    def socket_counts(self) -> dict[tuple[str, str], Carried]:
         counts = {}
         for route, connection in self._connections.items():
-            if both_ways := connection.byte_counts():
+            if both_ways := connection.socket_counts():
                 counts[self.role, route], counts[route, self.role] = both_ways
         return counts
 

@@ -7,6 +7,7 @@ the frame. Only the two ends of a link hold its key, so no third member can forg
 
 import hashlib
 import hmac
+from collections import deque
 from collections.abc import Sequence
 
 SEAL_BYTES = 8
@@ -18,7 +19,9 @@ class SealedLink:
     def __init__(self, role: str, peer: str, key: str) -> None:
         self._outgoing, self._incoming = _keyed(key, role), _keyed(key, peer)
         self._sent = self._opened = 0
-        self._early: dict[int, bytes] = {}
+        self._early: dict[int, tuple[bytes, int]] = {}
+        # For each frame that has been opened, the bytes of all the seals that came with it.
+        self.seal_bytes: deque[int] = deque()
 
     def seal(self, digest: bytes) -> bytes:
         self._sent += 1
@@ -38,10 +41,12 @@ class SealedLink:
         # Lock step keeps a sender far less than 256 frames ahead.
         number = self._opened + (seal[0] - self._opened) % 256
         if hmac.compare_digest(seal, _seal(self._incoming, number, _digest(frame))):
-            self._early[number] = frame
+            self._early[number] = frame, receivers * SEAL_BYTES
         due = []
         while self._opened in self._early:
-            due.append(self._early.pop(self._opened))
+            frame, seal_bytes = self._early.pop(self._opened)
+            due.append(frame)
+            self.seal_bytes.append(seal_bytes)
             self._opened += 1
         return due
 

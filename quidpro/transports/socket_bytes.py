@@ -14,30 +14,37 @@ from urllib.parse import unquote
 
 from quidpro.addresses import split_address
 
-# Of `struct tcp_info`: tcpi_bytes_received, tcpi_bytes_sent and tcpi_bytes_retrans, since Linux 4.19.
-_TCP_INFO = struct.Struct("=128xQ64xQQ")
+# Of `struct tcp_info`: bytes_received, segs_out, segs_in, bytes_sent and bytes_retrans, since Linux 4.19.
+_TCP_INFO = struct.Struct("=128xQII56xQQ")
 
 # A connection's other end: its IP address and port.
 Remote = tuple[str, int]
 
 
-class ByteCounts(NamedTuple):
-    """All that TCP has carried, TLS included. A segment that was sent twice counts once."""
+class Carried(NamedTuple):
+    """What has gone one way on a connection."""
 
-    sent: int
-    received: int
+    # TLS included. Bytes that were sent twice count once.
+    bytes: int
+    # All of them, even those that only acknowledge.
+    segments: int
 
 
-def count_bytes(connection: socket.socket) -> ByteCounts | None:
+class SocketCounts(NamedTuple):
+    sent: Carried
+    received: Carried
+
+
+def read_counts(connection: socket.socket) -> SocketCounts | None:
     """None where the kernel does not tell, or no longer, as the socket is closed."""
     if sys.platform != "linux":
         return None
     try:
         info = connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, _TCP_INFO.size)
-        received, sent, sent_again = _TCP_INFO.unpack(info)
+        received, segments_out, segments_in, sent, sent_again = _TCP_INFO.unpack(info)
     except (OSError, struct.error):
         return None
-    return ByteCounts(sent - sent_again, received)
+    return SocketCounts(Carried(sent - sent_again, segments_out), Carried(received, segments_in))
 
 
 class SocketWatch:
@@ -45,7 +52,7 @@ class SocketWatch:
 
     def __init__(self) -> None:
         self._peers: dict[Remote, str] = {}
-        self._sent: dict[str, int] = {}
+        self._counts: dict[str, SocketCounts] = {}
 
     async def called(self, peer: str, address: str) -> None:
         """This process has connected to a peer at `host:port`."""
@@ -58,14 +65,14 @@ class SocketWatch:
         """A peer has connected from `ipv4:host:port` or `ipv6:[host]:port`."""
         self._peers[_remote(*split_address(unquote(uri).partition(":")[2]))] = peer
 
-    def sent(self) -> dict[str, int]:
+    def read(self) -> dict[str, SocketCounts]:
         """By peer. A connection that has closed keeps its last reading."""
         for connection in _own_sockets():
             with contextlib.suppress(OSError):
                 peer = self._peers.get(_remote(*connection.getpeername()[:2]))
-                if peer is not None and (counts := count_bytes(connection)):
-                    self._sent[peer] = counts.sent
-        return self._sent
+                if peer is not None and (counts := read_counts(connection)):
+                    self._counts[peer] = counts
+        return self._counts
 
 
 def _own_sockets() -> Iterator[socket.socket]:

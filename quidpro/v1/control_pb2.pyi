@@ -39,16 +39,18 @@ class Order(_message.Message):
     def __init__(self, assignment: _Optional[_Union[Assignment, _Mapping]] = ..., introductions: _Optional[_Union[Introductions, _Mapping]] = ..., advance: _Optional[_Union[Advance, _Mapping]] = ..., save: _Optional[_Union[Save, _Mapping]] = ..., dismissal: _Optional[_Union[Dismissal, _Mapping]] = ...) -> None: ...
 
 class Hello(_message.Message):
-    __slots__ = ("version", "pid", "host", "features")
+    __slots__ = ("version", "pid", "host", "features", "blas")
     VERSION_FIELD_NUMBER: _ClassVar[int]
     PID_FIELD_NUMBER: _ClassVar[int]
     HOST_FIELD_NUMBER: _ClassVar[int]
     FEATURES_FIELD_NUMBER: _ClassVar[int]
+    BLAS_FIELD_NUMBER: _ClassVar[int]
     version: int
     pid: int
     host: str
     features: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, version: _Optional[int] = ..., pid: _Optional[int] = ..., host: _Optional[str] = ..., features: _Optional[_Iterable[str]] = ...) -> None: ...
+    blas: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, version: _Optional[int] = ..., pid: _Optional[int] = ..., host: _Optional[str] = ..., features: _Optional[_Iterable[str]] = ..., blas: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Assignment(_message.Message):
     __slots__ = ("plan", "roles", "first_seed", "seeds", "epoch", "state", "attempt", "access")
@@ -136,7 +138,7 @@ class Figure(_message.Message):
     def __init__(self, name: _Optional[str] = ..., values: _Optional[_Iterable[float]] = ..., role: _Optional[str] = ...) -> None: ...
 
 class Traffic(_message.Message):
-    __slots__ = ("sender", "receiver", "kind", "messages", "delivered", "dropped", "frames", "bytes")
+    __slots__ = ("sender", "receiver", "kind", "messages", "delivered", "dropped", "frames", "bytes", "payload_bytes", "empty_frames", "seal_bytes", "messages_by_seed", "payload_bytes_by_seed")
     SENDER_FIELD_NUMBER: _ClassVar[int]
     RECEIVER_FIELD_NUMBER: _ClassVar[int]
     KIND_FIELD_NUMBER: _ClassVar[int]
@@ -145,6 +147,11 @@ class Traffic(_message.Message):
     DROPPED_FIELD_NUMBER: _ClassVar[int]
     FRAMES_FIELD_NUMBER: _ClassVar[int]
     BYTES_FIELD_NUMBER: _ClassVar[int]
+    PAYLOAD_BYTES_FIELD_NUMBER: _ClassVar[int]
+    EMPTY_FRAMES_FIELD_NUMBER: _ClassVar[int]
+    SEAL_BYTES_FIELD_NUMBER: _ClassVar[int]
+    MESSAGES_BY_SEED_FIELD_NUMBER: _ClassVar[int]
+    PAYLOAD_BYTES_BY_SEED_FIELD_NUMBER: _ClassVar[int]
     sender: str
     receiver: str
     kind: str
@@ -153,7 +160,12 @@ class Traffic(_message.Message):
     dropped: int
     frames: int
     bytes: int
-    def __init__(self, sender: _Optional[str] = ..., receiver: _Optional[str] = ..., kind: _Optional[str] = ..., messages: _Optional[int] = ..., delivered: _Optional[int] = ..., dropped: _Optional[int] = ..., frames: _Optional[int] = ..., bytes: _Optional[int] = ...) -> None: ...
+    payload_bytes: int
+    empty_frames: int
+    seal_bytes: int
+    messages_by_seed: _containers.RepeatedScalarFieldContainer[int]
+    payload_bytes_by_seed: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, sender: _Optional[str] = ..., receiver: _Optional[str] = ..., kind: _Optional[str] = ..., messages: _Optional[int] = ..., delivered: _Optional[int] = ..., dropped: _Optional[int] = ..., frames: _Optional[int] = ..., bytes: _Optional[int] = ..., payload_bytes: _Optional[int] = ..., empty_frames: _Optional[int] = ..., seal_bytes: _Optional[int] = ..., messages_by_seed: _Optional[_Iterable[int]] = ..., payload_bytes_by_seed: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Waits(_message.Message):
     __slots__ = ("role", "kind", "seconds")
@@ -182,14 +194,16 @@ class Saved(_message.Message):
     def __init__(self, epoch: _Optional[int] = ..., state: _Optional[bytes] = ..., socket_bytes: _Optional[_Iterable[_Union[SocketBytes, _Mapping]]] = ...) -> None: ...
 
 class SocketBytes(_message.Message):
-    __slots__ = ("sender", "receiver", "bytes")
+    __slots__ = ("sender", "receiver", "bytes", "segments")
     SENDER_FIELD_NUMBER: _ClassVar[int]
     RECEIVER_FIELD_NUMBER: _ClassVar[int]
     BYTES_FIELD_NUMBER: _ClassVar[int]
+    SEGMENTS_FIELD_NUMBER: _ClassVar[int]
     sender: str
     receiver: str
     bytes: int
-    def __init__(self, sender: _Optional[str] = ..., receiver: _Optional[str] = ..., bytes: _Optional[int] = ...) -> None: ...
+    segments: int
+    def __init__(self, sender: _Optional[str] = ..., receiver: _Optional[str] = ..., bytes: _Optional[int] = ..., segments: _Optional[int] = ...) -> None: ...
 
 class Failure(_message.Message):
     __slots__ = ("cause", "recoverable", "traceback")

@@ -52,6 +52,10 @@ class Field(NamedTuple):
     optional: bool = False
     within: range | None = None
 
+    @property
+    def nbytes(self) -> int:
+        return self.dtype.itemsize * math.prod(self.shape)
+
 
 Layout = Mapping[str, Field]
 

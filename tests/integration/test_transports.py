@@ -76,7 +76,9 @@ def played(fork_server, tmp_path_factory):
 
 
 def messages(run):
-    return run.traffic.query("messages > 0").set_index(LINK)[["messages", "delivered", "dropped"]]
+    return run.traffic.query("messages > 0").set_index(LINK)[
+        ["messages", "delivered", "dropped", "payload_bytes"]
+    ]
 
 
 @pytest.mark.parametrize("transport", [GRPC, MOSQUITTO, AMQTT])

@@ -16,5 +16,8 @@ class Watcher:
     def epoch(self, epoch: Epoch, totals: Totals) -> None:
         """An epoch has finished, and `totals` includes it."""
 
+    def saved(self, totals: Totals) -> None:
+        """A checkpoint has been taken, and `totals` includes its readings of the sockets."""
+
     def notice(self, text: str) -> None:
         """Something that the user should know."""
