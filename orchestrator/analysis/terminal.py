@@ -1,18 +1,28 @@
 """The tables that end a run."""
 
-from rich import box
+import math
+
+from rich import box, filesize
 from rich.console import Console
 from rich.table import Table
 
+from orchestrator.analysis.traffic import LAYERS, by_kind, by_link, measured_with
 from orchestrator.storage.epoch import is_count
 from orchestrator.storage.figure_names import display_name
 from orchestrator.storage.metrics_file import FINAL_EPOCHS
 from orchestrator.storage.results import Run
-from quidpro.exchange.meter import COUNT_NAMES
 from quidpro.wire.frames import ENV_KINDS
 
 # With more agents than this, the figures of single agents are left to metrics.csv.
 _MOST_AGENTS_LISTED = 4
+_KIND_COLUMNS = {
+    "messages": "messages",
+    "dropped": "dropped",
+    "payload_bytes": "payload",
+    "frames": "frames",
+    "empty_frames": "empty",
+    "bytes": "frame bytes",
+}
 
 
 def table(title: str, first: str, *columns: str) -> Table:
@@ -42,18 +52,51 @@ def show_results(run: Run) -> None:
             spread = "" if figure["std"] is None else f"{figure['std']:.3f}"
             mean = "infinite" if figure["mean"] is None else f"{figure['mean']:.3f}"
             results.add_row(display_name(name), mean, spread)
-
-    shared = f"seeds={config['seeds']} episodes={config['episodes']} window={config['network.window']}"
-    traffic = table(f"Traffic of all agents ({shared})", "kind", *COUNT_NAMES)
-    by_kind = run.traffic.groupby("kind")[list(COUNT_NAMES)].sum(min_count=1)
-    for with_env in (False, True):
-        for kind, counts in by_kind[by_kind.index.isin(ENV_KINDS) == with_env].iterrows():
-            cells = ["" if count != count else f"{count:,.0f}" for count in counts]
-            traffic.add_row(f"{kind} (env)" if with_env else str(kind), *cells)
-        traffic.add_section()
+    conditions = measured_with(run)
     show(
         "",
         results,
-        traffic,
+        _traffic_by_kind(run),
+        _traffic_in_layers(run),
+        *([f"Measured with {conditions}."] if conditions else []),
         f"{epochs} epochs in {summary['train_seconds']:.1f} s. Results are in {run.path}",
     )
+
+
+def _traffic_by_kind(run: Run) -> Table:
+    config, kinds = run.config, by_kind(run)
+    names = [name for name in _KIND_COLUMNS if kinds[name].any()]
+    shared = f"seeds={config['seeds']} episodes={config['episodes']} window={config['network.window']}"
+    shown = table(f"Traffic of all agents ({shared})", "kind", *(_KIND_COLUMNS[name] for name in names))
+    # So that all of the columns fit into 80 characters.
+    shown.collapse_padding = True
+    for with_env in (False, True):
+        for kind, counts in kinds[kinds.index.isin(ENV_KINDS) == with_env].iterrows():
+            cells = (_amount(name, counts[name]) for name in names)
+            shown.add_row(f"{kind} (env)" if with_env else str(kind), *cells)
+        shown.add_section()
+    return shown
+
+
+def _traffic_in_layers(run: Run) -> Table | str:
+    links = by_link(run)
+    names = [name for name in LAYERS if links[name].any()]
+    # In memory there is only the payload.
+    if len(names) < 2:
+        return ""
+    shown = table(
+        "The cost in layers", "layer", *(word for link in links.index for word in (link, "× payload"))
+    )
+    for name in names:
+        cells = []
+        for count, payload in zip(links[name], links["payload_bytes"], strict=True):
+            comparable = name.endswith("bytes") and payload > 0 and not math.isnan(count)
+            cells += [_amount(name, count), f"{count / payload:,.1f}" if comparable else ""]
+        shown.add_row(LAYERS[name], *cells)
+    return shown
+
+
+def _amount(name: str, count: float) -> str:
+    if math.isnan(count):
+        return ""
+    return filesize.decimal(int(count)) if name.endswith("bytes") else f"{count:,.0f}"

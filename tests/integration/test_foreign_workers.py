@@ -13,7 +13,9 @@ import pandas as pd
 import pytest
 import safetensors.numpy
 
+from orchestrator.analysis.traffic import by_link
 from orchestrator.launchers.local.fork_client import shared_fork_server
+from orchestrator.storage.results import Run
 from orchestrator.worker.credential_files import read_credentials
 from quidpro.errors import RunFailed
 from quidpro.v1 import control_pb2 as pb
@@ -94,6 +96,7 @@ def tensors(name, *shape):
         ([report(figures=[{"name": "x", "values": [1, 2]}])], "2 values of the figure 'x' for 1 seed"),
         ([report(figures=[{"name": "epoch", "values": [1]}])], "cannot be a column"),
         ([report(traffic=[{"sender": "7", "receiver": "8"}])], "link from '7' to '8', not its own"),
+        ([report(traffic=[{"receiver": "0", "messages_by_seed": [1, 2]}])], "do not fit 1 seed"),
         ([report(waits=[{"role": "0", "seconds": b"abc"}])], "not finite float32"),
         (saved(b"", epoch=9), "its state after epoch 9"),
         (saved(b"not tensors"), "not safetensors"),
@@ -155,13 +158,31 @@ def reticent(tmp_path):
 
 
 def test_an_agent_that_reports_nothing_is_counted_by_the_other_ends(fork_server, tmp_path, reticent):
-    told, untold = (play_with_guests(tmp_path / one.stem, "", "1", one) for one in (EXAMPLE, reticent))
+    told, untold = (play_with_guests(tmp_path / one.stem, "seeds=2", "1", one) for one in (EXAMPLE, reticent))
     assert results_of(untold) == results_of(told)
+    # The example reports no payload either. Each of MATE's messages is one float32.
+    run = Run(untold)
+    assert run.metrics["payload_bytes"].tolist() == (4 * run.metrics["messages"]).tolist()
+    assert by_link(run)["payload_bytes"]["peers"] == run.metrics["payload_bytes"].sum()
+    assert run.traffic.notna().all(axis=None) and not run.warnings
+    assert sys.platform != "linux" or by_link(run).notna().all(axis=None)
 
 
-@pytest.mark.parametrize(("words", "joiners"), [("seeds=2", "1"), ("", "12")])
-def test_a_count_that_nobody_knows_is_left_empty(fork_server, tmp_path, reticent, words, joiners):
-    folder = play_with_guests(tmp_path / "run", words, joiners, reticent)
-    assert pd.read_csv(folder / "metrics.csv")["messages"].isna().any()
-    assert pd.read_csv(folder / "traffic.csv")[["frames", "bytes"]].gt(0).all(axis=None)
-    assert "did not report its messages" in summary_of(folder)["warnings"][0]
+def test_silent_agents_that_have_no_link_to_each_other_are_counted(fork_server, tmp_path, reticent):
+    run = Run(play_with_guests(tmp_path / "run", "seeds=2 network.topology=star", "12", reticent))
+    assert run.metrics["payload_bytes"].sum(skipna=False) == by_link(run)["payload_bytes"]["peers"] > 0
+
+
+def test_a_count_that_nobody_knows_is_left_empty(fork_server, tmp_path, reticent):
+    run = Run(play_with_guests(tmp_path / "run", "", "12", reticent))
+    assert run.metrics[["messages", "payload_bytes"]].isna().all(axis=None)
+    assert run.traffic[["frames", "bytes"]].gt(0).all(axis=None)
+    assert "did not report its messages" in run.warnings[0]
+
+
+def test_the_payload_between_two_agents_that_count_none_is_left_empty(fork_server, tmp_path):
+    run = Run(play_with_guests(tmp_path / "run", "", "12", EXAMPLE))
+    assert run.metrics["messages"].notna().all() and run.metrics["payload_bytes"].isna().any()
+    unknown = run.traffic[run.traffic["payload_bytes"].isna()]
+    assert set(unknown["sender"] + unknown["receiver"]) == {"12", "21"}
+    assert by_link(run).loc["peers", ["payload_bytes", "socket_bytes"]].isna().all()

@@ -146,7 +146,10 @@ def reported(tmp_path_factory):
     folder = tmp_path_factory.mktemp("sweep")
     steps = np.repeat([[0, 10], [0, 20], [0, 30], [0, 100]], 50, axis=1)
     spent = np.full(steps.shape, 70)
-    fake_run(folder / "mate", "protocol=mate", efficiency=steps, messages=spent, messages_request=spent)
+    fake_run(folder / "mate", "protocol=mate", efficiency=steps, payload_bytes=spent)
+    (folder / "mate/traffic.csv").write_text(
+        f"sender,receiver,kind,payload_bytes\n0,1,request,{spent.sum()}\n"
+    )
     fake_run(folder / ODD_NAME, "protocol=none", "running", efficiency=np.repeat([[1], [5]], 60, axis=1))
     with (folder / ODD_NAME / "metrics.csv").open("a") as file:
         file.write("0,61,1\n1,61,99")
@@ -256,6 +259,17 @@ def test_the_folder_of_another_program_is_passed_over(tmp_path):
     (tmp_path / "theirs/checkpoints").mkdir(parents=True)
     (tmp_path / "theirs/config.yaml").write_text("model: resnet")
     assert set(load(tmp_path)["run"]) == {"ours"}
+
+
+def test_traffic_is_ranked_by_bytes_and_not_by_messages(train, tmp_path):
+    words = "game.steps=20 episodes=1 epochs=1 transport=memory"
+    runs = [train(f"{words} protocol={protocol}") for protocol in ("none", "si-mate", "dcl")]
+    page = report(*runs, out=tmp_path / "report", quiet=True)
+    assert "Welfare against the payload bytes" in page.read_text()
+    totals = pd.read_csv(page.with_name("traffic-totals-coin-2-agents.csv"))
+    assert totals["series"].unique().tolist() == ["dcl", "si-mate", "none"]
+    # The kind with the fewest messages.
+    assert totals.loc[0, ["kind", "messages"]].tolist() == ["weights", totals["messages"][:5].min()]
 
 
 def test_an_empty_traffic_file_is_named(tmp_path):

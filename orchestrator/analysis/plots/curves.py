@@ -10,7 +10,8 @@ def draw_curves(run: Run) -> None:
     """Writes curves.png: the mean over seeds, in its 95% t interval."""
     config, series = run.config, read_series("", [run])
     assert series
-    names = [name for name in (*main_figures([run]), "messages") if series.has(name)]
+    cost = "payload_bytes" if series.has("payload_bytes") else "messages"
+    names = [name for name in (*main_figures([run]), cost) if series.has(name)]
     title = f"{config['protocol']} on {config['game']}, {config['agents']} agents, {config['seeds']} seed(s)"
     with drawing(run.path / "curves.png", columns=len(names)) as plot:
         plot.suptitle(title)

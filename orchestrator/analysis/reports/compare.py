@@ -4,10 +4,8 @@ import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import numpy as np
-
 from orchestrator.analysis.labels import by_folder
-from orchestrator.analysis.reports import plots, tables
+from orchestrator.analysis.reports import plots, tables, traffic
 from orchestrator.analysis.reports.page import Page, ReportTable
 from orchestrator.analysis.reports.series import Series, main_figures, read_series, sort_into_sections
 from orchestrator.analysis.terminal import show, table
@@ -85,11 +83,7 @@ def add_comparisons(
             rival = next((one for one in series if one.label == baseline), series[0])
             level = tables.default_threshold(series, metric) if threshold is None else threshold
             results[title] = tables.results(page, title, series, metric, rival, level)
-        counted = [one for one in series if not np.isnan(one.curves.get("messages", 0)).any()]
-        if any((one.curve("messages") > 0).any() for one in counted):
-            plots.welfare_against_messages(page, title, counted, styles)
-            plots.traffic_by_kind(page, title, counted)
-        tables.traffic(page, title, series)
+        traffic.compare_traffic(page, title, series, styles)
     page.heading("Runs")
     tables.settings(page, runs)
     return results

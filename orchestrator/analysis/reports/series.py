@@ -58,7 +58,7 @@ def main_figures(runs: Sequence[Run]) -> list[str]:
 
 
 def read_series(name: str, runs: Sequence[Run], also: Collection[str] = ()) -> Series | None:
-    """The main figures, the counts of messages and `also`; or nothing, before any run's first epoch."""
+    """The main figures, the counts of traffic and `also`; or nothing, before any run's first epoch."""
     wanted = {"seed", "epoch", *main_figures(runs), *also}
     begun, tables = [], []
     for run in runs:

@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 
 from orchestrator.analysis.labels import by_folder, differing_keys, is_experimental, settings_of
 from orchestrator.analysis.reports import statistics
@@ -14,8 +13,6 @@ from orchestrator.config.sources import describe
 from orchestrator.storage.figure_names import display_name
 from orchestrator.storage.metrics_file import FINAL_EPOCHS
 from orchestrator.storage.results import Run
-from quidpro.exchange.meter import COUNT_NAMES
-from quidpro.wire.frames import ENV_KINDS
 
 _WAY = 0.9
 
@@ -106,39 +103,6 @@ def _result(one: Series, metric: str, baseline: Series, threshold: float, window
         "epochs_to_threshold": float(np.nan_to_num(np.median(reached), posinf=math.nan)),
         "seeds_at_threshold": int(np.isfinite(reached).sum()),
     }
-
-
-def traffic(page: Page, title: str, series: Sequence[Series]) -> None:
-    exact = [row for one in series for run in one.runs for row in _traffic(one.label, run)]
-    rows = [
-        {name.capitalize(): cell if isinstance(cell, str) else number(cell, 0) for name, cell in row.items()}
-        for row in exact
-    ]
-    caption = (
-        "Traffic of all agents up to each run's last checkpoint. A frame is shared by the seeds, episodes "
-        "and window shown. “env” is all traffic with the environment server. In memory there are no bytes. "
-        "Under MQTT, frames and bytes count both to the broker and from it."
-    )
-    if rows:
-        page.table(f"traffic totals {title}", caption, ReportTable(rows, exact, text_columns=2))
-
-
-def _traffic(label: str, run: Run) -> list[dict[str, Cell]]:
-    config, links = run.config, run.traffic
-    shared = {
-        "seeds": config["seeds"],
-        "episodes": config["episodes"],
-        "window": config["network.window"],
-        "epochs": run.summary.get("epochs", 0),
-    }
-    with_env = links["kind"].isin(ENV_KINDS)
-    kinds = [with_env, links["kind"].mask(with_env, "env")]
-    totals = links.groupby(kinds)[list(COUNT_NAMES)].sum(min_count=1).droplevel(0)
-    return [
-        {"series": label, "kind": str(kind), **shared}
-        | {name: math.nan if pd.isna(counts[name]) else int(counts[name]) for name in COUNT_NAMES}
-        for kind, counts in totals.iterrows()
-    ]
 
 
 def settings(page: Page, runs: Sequence[Run]) -> None:
