@@ -6,14 +6,17 @@ import math
 import shutil
 import signal
 import subprocess
+import sys
 import time
 import urllib.request
+from collections import Counter
 from pathlib import Path
 
 import pytest
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
+from orchestrator.analysis.traffic import by_link
 from orchestrator.runtime.runner import Runner
 from orchestrator.runtime.watchers.exporter import Exporter
 from orchestrator.storage.results import Run
@@ -66,6 +69,21 @@ def test_the_page_counts_what_traffic_csv_does(fork_server, tmp_path, transport)
     assert shown_totals(page)["dropped", "0", "improvement"] > 0
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells")
+def test_the_page_has_the_sockets_of_the_last_checkpoint(fork_server, tmp_path):
+    class Scraper(FaultInjector):
+        def saved(self, totals):
+            self.page = fetch(self.metrics_url)
+
+    links = by_link(Run(play(f"{TINY} epochs=2", tmp_path, scraper := Scraper())))
+    for column, counter in {"socket_bytes": "socket_bytes", "segments": "tcp_segments"}.items():
+        shown = Counter()
+        for sample in samples(scraper.page):
+            if sample.name == f"quidpro_{counter}_total":
+                shown[sample.labels["link"]] += sample.value
+        assert shown == links[column].to_dict()
+
+
 def test_epochs_that_are_played_again_count_once(fork_server, tmp_path):
     page = last_page(tmp_path, "", epochs=20, actions={3: signalling("1", signal.SIGKILL)})
     assert Run(tmp_path).summary["recoveries"]
@@ -103,7 +121,7 @@ def monitor(tmp_path):
 async def test_every_query_has_data_and_the_final_counts_arrive(fork_server, tmp_path, monitor):
     server, targets = monitor
     live, stalled = FaultInjector(), FaultInjector()
-    words = f"{TINY} network.delay_ms=50 network.loss=0.1"
+    words = f"{TINY} network.delay_ms=50 network.loss=0.1 checkpoint_s=1"
     runs = [
         asyncio.create_task(Runner(plan_for(f"{words} epochs=1000000"), tmp_path / "live", [live]).run()),
         asyncio.create_task(Runner(plan_for("launcher=manual"), tmp_path / "stalled", [stalled]).run()),

@@ -17,6 +17,9 @@ COUNTERS = {
     "dropped": "quidpro_dropped_messages_total",
     "frames": "quidpro_frames_total",
     "bytes": "quidpro_frame_bytes_total",
+    "payload_bytes": "quidpro_payload_bytes_total",
+    "empty_frames": "quidpro_empty_frames_total",
+    "seal_bytes": "quidpro_seal_bytes_total",
 }
 
 

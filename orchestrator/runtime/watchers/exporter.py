@@ -1,5 +1,6 @@
 """One Prometheus page for the whole run. Its series grow with the agents, not with the links."""
 
+import math
 import threading
 from collections import defaultdict
 from collections.abc import Iterator
@@ -12,7 +13,7 @@ from prometheus_client.registry import Collector
 from orchestrator.runtime.watchers import Watcher
 from orchestrator.runtime.watchers.metrics_page import MetricsPage
 from orchestrator.storage.epoch import Epoch, seed_means
-from orchestrator.storage.totals import Totals
+from orchestrator.storage.totals import Totals, is_env_link
 from quidpro.arrays import Figures, Ints
 from quidpro.exchange.meter import Counts
 from quidpro.plan import Plan
@@ -22,8 +23,15 @@ _COUNTERS = {
     "messages": ("quidpro_messages", "Messages sent."),
     "delivered": ("quidpro_delivered_messages", "Messages that their receivers got."),
     "dropped": ("quidpro_dropped_messages", "Messages lost to injected faults."),
+    "payload_bytes": ("quidpro_payload_bytes", "Bytes of the messages' values."),
     "frames": ("quidpro_frames", "Frames sent."),
+    "empty_frames": ("quidpro_empty_frames", "Frames that held no message."),
     "bytes": ("quidpro_frame_bytes", "Bytes of the serialised frames."),
+    "seal_bytes": ("quidpro_seal_bytes", "Bytes of the seals that prove a frame's sender under MQTT."),
+}
+_SOCKET_COUNTERS = {
+    "socket_bytes": ("quidpro_socket_bytes", "Bytes that the kernel had carried at the last checkpoint."),
+    "segments": ("quidpro_tcp_segments", "TCP segments that it had sent by then."),
 }
 
 
@@ -33,6 +41,8 @@ class Exporter(Watcher, Collector):
         self._epoch = 0
         self._figures: Figures = {}
         self._traffic: defaultdict[tuple[str, str], Counts] = defaultdict(Counts)
+        # By counter, sender and whether the link is with `env` or `peers`.
+        self._sockets: dict[tuple[str, str, str], float] = {}
         self._rounds: defaultdict[str, Ints] = defaultdict(lambda: np.zeros(len(_BUCKETS), int))
         self._round_seconds: defaultdict[str, float] = defaultdict(float)
         registry = CollectorRegistry()
@@ -42,6 +52,15 @@ class Exporter(Watcher, Collector):
     def start(self, totals: Totals) -> None:
         with self._lock:
             self._count(totals)
+        self.saved(totals)
+
+    def saved(self, totals: Totals) -> None:
+        sockets: defaultdict[tuple[str, str, str], float] = defaultdict(float)
+        for field in _SOCKET_COUNTERS:
+            for (sender, receiver), count in getattr(totals, field).items():
+                sockets[field, sender, "env" if is_env_link(sender, receiver) else "peers"] += count
+        with self._lock:
+            self._sockets = sockets
 
     def epoch(self, epoch: Epoch, totals: Totals) -> None:
         with self._lock:
@@ -76,12 +95,20 @@ class Exporter(Watcher, Collector):
         yield figures
 
     def _counters(self) -> Iterator[Metric]:
+        """A count of which a part is unknown has no series."""
         for field, (name, documentation) in _COUNTERS.items():
             if field != "bytes" or self._plan.run.transport != "memory":
                 counter = CounterMetricFamily(name, documentation, labels=["sender", "kind"])
                 for labels, counts in self._traffic.items():
-                    counter.add_metric(labels, getattr(counts, field))
+                    if not math.isnan(count := getattr(counts, field)):
+                        counter.add_metric(labels, count)
                 yield counter
+        for field, (name, documentation) in _SOCKET_COUNTERS.items():
+            counter = CounterMetricFamily(name, documentation, labels=["sender", "link"])
+            for (of, sender, link), count in self._sockets.items():
+                if of == field and not math.isnan(count):
+                    counter.add_metric([sender, link], count)
+            yield counter
 
     def _round_times(self) -> Metric:
         histogram = HistogramMetricFamily(
