@@ -50,6 +50,7 @@ def test_containers_give_the_local_result_and_prometheus_its_totals(
 ):
     in_containers(words).finish()
     run = Run(tmp_path / "run")
+    assert [(one["launcher"], one["tls"]) for one in run.summary["measured_with"]] == [("compose", True)]
     roles = run.summary["roles"].values()
     assert len({role["host"] for role in roles}) == run.config["agents"] + 1
     assert {role["exit_code"] for role in roles} == {0}
