@@ -38,6 +38,11 @@ class Attempt:
     async def set_up(self, access: Mapping[str, str]) -> None:
         """Brings every worker to where it waits for its first epoch."""
         await self._pool.start()
+        await self.link(await self.assign(access))
+
+    async def assign(self, access: Mapping[str, str]) -> dict[str, pb.Ready]:
+        """Gives each worker its roles and their state. Returns the replies."""
+        self._conditions = self._conditions_with(access)
         attempt = secrets.token_hex(12)
         for worker, shard in self._pool.shards.items():
             state = {
@@ -56,11 +61,12 @@ class Attempt:
                 access=access,
             )
             self._pool.send(worker, assignment=assignment)
-        ready = await self._pool.receive_all("ready")
+        return await self._pool.receive_all("ready")
+
+    async def link(self, ready: Mapping[str, pb.Ready]) -> None:
         for worker, introductions in _introductions(self._plan, ready).items():
             self._pool.send(worker, introductions=introductions)
         await self._pool.receive_all("linked")
-        self._conditions = self._conditions_with(access)
 
     async def play(self) -> AsyncIterator[Epoch]:
         """Yields each epoch, once it is in the folder and in the totals."""

@@ -30,6 +30,7 @@ class WorkerStream:
     orders: asyncio.Queue[pb.Order] = field(default_factory=asyncio.Queue)
     # Counted, not timed, so that a pause of the orchestrator itself makes no worker look silent.
     missed_beats: int = 0
+    heartbeats: int = 0
 
     def send(self, **body: Any) -> None:
         self.orders.put_nowait(pb.Order(**body))
@@ -108,7 +109,9 @@ class ControlServer:
         with contextlib.suppress(grpc.aio.BaseError, DecodeError):
             while isinstance(news := await context.read(), pb.News):
                 stream.missed_beats = 0
-                if self.streams.get(stream.worker) is stream and not news.HasField("heartbeat"):
+                if news.HasField("heartbeat"):
+                    stream.heartbeats += 1
+                elif self.streams.get(stream.worker) is stream:
                     self._on_news(stream, news)
         self._disconnect(stream)
 

@@ -27,7 +27,7 @@ _REPLIES = ("ready", "linked", "report", "saved")
 class Symptom(IntEnum):
     """A higher one is nearer to the root cause. Only `RAISED` would recur in a new attempt."""
 
-    LINK_LOST, SILENT, DISCONNECTED, EXITED, RAISED = range(5)
+    LINK_LOST, LATE, SILENT, DISCONNECTED, EXITED, RAISED = range(6)
 
 
 @dataclass
@@ -36,6 +36,13 @@ class WorkerFailure(Exception):
     cause: str
     # The worker that needs a new process, if one does.
     lost: str | None = None
+    # The worker that sent it as a Failure, if one did.
+    reporter: str | None = None
+
+
+def describe_exit(code: int) -> str:
+    names = {-number: f"was killed by {number.name}" for number in signal.Signals}
+    return names.get(code, f"exited with code {code}")
 
 
 class WorkerPool:
@@ -61,7 +68,7 @@ class WorkerPool:
         self._context = LaunchContext(logs, self._on_exit, notify, page.serve, await_last_scrape)
         # By kind and worker.
         self._replies: defaultdict[tuple[str, str], deque[Any]] = defaultdict(deque)
-        self._failures: list[WorkerFailure] = []
+        self.failures: list[WorkerFailure] = []
         self._changed = asyncio.Event()
         # Until all have joined, workers send no heartbeats, and may come and go.
         self._all_joined = False
@@ -86,7 +93,11 @@ class WorkerPool:
 
     @property
     def lost(self) -> set[str]:
-        return {failure.lost for failure in self._failures if failure.lost}
+        return {failure.lost for failure in self.failures if failure.lost}
+
+    def heartbeats(self, worker: str) -> int:
+        """How many a worker has sent in this attempt, or 0 if its stream has ended."""
+        return stream.heartbeats if (stream := self._control.streams.get(worker)) else 0
 
     async def start(self) -> None:
         """Ends any earlier attempt, starts the workers that need a process, and waits until all join."""
@@ -95,7 +106,7 @@ class WorkerPool:
         self._all_joined = False
         self._control.dismiss(rejoin=True)
         self._replies.clear()
-        self._failures.clear()
+        self.failures.clear()
         await self._launcher.start([self._credentials[worker] for worker in absent])
         await self._await_all(self._control.streams.__contains__, "join", self._launcher.join_timeout_s)
         self._all_joined = True
@@ -141,22 +152,22 @@ class WorkerPool:
         except TimeoutError:
             if late := [worker for worker in self.shards if not has(worker)]:
                 for worker in late:
-                    self._mark_lost(worker, Symptom.SILENT, f"did not {task} in {timeout_s:g} s")
+                    self._mark_lost(worker, Symptom.LATE, f"did not {task} in {timeout_s:g} s")
                 raise await self._root_cause() from None
 
     async def _await(self, condition: Callable[[], bool], despite_failures: bool = False) -> None:
         while not condition():
-            if self.lost if despite_failures else self._failures:
+            if self.lost if despite_failures else self.failures:
                 raise await self._root_cause()
             self._changed.clear()
             await self._changed.wait()
 
     async def _root_cause(self) -> WorkerFailure:
         await asyncio.sleep(_GATHER_FAILURES_S)
-        if all(failure.symptom is Symptom.LINK_LOST for failure in self._failures):
+        if all(failure.symptom is Symptom.LINK_LOST for failure in self.failures):
             # A round's deadline may pass just before that of the frozen worker which it waits for.
             self._mark_silent_lost(self._timeout_s / 2)
-        return max(self._failures, key=lambda failure: failure.symptom)
+        return max(self.failures, key=lambda failure: failure.symptom)
 
     async def _stop_workers(self) -> None:
         all_listening = not self.lost and len(self._control.streams) == len(self.shards)
@@ -171,7 +182,8 @@ class WorkerPool:
         elif news.HasField("failure"):
             failure = news.failure
             symptom = Symptom.LINK_LOST if failure.recoverable else Symptom.RAISED
-            self._failures.append(WorkerFailure(symptom, f"{failure.cause}\n\n{failure.traceback}".strip()))
+            cause = f"{failure.cause}\n\n{failure.traceback}".strip()
+            self.failures.append(WorkerFailure(symptom, cause, reporter=worker))
         elif (kind := news.WhichOneof("body")) == "hello":
             self.processes[worker] = {"pid": news.hello.pid, "host": news.hello.host}
             self.features[worker] = set(news.hello.features)
@@ -184,12 +196,11 @@ class WorkerPool:
 
     def _on_exit(self, worker: str, code: int) -> None:
         self.processes[worker]["exit_code"] = code
-        names = {-number: f"was killed by {number.name}" for number in signal.Signals}
-        how = names.get(code, f"exited with code {code}")
-        self._mark_lost(worker, Symptom.EXITED, f"{how} (its output is in {self._context.logs / worker}.log)")
+        log = f"{self._context.logs / worker}.log"
+        self._mark_lost(worker, Symptom.EXITED, f"{describe_exit(code)} (its output is in {log})")
 
     def _mark_lost(self, worker: str, symptom: Symptom, what: str) -> WorkerFailure:
-        self._failures.append(failure := WorkerFailure(symptom, f"role {worker} {what}", worker))
+        self.failures.append(failure := WorkerFailure(symptom, f"role {worker} {what}", worker))
         self._changed.set()
         return failure
 
