@@ -27,9 +27,10 @@ lint: $(VENV)/.installed-dev check-protos check-docs
 
 protos: $(VENV)/.installed-dev
 	$(PROTOC) --python_out=. --pyi_out=. --grpc_python_out=.
+	$(BIN)/python scripts/plan_schema.py
 
 check-protos: protos
-	git diff --exit-code -- quidpro/v1
+	git diff --exit-code -- quidpro/v1 protos/quidpro/v1/plan.schema.json
 
 docs: $(VENV)/.installed-dev
 	$(BIN)/python scripts/settings_page.py
