@@ -20,20 +20,20 @@ class GameSpec(Settings):
     steps: PositiveInt
     gamma: Probability
     observation_sizes: tuple[PositiveInt, ...]
-    # How the features are laid out, where they are not just a list. Planes are [plane, row, column].
     observation_shapes: tuple[tuple[PositiveInt, ...], ...] | None = None
-    # Whether a shape of three axes is [row, column, plane] instead.
+    """How the features are laid out, where they are not just a list. Planes are [plane, row, column]."""
     channels_last: bool = False
+    """Whether a shape of three axes is [row, column, plane] instead."""
     observation_type: Literal["uint8", "float32"] = "uint8"
     action_counts: tuple[PositiveInt, ...]
-    # Whether an action is that many numbers from −1 to 1, and not a choice among that many.
     continuous: bool = False
-    # Whether an agent's reach changes as the game goes on. Otherwise everyone is a neighbour.
+    """Whether an action is that many numbers from −1 to 1, and not a choice among that many."""
     local_neighbours: bool = False
-    # Whether all agents are given the same observation.
+    """Whether an agent's reach changes as the game goes on. Otherwise everyone is a neighbour."""
     public: bool = False
-    # The action that gains at the others' cost, if there is one: a protocol may fine it, or deviants play it.
+    """Whether all agents are given the same observation."""
     defections: tuple[NonNegativeInt, ...] | None = None
+    """The action that gains at the others' cost, if any: a protocol may fine it, or deviants play it."""
 
     @model_validator(mode="after")
     def _check_shapes(self) -> Self:
@@ -53,14 +53,14 @@ class GameSpec(Settings):
 class Plan(Settings):
     run: RunSettings
     game: GameSpec
-    # Every role, with those that it has a link to.
     links: dict[str, tuple[str, ...]]
-    # How many steps a deal binds for, or 0 under a protocol that makes none.
+    """Every role, with those that it has a link to."""
     deal_steps: int = 0
-    # Told to the environment server alone: for each optional feature of the wire, the roles that lack it.
+    """How many steps a deal binds for, or 0 under a protocol that makes none."""
     lacking: dict[str, tuple[str, ...]] = Field(default_factory=dict)
-    # The keys that the user gave, for the run folder. Roles are not told.
+    """Told to the environment server alone: for each optional feature of the wire, the roles that lack it."""
     typed: tuple[str, ...] = Field((), exclude=True)
+    """The keys that the user gave, for the run folder. Roles are not told."""
 
     @property
     def agents(self) -> tuple[str, ...]:

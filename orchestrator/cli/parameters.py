@@ -33,6 +33,7 @@ def _presets_too(context: Context, incomplete: str) -> list[str]:
 _words = functools.partial(Argument, default_factory=list, show_default=False, help="See `quidpro list`")
 Assignments = Annotated[list[str], _words(metavar="key=value", autocompletion=_keys)]
 Settings = Annotated[list[str], _words(metavar="[PRESET | FILE.yaml] key=value", autocompletion=_presets_too)]
+PluginAndAssignments = Annotated[list[str], _words(metavar="[MODULE:NAME] key=value", autocompletion=_keys)]
 RunFolder = Annotated[str, Argument(metavar="DIR", help="The folder of a run")]
 Out = Annotated[str | None, Option(metavar="DIR", help="The folder to write")]
 RequiredOut = Annotated[str, Option(metavar="DIR", help="The folder to write")]

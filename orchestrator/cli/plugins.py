@@ -3,38 +3,50 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from orchestrator.cli import parameters
 from quidpro.errors import BadInput
 from quidpro.plugins.catalogue import suggest
 
 if TYPE_CHECKING:
+    from orchestrator.experiments.checking.checks import CheckResult
+    from quidpro.plan import Plan
     from quidpro.settings import Settings
 
 
 def check(
-    name: Annotated[str, Argument(metavar="MODULE:NAME", help="Such as sharing:Sharing, or a built-in name")],
-    words: parameters.Assignments,
+    words: parameters.PluginAndAssignments,
+    agent: Annotated[
+        str | None,
+        Option(
+            metavar="COMMAND", help="Test a program that takes a file of credentials as its last argument"
+        ),
+    ] = None,
 ) -> None:
-    """Test your own game, protocol, learner or network in very short runs."""
+    """Test your own game, protocol, learner, network or agent in very short runs."""
     from orchestrator.config.sources import parse_assignments, spelling
-    from orchestrator.experiments.checking.checks import PluginChecks, plugin_kind
 
-    kind = plugin_kind(name := spelling(name))
-    checks = PluginChecks(kind, name, parse_assignments(words))
-    run, steps = checks.plan.run, checks.plan.game.steps
-    print(
-        f"game={run.game.name} protocol={run.protocol.name} learner={run.learner.name} agents={run.agents} "
-        f"game.steps={steps} seeds={run.seeds} episodes={run.episodes}"
-    )
-    for result in checks:
-        status = "FAILED" if result.problem else "skipped" if result.skipped else "ok"
-        reason = f" ({result.skipped})" if result.skipped else ""
-        print(f"  {status:<9}{result.description}{reason}", flush=True)
-        if result.problem:
-            raise BadInput(f"the {kind} {name} failed the check: {result.problem}")
-    print(f"The {kind} {name} passed.")
+    if bool(words and "=" not in words[0]) == (agent is not None):
+        raise BadInput("give either a name, such as sharing:Sharing, or --agent with a command in quotes")
+    if agent is None:
+        from orchestrator.experiments.checking.checks import PluginChecks, plugin_kind
+
+        kind = plugin_kind(name := spelling(words[0]))
+        subject, checks = f"{kind} {name}", PluginChecks(kind, name, parse_assignments(words[1:]))
+        print(_describe(checks.plan))
+        for result in checks:
+            _show(result)
+        problem = result.problem
+    else:
+        from orchestrator.experiments.checking.conformance import AgentChecks
+
+        subject, conformance = "agent", AgentChecks(agent, parse_assignments(words))
+        print(f"{_describe(conformance.plan)}\nThe agent plays role {conformance.role}.", flush=True)
+        problem = conformance.run(_show)
+    if problem:
+        raise BadInput(f"the {subject} failed the check: {problem}")
+    print(f"The {subject} passed.")
 
 
 def list_choices(name: Annotated[str | None, Argument(help="A game, protocol or learner")] = None) -> None:
@@ -60,6 +72,22 @@ def list_choices(name: Annotated[str | None, Argument(help="A game, protocol or 
     else:
         hint = f"{suggest(choice, known)} `quidpro list` shows them all."
         raise BadInput(f"there is no game, protocol or learner {name!r}.{hint}")
+
+
+def _describe(plan: "Plan") -> str:
+    run = plan.run
+    return (
+        f"game={run.game.name} protocol={run.protocol.name} learner={run.learner.name} agents={run.agents} "
+        f"game.steps={plan.game.steps} seeds={run.seeds} episodes={run.episodes}"
+    )
+
+
+def _show(result: "CheckResult") -> None:
+    status = (
+        "FAILED" if result.problem else "skipped" if result.skipped else "warning" if result.warning else "ok"
+    )
+    remark = result.skipped or result.warning
+    print(f"  {status:<9}{result.description}{f' ({remark})' if remark else ''}", flush=True)
 
 
 def _settings(title: str, model: "type[Settings]", prefix: str) -> None:

@@ -1,1 +1,1 @@
-"""Tests a game, protocol or learner with a few very short runs."""
+"""Tests a game, protocol, learner, network or foreign agent with a few very short runs."""

@@ -48,6 +48,8 @@ class CheckResult:
     problem: str | None
     # Why the check was skipped, if it was.
     skipped: str | None = None
+    # What is amiss, if the check passed all the same.
+    warning: str | None = None
 
 
 def plugin_kind(name: str) -> str:
@@ -120,7 +122,7 @@ class PluginChecks:
     def _repeats(self) -> None:
         sources = {"game": "the seed that reset() is given", NETWORK: "torch's global generator"}
         source = sources.get(self._kind, "self.seat.dice(purpose, epoch)")
-        _compare(
+        compare_figures(
             self._reference,
             dry_run(self.plan),
             "in a second run",
@@ -131,7 +133,7 @@ class PluginChecks:
         advice = "Return all that carries over an epoch from state(), and take it back in restore()."
         if self._kind == "game":
             advice = "A game must keep nothing from one reset() to the next."
-        _compare(
+        compare_figures(
             self._reference, dry_run(self.plan, max(1, self.plan.run.epochs // 2)), "after a restore", advice
         )
 
@@ -139,7 +141,7 @@ class PluginChecks:
         run = self.plan.run
         if not is_separable(run.learner.name):
             raise CheckSkipped(f"the Settings of learner={run.learner.name} do not say `separable = True`")
-        _compare(
+        compare_figures(
             {key: values[:, -1:] for key, values in self._reference.items()},
             dry_run(self._plan_with({"seed": run.seed + run.seeds - 1, "seeds": 1})),
             "when its seed runs alone",
@@ -149,7 +151,7 @@ class PluginChecks:
     def _ignores_window(self) -> None:
         for window in (1, 7, "episode"):
             if window != self.plan.run.network.window:
-                _compare(
+                compare_figures(
                     self._reference,
                     dry_run(self._plan_with({"network.window": window})),
                     f"with network.window={window}",
@@ -172,13 +174,13 @@ class PluginChecks:
                 expected[epoch, name] = joined.filled(np.nan)
                 found[epoch, name] = metrics.loc[metrics["epoch"] == epoch, name].to_numpy(float)
         advice = "Agents share no memory: whatever one learns of another must come through self.peers."
-        _compare(expected, found, "over gRPC", advice)
+        compare_figures(expected, found, "over gRPC", advice)
 
     def _plan_with(self, changes: Flat) -> Plan:
         return resolve(self._given | changes)
 
 
-def _compare(expected: LoggedFigures, found: LoggedFigures, when: str, advice: str) -> None:
+def compare_figures(expected: LoggedFigures, found: LoggedFigures, when: str, advice: str) -> None:
     """Allows for rounding, which may depend on shapes and on the number of threads."""
     for (epoch, name), values in expected.items():
         other = found.get((epoch, name))
