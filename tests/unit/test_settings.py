@@ -147,7 +147,7 @@ def test_list_shows_a_protocols_settings_with_their_defaults(capsys):
     ],
 )
 def test_help_and_checking_import_nothing_heavy(words, unneeded):
-    command = [sys.executable, "-X", "importtime", "-m", "orchestrator", *words.split()]
+    command = [sys.executable, "-X", "importtime", "-m", "quidpro", *words.split()]
     imported = subprocess.run(command, capture_output=True, text=True).stderr.split()
     assert "orchestrator.cli.app" in imported
     assert unneeded not in imported

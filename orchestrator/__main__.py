@@ -1,5 +1,0 @@
-import sys
-
-from orchestrator.cli.app import main
-
-sys.exit(main())
