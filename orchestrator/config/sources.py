@@ -17,7 +17,7 @@ from quidpro.settings import RunSettings
 
 Flat = dict[str, Any]
 Folder = str | os.PathLike[str]
-Source = str | os.PathLike[str] | Mapping[str, Any] | None
+Source = Folder | Mapping[str, Any] | None
 
 PARTS = ("game", "protocol", "learner")
 PART_KEY = re.compile(rf"(?:population\.\d+\.)?({'|'.join(PARTS)})")

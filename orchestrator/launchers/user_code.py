@@ -13,9 +13,9 @@ from orchestrator.config.resolve import resolve
 from orchestrator.config.sources import flatten
 from quidpro.errors import BadInput
 from quidpro.plan import Plan
+from quidpro.plugins.loading import PACKAGES
 
 MAX_BYTES = 50 * 10**6
-PACKAGES = ("quidpro", "env_server", "agent_node", "orchestrator")
 
 
 def plugins_of(plan: Plan) -> frozenset[str]:
@@ -80,7 +80,7 @@ def with_imports(modules: Iterable[str], folders: Sequence[Path]) -> dict[str, P
     Each is named by its path from its folder.
     """
     files: dict[str, Path] = {}
-    waiting, seen = list(modules), set(PACKAGES)
+    waiting, seen = list(modules), set()
     while waiting:
         module = waiting.pop()
         if module in seen or module.partition(".")[0] in PACKAGES or not all(module.split(".")):

@@ -27,10 +27,8 @@ def parsing(path: Path, advice: str = "") -> Iterator[None]:
 def write_atomically(path: Path, content: bytes) -> None:
     draft = draft_of(path)
     try:
-        with draft.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
+        draft.write_bytes(content)
+        sync(draft)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

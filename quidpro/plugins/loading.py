@@ -16,6 +16,7 @@ from quidpro.plugins.generators import GlobalGenerators, preserved
 from quidpro.settings import Settings
 
 T = TypeVar("T")
+PACKAGES = ("quidpro", "env_server", "agent_node", "orchestrator")
 
 
 def import_plugin(key: str, name: str) -> Any:
@@ -52,9 +53,7 @@ def import_plugin(key: str, name: str) -> Any:
 
 def describe(error: BaseException) -> str:
     """An exception, with the last line that it passed outside the installed libraries and quidpro."""
-    ours = [
-        Path(__file__).parents[2] / name for name in ("quidpro", "agent_node", "env_server", "orchestrator")
-    ]
+    ours = [Path(__file__).parents[2] / name for name in PACKAGES]
     libraries = [*ours, *map(Path, map(sysconfig.get_path, ("stdlib", "purelib", "platlib")))]
     places = [
         f" ({Path(frame.filename).name}, line {frame.lineno})"

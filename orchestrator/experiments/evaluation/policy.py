@@ -1,6 +1,5 @@
 """A trained agent's policy, for use outside a run."""
 
-import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -8,10 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from agent_node.rollout import Rollout
+from orchestrator.config.sources import Folder
 from orchestrator.experiments.evaluation.cross_play import changes_behaviour
 from orchestrator.experiments.evaluation.trained import TrainedRun
 from orchestrator.storage.paths import as_path
-from orchestrator.storage.results import Run
 from orchestrator.worker.lone_agent import lone_agent
 from quidpro.arrays import Array, unnest
 from quidpro.errors import BadInput
@@ -20,9 +19,9 @@ if TYPE_CHECKING:
     from env_server.pettingzoo import GameEnv
 
 
-def policy(run: Run | str | os.PathLike[str], agent: int | str = 0, seed: int | None = None) -> "Policy":
+def policy(run: Folder, agent: int | str = 0, seed: int | None = None) -> "Policy":
     """The policy at the run's latest checkpoint. `seed` is one of the run's, by default its first."""
-    trained = TrainedRun(run.path if isinstance(run, Run) else as_path(run))
+    trained = TrainedRun(as_path(run))
     settings = trained.plan.run
     if (number := str(agent).removeprefix("agent_")) not in trained.plan.agents:
         raise BadInput(f"{trained.run.path} has no agent {agent!r}, only 0 to {settings.agents - 1}")

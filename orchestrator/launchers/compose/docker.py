@@ -13,8 +13,9 @@ from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 
-from orchestrator.launchers.user_code import PACKAGES, files_of
+from orchestrator.launchers.user_code import files_of
 from quidpro.errors import BadInput, RunFailed
+from quidpro.plugins.loading import PACKAGES
 
 _SOURCE = Path(__file__).parents[3]
 # Holds `deploy` and `pyproject.toml`: a wheel carries copies of them, and a checkout has them at its root.
