@@ -36,6 +36,7 @@ async def broker_access(run: RunSettings, logs: Path) -> AsyncIterator[Access]:
 
 
 def _given_access(mqtt: MqttSettings) -> Access:
+    # Late, since a run without MQTT can do without paho.
     from quidpro.transports.broker_connection import tls_context
 
     access = {"url": str(mqtt.url)}

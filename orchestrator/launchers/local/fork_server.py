@@ -19,6 +19,7 @@ from typing import Any
 from agent_node.learners import LEARNERS
 from agent_node.protocols import PROTOCOLS, Protocol
 from env_server.games import GAMES
+from quidpro.wire.credentials import Credentials
 
 # Imported before the fork, so that all workers share their pages. Classes of settings come before torch:
 # to find a field's docstring, pydantic searches every module that is loaded.
@@ -82,7 +83,6 @@ def _handle(request: dict[str, Any], children: dict[int, BaseProcess]) -> None:
 
 def _run_worker(request: dict[str, Any]) -> None:
     from orchestrator.worker.control_client import run_worker
-    from quidpro.wire.credentials import Credentials
 
     # Or the orchestrator would not see the end of the pipe when the server dies.
     os.close(int(sys.argv.pop()))
