@@ -32,10 +32,10 @@ def check_capacity(plan: Plan, cores: int | None = None) -> None:
     _check_checkpoints(plan, cores)
     _make_room_for_files(len(place_roles(plan, cores)))
     if plan.run.launcher in _IDLE_BYTES and (needed := memory_needed(plan, cores)) > (free := free_memory()):
-        levers = _levers(plan, "agents", "seeds", "episodes", "game.steps", "history", "learner.hidden")
+        reducible = _reducible(plan, "agents", "seeds", "episodes", "game.steps", "history", "learner.hidden")
         raise BadInput(
             f"this run needs about {_size(needed)} of memory, and {_size(free)} are free. "
-            f"Lower one of {levers}."
+            f"Lower one of {reducible}."
         )
 
 
@@ -72,7 +72,7 @@ def _check_frames(plan: Plan) -> None:
         keys = find_protocol(plan.run.protocol.name).size_keys
         raise BadInput(
             f"a frame would hold {_size(size)}, and the limit is {_size(MAX_FRAME_BYTES)}. "
-            f"Lower one of {_levers(plan, 'seeds', 'episodes', *keys)}."
+            f"Lower one of {_reducible(plan, 'seeds', 'episodes', *keys)}."
         )
 
 
@@ -83,7 +83,7 @@ def _check_checkpoints(plan: Plan, cores: int | None) -> None:
         if size > MAX_CONTROL_BYTES - _MB:
             raise BadInput(
                 f"a checkpoint would hold {_size(size)}, and the limit is {_size(MAX_CONTROL_BYTES)}. "
-                f"Lower one of {_levers(plan, 'seeds', 'history', 'learner.hidden', 'learner.layers')}."
+                f"Lower one of {_reducible(plan, 'seeds', 'history', 'learner.hidden', 'learner.layers')}."
             )
 
 
@@ -102,14 +102,14 @@ def _make_room_for_files(workers: int) -> None:
         ) from None
 
 
-def _levers(plan: Plan, *keys: str) -> str:
+def _reducible(plan: Plan, *keys: str) -> str:
     """Those of the keys that the run has and that can go lower, with their values."""
-    settings, levers = plan.run.model_dump(mode="json"), []
+    settings, reducible = plan.run.model_dump(mode="json"), []
     for key in keys:
         group, _, name = key.rpartition(".")
         if (value := (settings[group] if group else settings).get(name, 1)) != 1:
-            levers.append(f"{key}={value}")
-    return ", ".join(levers)
+            reducible.append(f"{key}={value}")
+    return ", ".join(reducible)
 
 
 def _size(count: int) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from orchestrator.analysis.traces.canvas import FAINT, GAIN, INK, LOSS, Canvas, Token
+from orchestrator.analysis.traces.canvas import FAINT, GAIN, INK, LOSS, Canvas, Marker
 from orchestrator.analysis.traces.episode import Episode, Line, brief
 from orchestrator.storage.files import write_atomically
 from quidpro.errors import BadInput
@@ -17,10 +17,10 @@ from quidpro.exchange.trace import BOARD, NEGOTIATE, SHAPE, START
 # Pillow holds every frame until the file is written.
 MAX_STEPS = 300
 
-# How far along a round's tokens are in each of its frames, and for how many milliseconds.
+# How far along a round's markers are in each of its frames, and for how many milliseconds.
 _FLIGHT = ((0.3, 90), (0.5, 90), (0.7, 320))
 _STEP_MS, _END_MS = 300, 2000
-# With more tokens in a round, their values would hide each other.
+# With more markers in a round, their values would hide each other.
 _MOST_LABELLED = 12
 
 
@@ -57,7 +57,7 @@ def _frames(episode: Episode, chosen: list[int]) -> Iterator[Image.Image]:
             routine = [line for lines in rounds for line in lines if line["kind"] in episode.background_kinds]
             rounds = [lines for lines in rounds if lines[0]["kind"] not in episode.background_kinds]
             caption = f"step {step}: {routine[0]['kind']}" if routine else f"step {step}"
-            dots = [_token(line, labelled=False)._replace(colour=FAINT) for line in routine]
+            dots = [_marker(line, labelled=False)._replace(colour=FAINT) for line in routine]
             yield canvas.frame(caption, dots, 0.6, _STEP_MS)
             yield from _flights(canvas, step, rounds)
     yield canvas.frame(f"after step {chosen[-1]}", [], 0, _END_MS)
@@ -70,13 +70,15 @@ def _rounds(lines: list[Line], phase: str) -> list[list[Line]]:
 
 def _flights(canvas: Canvas, step: int, rounds: list[list[Line]]) -> Iterator[Image.Image]:
     for messages in rounds:
-        tokens = [_token(line, labelled=len(messages) <= _MOST_LABELLED) for line in messages]
+        markers = [_marker(line, labelled=len(messages) <= _MOST_LABELLED) for line in messages]
         for progress, milliseconds in _FLIGHT:
-            yield canvas.frame(f"step {step}: {messages[0]['kind']}", tokens, progress, milliseconds)
+            yield canvas.frame(f"step {step}: {messages[0]['kind']}", markers, progress, milliseconds)
 
 
-def _token(line: Line, labelled: bool) -> Token:
+def _marker(line: Line, labelled: bool) -> Marker:
     value, colour = line["value"], INK
     if isinstance(value, bool | float):
         colour = LOSS if value is False or value < 0 else GAIN
-    return Token(line["sender"], line["receiver"], brief(value) * labelled, colour, line["fate"] != DELIVERED)
+    return Marker(
+        line["sender"], line["receiver"], brief(value) * labelled, colour, line["fate"] != DELIVERED
+    )

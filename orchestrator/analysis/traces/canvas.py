@@ -18,7 +18,7 @@ from env_server.games.board import Board
 from orchestrator.analysis.plots.style import COLOURS
 
 # As a complex number, x + yj, in pixels from the top left.
-Point = complex
+Place = complex
 
 INK, FAINT, RULE, PAPER = "#222222", "#8a8a8a", "#dddddd", "#ffffff"
 GAIN, LOSS, APPLE, GOLD = "#1a7f37", "#cf222e", "#6fbf4a", "#ffe27a"
@@ -31,7 +31,7 @@ _MARGIN, _TOP, _BOTTOM, _TABLE, _ROW = 20, 62, 34, 220, 22
 _FONT = Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf")
 
 
-class Token(NamedTuple):
+class Marker(NamedTuple):
     """A message on its way. Without a text it is a dot."""
 
     sender: str
@@ -42,7 +42,7 @@ class Token(NamedTuple):
 
 
 class Canvas:
-    """Holds a scene, over which each frame draws its own caption and tokens."""
+    """Holds a scene, over which each frame draws its own caption and markers."""
 
     def __init__(self, title: str, roles: Sequence[str], size: tuple[int, int] | None) -> None:
         rows, columns = size or (1, 1)
@@ -98,33 +98,35 @@ class Canvas:
             self._text(start + _TABLE - 80, reward, 13, colour, "rm")
             self._text(start + _TABLE - _MARGIN, total, 13, colour, "rm")
 
-    def frame(self, caption: str, tokens: Sequence[Token], progress: float, milliseconds: int) -> Image.Image:
-        """The scene with each token that far along its way. One that is dropped stops halfway."""
+    def frame(
+        self, caption: str, markers: Sequence[Marker], progress: float, milliseconds: int
+    ) -> Image.Image:
+        """The scene with each marker that far along its way. One that is dropped stops halfway."""
         image, places = self._draw_over(self._scene), []
         self._text(complex(_MARGIN, 42), caption, 16, INK, "lm")
-        for token in tokens:
-            way = self._places[token.receiver] - self._places[token.sender]
+        for marker in markers:
+            way = self._places[marker.receiver] - self._places[marker.sender]
             heading = way / (abs(way) or 1)
-            # Each keeps to its right, so that tokens in both directions of a link do not hide each other.
-            start = self._places[token.sender] + 1j * heading * min(10, self._radius / 2)
-            places.append(end := start + way * (min(progress, 0.5) if token.dropped else progress))
+            # Each keeps to its right, so that markers in both directions of a link do not hide each other.
+            start = self._places[marker.sender] + 1j * heading * min(10, self._radius / 2)
+            places.append(end := start + way * (min(progress, 0.5) if marker.dropped else progress))
             if abs(end - start) > self._radius:
                 self._line(
-                    start + heading * self._radius, end, RULE if token.colour == FAINT else token.colour, 1
+                    start + heading * self._radius, end, RULE if marker.colour == FAINT else marker.colour, 1
                 )
-        for token, place in zip(tokens, places, strict=True):
-            if token.dropped and progress >= 0.5:
+        for marker, place in zip(markers, places, strict=True):
+            if marker.dropped and progress >= 0.5:
                 for slant in (6 + 6j, 6 - 6j):
                     self._line(place - slant, place + slant, LOSS, 3)
-            elif token.text:
-                self._pill(place, token.text, token.colour)
+            elif marker.text:
+                self._pill(place, marker.text, marker.colour)
             else:
-                self._disc(place, 3 if token.colour == FAINT else 4, token.colour)
+                self._disc(place, 3 if marker.colour == FAINT else 4, marker.colour)
         picture = image.reduce(_OVERSAMPLING).quantize(palette=_palette(), dither=Image.Dither.NONE)
         picture.info["duration"] = milliseconds
         return picture
 
-    def _place(self, board: Board | None) -> dict[str, Point]:
+    def _place(self, board: Board | None) -> dict[str, Place]:
         if board is None:
             middle, turn = self._corner + self._field / 2, 2 * math.pi / len(self._roles)
             return {role: middle - cmath.rect(0.38 * _SIDE, i * turn) for i, role in enumerate(self._roles)}
@@ -139,7 +141,7 @@ class Canvas:
             places[role] = self._corner + complex(self._field.real / 2 + 90 * index, self._field.imag + 20)
         return places
 
-    def _centre(self, cell: Sequence[int]) -> Point:
+    def _centre(self, cell: Sequence[int]) -> Place:
         return self._corner + complex(cell[1] + 0.5, cell[0] + 0.5) * self._cell
 
     def _draw_over(self, image: Image.Image) -> Image.Image:
@@ -147,20 +149,20 @@ class Canvas:
         self._pen = ImageDraw.Draw(copy := image.copy())
         return copy
 
-    def _pill(self, centre: Point, text: str, colour: str) -> None:
+    def _pill(self, centre: Place, text: str, colour: str) -> None:
         half = complex(_font(12).getlength(text) / _OVERSAMPLING / 2 + 6, 9)
         box = _scaled(centre - half, centre + half)
         self._pen.rounded_rectangle(box, 9 * _OVERSAMPLING, TINTS[colour], colour, _OVERSAMPLING)
         self._text(centre, text, 12, INK)
 
-    def _disc(self, centre: Point, radius: float, fill: str, rim: str | None = None, width: int = 0) -> None:
+    def _disc(self, centre: Place, radius: float, fill: str, rim: str | None = None, width: int = 0) -> None:
         half = complex(radius, radius)
         self._pen.ellipse(_scaled(centre - half, centre + half), fill, rim, width * _OVERSAMPLING)
 
-    def _line(self, start: Point, end: Point, colour: str, width: int) -> None:
+    def _line(self, start: Place, end: Place, colour: str, width: int) -> None:
         self._pen.line(_scaled(start, end), colour, width * _OVERSAMPLING)
 
-    def _text(self, at: Point, text: str, size: int, colour: str, anchor: str = "mm") -> None:
+    def _text(self, at: Place, text: str, size: int, colour: str, anchor: str = "mm") -> None:
         x, y = _scaled(at)
         self._pen.text((x, y), text, colour, _font(size), anchor)
 
@@ -169,7 +171,7 @@ def _colour_of(agent: int | str) -> str:
     return COLOURS[int(agent) % len(COLOURS)]
 
 
-def _scaled(*points: Point) -> list[float]:
+def _scaled(*points: Place) -> list[float]:
     return [part * _OVERSAMPLING for point in points for part in (point.real, point.imag)]
 
 

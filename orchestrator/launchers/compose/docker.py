@@ -19,7 +19,7 @@ from quidpro.plugins.loading import PACKAGES
 
 _SOURCE = Path(__file__).parents[3]
 # Holds `deploy` and `pyproject.toml`: a wheel carries copies of them, and a checkout has them at its root.
-KIT = next((kit for kit in [_SOURCE / "orchestrator" / "kit"] if kit.is_dir()), _SOURCE)
+BUILD_ROOT = _COPIES if (_COPIES := _SOURCE / "orchestrator" / "kit").is_dir() else _SOURCE
 _ANSWER_S = 60
 _PYTHON = sys.version_info[:2]
 
@@ -89,8 +89,8 @@ def base_image() -> str:
 
 async def own_image(log: Path, notify: Callable[[str], None]) -> str:
     """The name of an image with this very code and its numerical libraries, built unless it exists."""
-    sources = {"pyproject.toml": KIT / "pyproject.toml"}
-    for root, name in [(KIT, "deploy"), *((_SOURCE, package) for package in PACKAGES)]:
+    sources = {"pyproject.toml": BUILD_ROOT / "pyproject.toml"}
+    for root, name in [(BUILD_ROOT, "deploy"), *((_SOURCE, package) for package in PACKAGES)]:
         sources |= {str(file.relative_to(root)): file for file in files_of(root / name)}
     sources = {name: file for name, file in sources.items() if not name.startswith("orchestrator/kit/")}
     arguments = [f"--build-arg=PINS={pins()}", f"--build-arg=BASE_IMAGE={base_image()}"]
@@ -98,7 +98,7 @@ async def own_image(log: Path, notify: Callable[[str], None]) -> str:
     image = f"quidpro:{hashlib.sha256(recipe.encode()).hexdigest()[:12]}"
     if not await asyncio.to_thread(has_image, image):
         notify(f"Building the image {image}. The first time takes minutes; see {log}")
-        wheels = Path(os.environ.get("QUIDPRO_WHEELS") or KIT / "wheels")
+        wheels = Path(os.environ.get("QUIDPRO_WHEELS") or BUILD_ROOT / "wheels")
         sources |= {f"wheels/{wheel.name}": wheel for wheel in wheels.glob("*.whl")}
         await _build(sources, [f"--tag={image}", *arguments], log)
     return image

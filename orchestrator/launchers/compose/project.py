@@ -9,9 +9,9 @@ import yaml
 
 from orchestrator.launchers import user_code
 from orchestrator.launchers.compose.broker_keys import write_keys
-from orchestrator.launchers.compose.docker import KIT
+from orchestrator.launchers.compose.docker import BUILD_ROOT
 
-DEPLOY = KIT / "deploy"
+DEPLOY = BUILD_ROOT / "deploy"
 
 
 class Project:
