@@ -42,7 +42,7 @@ def check_capacity(plan: Plan, cores: int | None = None) -> None:
 def memory_needed(plan: Plan, cores: int | None = None) -> int:
     """An estimate in bytes, for all of a run's processes at their peak."""
     run, agents = plan.run, footprints(plan)
-    launcher, worker = _IDLE_BYTES[run.launcher]
+    launcher, worker = _IDLE_BYTES.get(run.launcher, (0, 0))
     updates = [agent.update for agent in agents]
     # Agents that share a process take turns to learn.
     per_seed = max(updates) if run.transport == "memory" else sum(updates)
