@@ -6,8 +6,6 @@ from typing import Annotated
 
 from typer import Argument, Context, Option
 
-from quidpro.paths import expand_home
-
 
 def _keys(context: Context, incomplete: str) -> list[str]:
     from orchestrator.config.keys import fields
@@ -43,6 +41,6 @@ Cores = Annotated[int | None, Option(metavar="N", help="How many cores to keep b
 def split_source(words: list[str]) -> tuple[str | None, list[str]]:
     """The preset or file, if the first word is one, and the assignments."""
     # `Path.is_file` would raise on an assignment that is too long for a file name.
-    if words and ("=" not in words[0] or os.path.isfile(expand_home(words[0]))):  # noqa: PTH113
+    if words and ("=" not in words[0] or os.path.isfile(os.path.expanduser(words[0]))):  # noqa: PTH113
         return words[0], words[1:]
     return None, words

@@ -9,7 +9,6 @@ from pathlib import Path
 from agent_node.protocols import find_protocol
 from orchestrator.config.edge_list import Edge, check_edge, format_edges, parse_edges, read_edge_list
 from quidpro.errors import BadInput
-from quidpro.paths import expand_home
 from quidpro.plan import ENV
 from quidpro.plugins.catalogue import suggest
 from quidpro.settings import RunSettings
@@ -23,7 +22,7 @@ def with_explicit_edges(network: NetworkSettings, agents: int) -> NetworkSetting
         return network
     if edges := parse_edges(typed):
         edges = [check_edge(edge, agents, "network.topology") for edge in edges]
-    elif os.path.exists(path := expand_home(typed)):  # noqa: PTH110
+    elif os.path.exists(path := os.path.expanduser(typed)):  # noqa: PTH110
         edges = read_edge_list(Path(path), agents)
     else:
         raise BadInput(

@@ -11,7 +11,6 @@ from typing import Any
 import yaml
 
 from quidpro.errors import BadInput
-from quidpro.paths import expand_home
 from quidpro.plugins.catalogue import nearest, suggest
 from quidpro.settings import RunSettings
 
@@ -31,7 +30,7 @@ def read_source(source: Source) -> Flat:
     """The settings of a preset, a file or a mapping."""
     if source is None or isinstance(source, Mapping):
         return flatten(source or {})
-    if (path := Path(expand_home(source))).is_file() or path.suffix:
+    if (path := Path(os.path.expanduser(source))).is_file() or path.suffix:
         return read_file(path)
     if preset := PRESETS.get(spelling(str(source))):
         return read_file(preset)

@@ -3,12 +3,10 @@
 import os
 from pathlib import Path
 
-from quidpro.paths import expand_home
-
 
 def as_path(given: str | os.PathLike[str]) -> Path:
     """Expands `~` as a shell does. A path that has been through here comes out again as it is."""
-    return literal(Path(expand_home(given)))
+    return literal(Path(os.path.expanduser(given)))
 
 
 def literal(path: Path) -> Path:

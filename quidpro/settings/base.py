@@ -6,14 +6,12 @@ from typing import Annotated, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from quidpro.paths import expand_home
-
 Probability = Annotated[float, Field(ge=0, le=1)]
 Port = Annotated[int, Field(ge=0, le=65535)]
 
 
 def _expand_home(given: object) -> object:
-    return expand_home(given) if isinstance(given, str | os.PathLike) else given
+    return os.path.expanduser(given) if isinstance(given, str | os.PathLike) else given
 
 
 # A path, in which `~` stands for the home folder.
