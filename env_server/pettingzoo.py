@@ -1,5 +1,6 @@
 """Any `Game` as a PettingZoo environment: `parallel_env("coin", agents=4)`."""
 
+import contextlib
 import itertools
 import operator
 import secrets
@@ -12,8 +13,8 @@ from pydantic import ValidationError
 
 from env_server.games import find_game
 from env_server.games.base import Outcome
-from env_server.turns import Turns
-from quidpro.arrays import Array, Bools
+from env_server.turns import Turns, padded
+from quidpro.arrays import Array, Bools, Floats
 from quidpro.dice import Dice
 from quidpro.errors import BadInput
 from quidpro.plan import IDLE
@@ -59,9 +60,10 @@ class GameEnv(ParallelEnv):  # type: ignore[misc]
             name: spaces.Box(low, high, (size,), np.dtype(spec.observation_type).type)
             for name, size in zip(self.possible_agents, spec.observation_sizes, strict=True)
         }
-        self.action_spaces = dict(
-            zip(self.possible_agents, map(spaces.Discrete, spec.action_counts), strict=True)
-        )
+        self.action_spaces = {
+            name: spaces.Box(-1, 1, (count,)) if spec.continuous else spaces.Discrete(count)
+            for name, count in zip(self.possible_agents, spec.action_counts, strict=True)
+        }
         self._seed, self._resets = secrets.randbits(62), 0
         self._turns: Turns | None = None
 
@@ -88,11 +90,8 @@ class GameEnv(ParallelEnv):  # type: ignore[misc]
     ) -> tuple[dict[str, Array], dict[str, float], dict[str, bool], dict[str, bool], Infos]:
         if not (self.agents and (turns := self._turns)):
             raise RuntimeError("no episode is under way; call reset()")
-        joint = [IDLE] * len(self.possible_agents)
-        for name in self.agents:
-            joint[self._numbers[name]] = self._checked(turns, name, actions.get(name))
         before = turns.active
-        outcome = turns.step(np.array(joint).reshape(-1, 1, 1))
+        outcome = turns.step(self._joint(turns, self.agents, actions))
         self._told = self.agents
         if turns.active is not before:
             outcome = self._await_players(turns, outcome)
@@ -111,7 +110,7 @@ class GameEnv(ParallelEnv):  # type: ignore[misc]
     def _await_players(self, turns: Turns, outcome: Outcome = _NOTHING) -> Outcome:
         """Plays on while nobody is in the game, which PettingZoo would take for its end."""
         while not (turns.over or turns.active.any()):
-            later = turns.step(np.full(turns.active.shape, IDLE))
+            later = turns.step(self._joint(turns, [], {}))
             terminated = _either(outcome.terminated, later.terminated, ~turns.running)
             truncated = _either(outcome.truncated, later.truncated, ~turns.running)
             outcome = Outcome(outcome.rewards, terminated, truncated)
@@ -119,6 +118,24 @@ class GameEnv(ParallelEnv):  # type: ignore[misc]
 
     def _players(self, turns: Turns) -> list[str]:
         return list(itertools.compress(self.possible_agents, turns.active.ravel().tolist()))
+
+    def _joint(self, turns: Turns, players: list[str], actions: dict[str, Any]) -> Array:
+        """The players' actions, as `Game.step` takes them."""
+        if self.game.spec.continuous:
+            vectors: list[Floats] = [np.zeros((1, 1, count)) for count in self.game.spec.action_counts]
+            for name in players:
+                vectors[self._numbers[name]][:] = self._checked_vector(name, actions.get(name))
+            return padded(vectors)
+        joint = [IDLE] * len(self.possible_agents)
+        for name in players:
+            joint[self._numbers[name]] = self._checked(turns, name, actions.get(name))
+        return np.array(joint).reshape(-1, 1, 1)
+
+    def _checked_vector(self, name: str, action: Any) -> Floats:
+        with contextlib.suppress(TypeError, ValueError):
+            if (vector := np.asarray(action, np.float32)) in self.action_spaces[name]:
+                return vector
+        raise ValueError(f"{name} needs an action in {self.action_spaces[name]}, not {action}")
 
     def _checked(self, turns: Turns, name: str, action: Any) -> int:
         agent = self._numbers[name]

@@ -7,8 +7,8 @@ import numpy as np
 from env_server.deals import Deals
 from env_server.games import find_game
 from env_server.games.base import Outcome
-from env_server.turns import Turns
-from quidpro.arrays import Bools, Figures, Ints
+from env_server.turns import Turns, padded
+from quidpro.arrays import Array, Bools, Figures
 from quidpro.dice import Dice
 from quidpro.errors import RunFailed
 from quidpro.exchange.mesh import Mesh
@@ -16,7 +16,7 @@ from quidpro.exchange.trace import Tracer
 from quidpro.plan import ENV, Plan
 from quidpro.plugins.checks import BadPlugin
 from quidpro.role import Role
-from quidpro.wire.credentials import ABSENCES, MASKS
+from quidpro.wire.credentials import ABSENCES, CONTINUOUS, MASKS
 from quidpro.wire.frames import ACTION, FLOAT32, INT32, OBSERVATION, Frame, action_layout, refusal
 
 
@@ -25,6 +25,8 @@ class EnvServer(Role):
 
     def __init__(self, plan: Plan, seeds: range, mesh: Mesh) -> None:
         super().__init__(plan, seeds, mesh)
+        if plan.game.continuous:
+            self._require(CONTINUOUS, "continuous actions", ())
         game = find_game(plan.run.game.name)
         self.game = game(game.Settings(**plan.run.game.options), plan.run.agents)
         self._agents = plan.agents
@@ -64,12 +66,14 @@ class EnvServer(Role):
     def close(self) -> None:
         self.game.close()
 
-    async def _hear_actions(self, epoch: int, step: int) -> Ints:
+    async def _hear_actions(self, epoch: int, step: int) -> Array:
         frames = await self.mesh.receive(self._agents, ACTION, epoch, step, self._layouts)
         for index, (agent, frame) in enumerate(zip(self._agents, frames, strict=True)):
             self.mesh.count_arrivals(agent, ACTION, self._counts[index])
             if self._tracer:
                 self._tracer.frame(agent, ENV, frame, self._turns.active[index])
+        if self.plan.game.continuous:
+            return padded([frame.arrays["action"] for frame in frames])
         actions = np.array([frame.arrays["action"] for frame in frames])
         if self._deals:
             actions = self._deals.enforce(step, frames, actions, self._turns.active, self._turns.forbidden)
@@ -115,14 +119,16 @@ class EnvServer(Role):
     def _count_payload(self) -> None:
         """A message to an agent is an observation and a reward, and one from it an action."""
         traffic, game = self.mesh.meter.traffic, self.plan.game
-        for agent, size in zip(self._agents, game.observation_sizes, strict=True):
+        for agent, size, count in zip(self._agents, game.observation_sizes, game.action_counts, strict=True):
             told, heard = traffic[ENV, agent, OBSERVATION], traffic[agent, ENV, ACTION]
             observation = size * np.dtype(game.observation_type).itemsize
             told.payload_bytes = told.messages * (observation + FLOAT32.itemsize)
-            heard.payload_bytes = heard.delivered * INT32.itemsize
+            heard.payload_bytes = heard.delivered * (
+                count * FLOAT32.itemsize if game.continuous else INT32.itemsize
+            )
 
     def _require(self, feature: str, need: str, exempt: Sequence[str]) -> None:
-        """Judged as the game goes on, since no trial can show that a game will never need a feature."""
+        """Called when the need arises, since no trial can show that a game will never have it."""
         for role in self.plan.lacking.get(feature, ()):
             if role not in exempt:
                 raise RunFailed(

@@ -1,9 +1,11 @@
 """Who plays the next step of a game, and what each may choose."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from env_server.games.base import Game, Outcome
-from quidpro.arrays import Bools, Ints
+from quidpro.arrays import Array, Bools, Floats, Ints
 from quidpro.plan import IDLE
 
 
@@ -19,11 +21,9 @@ class Turns:
         self._note_players(game.playing_agents())
         self._note_masks()
 
-    def step(self, actions: Ints) -> Outcome:
+    def step(self, actions: Array) -> Outcome:
         """Plays a step. Only those who played are rewarded, and each episode ends in one way."""
-        outcome = self._game.step(
-            actions if self._playing is None else np.where(self._playing, actions, IDLE)
-        )
+        outcome = self._game.step(actions if self._playing is None else self._only_of(self._playing, actions))
         self._steps += 1
         rewards, running = np.where(self.active, outcome.rewards, 0), self.running
         playing = self._game.playing_agents()
@@ -50,6 +50,11 @@ class Turns:
             forbidden[agent] = ~np.take_along_axis(mask, actions[agent, ..., None], axis=-1)[..., 0]
         return _if_any(forbidden, actions != IDLE)
 
+    def _only_of(self, playing: Bools, actions: Array) -> Array:
+        if self._game.spec.continuous:
+            return np.where(playing[..., None], actions, 0)
+        return np.where(playing, actions, IDLE)
+
     def _note_players(self, playing: Bools | None) -> None:
         self._playing = playing
         self.active = self.running if playing is None else self.running & playing
@@ -66,6 +71,14 @@ class Turns:
                     # As in Gymnasium, a mask that allows nothing leaves the first action.
                     allowed[..., 0] |= ~allowed.any(axis=-1)
                     self.masks[agent] = allowed
+
+
+def padded(actions: Sequence[Floats]) -> Floats:
+    """Each agent's continuous actions, [seed, episode, dimension], as one array that zeros fill up."""
+    joint = np.zeros((len(actions), *max(own.shape for own in actions)), np.float32)
+    for row, own in zip(joint, actions, strict=True):
+        row[..., : own.shape[-1]] = own
+    return joint
 
 
 def _if_any(flags: Bools | None, among: Bools) -> Bools | None:

@@ -21,7 +21,7 @@ class GameSpec(Settings):
     gamma: Probability
     observation_sizes: tuple[PositiveInt, ...]
     observation_shapes: tuple[tuple[PositiveInt, ...], ...] | None = None
-    """How the features are laid out, where they are not just a list. Planes are [plane, row, column]."""
+    """How the first features are laid out, where they are not a list. Planes are [plane, row, column]."""
     channels_last: bool = False
     """Whether a shape of three axes is [row, column, plane] instead."""
     observation_type: Literal["uint8", "float32"] = "uint8"
@@ -37,14 +37,17 @@ class GameSpec(Settings):
 
     @model_validator(mode="after")
     def _check_shapes(self) -> Self:
-        shapes = self.observation_shapes
-        if shapes is not None and tuple(map(math.prod, shapes)) != self.observation_sizes:
-            raise ValueError("observation_shapes must hold as many features as observation_sizes")
+        sizes = self.observation_sizes
+        covered = sizes if self.observation_shapes is None else list(map(math.prod, self.observation_shapes))
+        if len(covered) != len(sizes) or any(map(operator.gt, covered, sizes)):
+            raise ValueError("observation_shapes needs a shape for each agent, within its observation_sizes")
         return self
 
     @model_validator(mode="after")
     def _check_defections(self) -> Self:
         actions, counts = self.defections, self.action_counts
+        if actions is not None and self.continuous:
+            raise ValueError("a game with continuous actions has no defections")
         if actions is not None and (len(actions) != len(counts) or any(map(operator.ge, actions, counts))):
             raise ValueError("defections must name one of its own actions for each agent")
         return self

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from pydantic import Field
 
 from env_server.games.board import Board
-from quidpro.arrays import Array, Bools, Figures, Floats, Ints
+from quidpro.arrays import Array, Bools, Figures, Floats
 from quidpro.dice import Dice
 from quidpro.plan import GameSpec
 from quidpro.settings import Settings
@@ -57,8 +57,11 @@ class Game(ABC):
         """For each agent, a new array [seed, episode, feature]."""
 
     @abstractmethod
-    def step(self, actions: Ints) -> Outcome:
-        """Plays `actions`, [agent, seed, episode]. Any of them may be `IDLE`."""
+    def step(self, actions: Array) -> Outcome:
+        """Plays `actions`, [agent, seed, episode]. Any of them may be `IDLE`.
+
+        Continuous ones are [agent, seed, episode, dimension], with zeros where an agent has none.
+        """
 
     def action_masks(self) -> Sequence[Bools] | Bools | None:
         """For each agent, [seed, episode, action]: what it may choose in the next step. None allows all."""

@@ -3,7 +3,7 @@
 from typing import Any, ClassVar
 
 from env_server.games.base import Game, Outcome
-from quidpro.arrays import Array, Bools, Figures, Ints
+from quidpro.arrays import Array, Bools, Figures
 from quidpro.dice import Dice
 from quidpro.errors import BadInput
 from quidpro.plan import GameSpec
@@ -52,7 +52,7 @@ class GameGuard(Game):
                 )
         return checked
 
-    def step(self, actions: Ints) -> Outcome:
+    def step(self, actions: Array) -> Outcome:
         outcome = super().step(actions)  # type: ignore[safe-super]
         if not isinstance(outcome, Outcome):
             raise BadPlugin(f"{self.label}: step() returned {type(outcome).__name__}, not Outcome(rewards)")
@@ -66,6 +66,8 @@ class GameGuard(Game):
         source, counts = f"{self.label}: action_masks()", self.spec.action_counts
         if (masks := super().action_masks()) is None:
             return None
+        if self.spec.continuous:
+            raise BadPlugin(f"{source} must return None, since continuous actions cannot be masked")
         if not hasattr(masks, "__len__") or len(masks) != len(counts):
             raise BadPlugin(f"{source} must return an array for each of the {len(counts)} agents")
         return [

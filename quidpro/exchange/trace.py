@@ -13,7 +13,7 @@ from quidpro.exchange.mesh import Mesh
 from quidpro.plan import ENV, Plan
 from quidpro.settings import RunSettings
 from quidpro.settings.selection import selects
-from quidpro.wire.frames import OBSERVATION, Frame
+from quidpro.wire.frames import ACTION, OBSERVATION, Frame
 
 # In their order. An episode has one `start`, then the next four at each step; an epoch has one `finish`.
 START, NEGOTIATE, ACT, OUTCOME, SHAPE, FINISH = PHASES = (
@@ -28,7 +28,7 @@ BOARD = "board"
 Moment = tuple[int, int, int, str, int]
 
 _PHASE_BY_AXES = {1: FINISH, 2: NEGOTIATE, 3: SHAPE}
-_SEED_FIRST = (OBSERVATION, "allowed")
+_SEED_FIRST = (OBSERVATION, ACTION, "allowed")
 
 
 def traced(run: RunSettings, seeds: range) -> tuple[list[int], list[int]]:

@@ -54,12 +54,14 @@ class Observation(_message.Message):
     def __init__(self, observation: _Optional[bytes] = ..., reward: _Optional[bytes] = ..., terminated: _Optional[bytes] = ..., truncated: _Optional[bytes] = ..., neighbours: _Optional[bytes] = ..., enforced: _Optional[bytes] = ..., allowed: _Optional[bytes] = ..., playing: _Optional[bytes] = ...) -> None: ...
 
 class Action(_message.Message):
-    __slots__ = ("action", "deal")
+    __slots__ = ("action", "deal", "continuous_action")
     ACTION_FIELD_NUMBER: _ClassVar[int]
     DEAL_FIELD_NUMBER: _ClassVar[int]
+    CONTINUOUS_ACTION_FIELD_NUMBER: _ClassVar[int]
     action: bytes
     deal: bytes
-    def __init__(self, action: _Optional[bytes] = ..., deal: _Optional[bytes] = ...) -> None: ...
+    continuous_action: bytes
+    def __init__(self, action: _Optional[bytes] = ..., deal: _Optional[bytes] = ..., continuous_action: _Optional[bytes] = ...) -> None: ...
 
 class Messages(_message.Message):
     __slots__ = ("kind", "present", "values", "type", "allowed", "playing")

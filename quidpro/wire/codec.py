@@ -6,7 +6,7 @@ from google.protobuf.message import DecodeError
 from quidpro.arrays import Array
 from quidpro.errors import BadFrame
 from quidpro.v1 import play_pb2 as pb
-from quidpro.wire.frames import ENV_KINDS, Field, Frame, Layout, Messages, check_turn
+from quidpro.wire.frames import CONTINUOUS_ACTION, ENV_KINDS, Field, Frame, Layout, Messages, check_turn
 
 MAX_FRAME_BYTES = 256 * 2**20
 
@@ -21,7 +21,7 @@ def encode(frame: Frame) -> bytes:
         body.kind = frame.kind
         body.type, body.present, body.values = frame.messages
     for name, array in frame.arrays.items():
-        setattr(body, name, array.tobytes())
+        setattr(body, CONTINUOUS_ACTION if name == "action" and array.ndim == 3 else name, array.tobytes())
     return wire.SerializeToString()
 
 
@@ -38,7 +38,7 @@ def decode(payload: bytes, due: tuple[str, int, int], layout: Layout) -> Frame:
     arrays = {
         name: _array(name, data, field)
         for name, field in layout.items()
-        if (data := getattr(body, name, None))
+        if (data := getattr(body, field.sent_as or name, None))
     }
     if body_name == "messages":
         return Frame(*due, arrays, wire.last, Messages(body.type, body.present, body.values))

@@ -16,6 +16,8 @@ OBSERVATION = "observation"
 ACTION = "action"
 # Frames of these kinds pass between an agent and the environment server; all others between peers.
 ENV_KINDS = (OBSERVATION, ACTION)
+# The field of `play.proto` that carries the array `action` when it holds floats.
+CONTINUOUS_ACTION = "continuous_action"
 
 BOOL, UINT8, INT32, FLOAT32 = map(np.dtype, ("?", "u1", "<i4", "<f4"))
 
@@ -50,7 +52,10 @@ class Field(NamedTuple):
     dtype: np.dtype[Any]
     shape: tuple[int, ...]
     optional: bool = False
+    # Its first and last numbers bound floats too.
     within: range | None = None
+    # Its field in `play.proto`, if that has another name.
+    sent_as: str | None = None
 
     @property
     def nbytes(self) -> int:
@@ -78,8 +83,10 @@ def observation_layout(plan: Plan, seeds: int, agent: int) -> Layout:
 
 
 def action_layout(plan: Plan, seeds: int, agent: int) -> Layout:
-    batch = (seeds, plan.run.episodes)
-    layout = {"action": Field(INT32, batch, within=range(IDLE, plan.game.action_counts[agent]))}
+    batch, count = (seeds, plan.run.episodes), plan.game.action_counts[agent]
+    if plan.game.continuous:
+        return {"action": Field(FLOAT32, (*batch, count), within=range(-1, 2), sent_as=CONTINUOUS_ACTION)}
+    layout = {"action": Field(INT32, batch, within=range(IDLE, count))}
     if plan.deal_steps:
         layout["deal"] = Field(INT32, (plan.run.agents, plan.deal_steps, *batch), optional=True)
     return layout
@@ -100,7 +107,7 @@ def check_arrays(arrays: Mapping[str, Array], layout: Layout) -> None:
     for name, field in layout.items():
         if (array := arrays.get(name)) is None:
             if not field.optional:
-                raise BadFrame(f"its {name} is missing")
+                raise BadFrame(f"its {field.sent_as or name} is missing")
         elif array.dtype != field.dtype or array.shape != field.shape:
             due = f"{field.dtype}{list(field.shape)}"
             raise BadFrame(f"{name} is {array.dtype}{list(array.shape)}, not {due}")
@@ -118,5 +125,5 @@ def check_numbers(name: str, array: Array, field: Field) -> None:
         lowest, highest = array.item(array.argmin()), array.item(array.argmax())
         if not math.isfinite(highest - lowest):
             raise BadFrame(f"{name} holds a number that is not finite")
-        if within and not within.start <= lowest <= highest < within.stop:
+        if within and not within.start <= lowest <= highest <= within.stop - 1:
             raise BadFrame(f"{name} holds a number outside {within.start} to {within.stop - 1}")
