@@ -9,6 +9,7 @@ from env_server.games import find_game
 from env_server.games.base import Outcome
 from env_server.turns import Turns, padded
 from quidpro.arrays import Array, Bools, Figures
+from quidpro.cores import usable_cores
 from quidpro.dice import Dice
 from quidpro.errors import RunFailed
 from quidpro.exchange.mesh import Mesh
@@ -32,6 +33,7 @@ class EnvServer(Role):
         self._agents = plan.agents
         self._layouts = [action_layout(plan, len(seeds), agent) for agent in range(plan.run.agents)]
         self._deals: Deals | None = None
+        self.game.cores = plan.run.game_cores or usable_cores()
         self.game.set_up(Dice(seeds, ENV, "set-up"))
 
     async def play(self, epoch: int) -> Figures:

@@ -1,1 +1,1 @@
-"""Plays a user's PettingZoo parallel environment as a game."""
+"""Plays a PettingZoo or Gymnasium environment as a game."""

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from env_server.adapters.continuous import ContinuousActions
+from env_server.adapters.observations import leaves
 from quidpro.arrays import Bools
 from quidpro.plugins.checks import BadPlugin
 
@@ -34,10 +36,9 @@ class Actions:
             self._inner = {key: Actions(agent, part) for key, part in inner}
             self._sizes = [size for part in self._inner.values() for size in part._sizes]
         else:
-            kind = "continuous actions" if isinstance(space, spaces.Box) else "the actions"
             raise BadPlugin(
-                f"agent {agent!r} has {kind} {space}, and only discrete ones can be learnt: "
-                "Discrete, MultiDiscrete, MultiBinary, or a Tuple or Dict of them"
+                f"agent {agent!r} has the actions {space}, which cannot be learnt. Its parts must be "
+                "all discrete (Discrete, MultiDiscrete or MultiBinary) or all continuous (Box)"
             )
         self.count: int = math.prod(self._sizes)
         if self.count > MAX_ACTIONS:
@@ -55,6 +56,9 @@ class Actions:
             return parts if isinstance(space, spaces.Dict) else tuple(parts.values())
         digits = np.reshape(np.unravel_index(number, self._sizes), space.shape)
         return (digits + getattr(space, "start", 0)).astype(space.dtype)
+
+    def filler(self) -> Any:
+        return self[0]
 
     def allowed(self, mask: Any) -> Bools:
         """Which of the numbered actions a mask allows."""
@@ -104,6 +108,12 @@ class Actions:
         if mask.squeeze().ndim > 1 and list(mask.shape) != sizes and len(sizes) > 1:
             raise ValueError(f"a table of the combinations must have the shape {sizes}")
         return _combinations([_flags(mask, self.count)])
+
+
+def read_actions(agent: Any, space: spaces.Space[Any]) -> Actions | ContinuousActions:
+    if {isinstance(leaf, spaces.Box) for leaf in leaves(space)} == {True}:
+        return ContinuousActions(space)
+    return Actions(agent, space)
 
 
 def _is_nested(mask: Any) -> bool:

@@ -1,4 +1,4 @@
-"""One PettingZoo environment, seen as arrays with a place for each of its possible agents."""
+"""One environment, seen as arrays with a place for each of its possible agents."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -7,30 +7,31 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from env_server.adapters.actions import Actions
+from env_server.adapters.actions import Actions, read_actions
+from env_server.adapters.conventions import as_parallel
+from env_server.adapters.observations import find_mask, unwrapped
 from env_server.adapters.scaling import Scale
 from quidpro.arrays import Bools, Floats
 from quidpro.plan import IDLE
 from quidpro.plugins.checks import BadPlugin
-
-MASK_KEYS = ("action_mask", "action_masks")
-# Where an observation that comes with a mask keeps the rest: in PettingZoo, and in RLlib's examples.
-VIEW_KEYS = ("observation", "observations", "obs")
 
 
 class EnvCopy:
     """After `reset` and `step`, each list has an entry for every possible agent."""
 
     def __init__(self, env: Any, scales: Sequence[Scale | None] = ()) -> None:
-        if hasattr(env, "agent_iter"):
-            raise BadPlugin("it is a turn-based (AEC) environment; name its `parallel_env` instead")
-        for needed in ("possible_agents", "observation_space", "action_space", "reset", "step"):
-            if not hasattr(env, needed):
-                raise BadPlugin(
-                    f"its {type(env).__name__} has no `{needed}`, so it is no PettingZoo parallel environment"
-                )
-        self.env, self.names = env, list(env.possible_agents)
-        self.actions = [Actions(name, env.action_space(name)) for name in self.names]
+        self.original, self.env = env, (env := as_parallel(env))
+        self.names = list(env.possible_agents)
+        self.actions = [read_actions(name, env.action_space(name)) for name in self.names]
+        discrete = {
+            isinstance(actions, Actions): name for name, actions in zip(self.names, self.actions, strict=True)
+        }
+        if len(discrete) > 1:
+            raise BadPlugin(
+                f"agent {discrete[True]!r} has discrete actions and agent {discrete[False]!r} "
+                "continuous ones, but all agents of a game must have the same kind"
+            )
+        self.continuous = False in discrete
         self.spaces = [env.observation_space(name) for name in self.names]
         self.sizes = [spaces.flatdim(space) for space in self.spaces]
         self._scales = scales or [None] * len(self.names)
@@ -45,8 +46,8 @@ class EnvCopy:
         if self.over:
             raise BadPlugin("reset() left `agents` empty")
 
-    def step(self, actions: Sequence[int]) -> list[float]:
-        """Returns the rewards."""
+    def step(self, actions: Sequence[Any]) -> list[float]:
+        """Takes each agent's number, or its vector if actions are continuous. Returns the rewards."""
         chosen = {
             name: self._action(agent, actions[agent])
             for agent, name in enumerate(self.names)
@@ -84,14 +85,15 @@ class EnvCopy:
                 self.observations[agent] = self._flatten(agent, observations[name])
             elif plays:
                 raise BadPlugin(f"agent {name!r} is playing, and got no observation")
-            if plays and (mask := _find_mask(observations[name], infos.get(name))) is not None:
-                self.masks[agent] = self.actions[agent].allowed(mask)
+            mask = find_mask(observations[name], infos.get(name)) if plays else None
+            if mask is not None and isinstance(actions := self.actions[agent], Actions):
+                self.masks[agent] = actions.allowed(mask)
         self.over = not any(self.playing)
 
     def _flatten(self, agent: int, observation: Any) -> Floats:
         space = self.spaces[agent]
         if isinstance(observation, dict):
-            observation = _unwrapped(observation, space)
+            observation = unwrapped(observation, space)
         try:
             flat = np.asarray(spaces.flatten(space, observation), np.float32)
         except (ValueError, TypeError, LookupError):
@@ -104,30 +106,16 @@ class EnvCopy:
             f"an observation of agent {self.names[agent]!r} is {problem}, but its space is {space}"
         )
 
-    def _action(self, agent: int, number: int) -> Any:
+    def _action(self, agent: int, choice: Any) -> Any:
         """An environment has no action that stands for none, so an idle agent plays a legal one at random."""
         actions = self.actions[agent]
-        if number == IDLE and agent in self.masks:
-            number = int(self._random.choice(np.flatnonzero(self.masks[agent])))
-        elif number == IDLE:
-            number = int(self._random.integers(actions.count))
-        return actions[number]
-
-
-def _find_mask(observation: Any, info: Any) -> Any:
-    for told in (observation, info):
-        if isinstance(told, Mapping):
-            for key in MASK_KEYS:
-                if (mask := told.get(key)) is not None:
-                    return mask
-    return None
-
-
-def _unwrapped(observation: Mapping[Any, Any], space: spaces.Space[Any]) -> Any:
-    """PettingZoo's tutorial puts a mask beside the observation, and declares only the latter's space."""
-    if isinstance(space, spaces.Dict) and observation.keys() >= space.spaces.keys():
-        return observation
-    return next((observation[key] for key in VIEW_KEYS if key in observation), observation)
+        if choice != IDLE:
+            return actions[choice]
+        if not isinstance(actions, Actions):
+            return actions[self._random.uniform(-1, 1, actions.count)]
+        if agent in self.masks:
+            return actions[int(self._random.choice(np.flatnonzero(self.masks[agent])))]
+        return actions[int(self._random.integers(actions.count))]
 
 
 def _dicts(hook: str, returned: Any, *names: str) -> tuple[Mapping[Any, Any], ...]:

@@ -4,12 +4,13 @@ Features are numbered through all agents' observations in turn.
 """
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
+from env_server.adapters.observations import leaves
 from quidpro.arrays import Floats
 from quidpro.errors import BadInput
 
@@ -25,13 +26,13 @@ LOOSE = 16
 
 
 def may_be_large(space: spaces.Space[Any]) -> bool:
-    return any(isinstance(leaf, spaces.Box) for leaf in _leaves(space))
+    return any(isinstance(leaf, spaces.Box) for leaf in leaves(space))
 
 
 def find_ranges(agents: Sequence[spaces.Space[Any]], lowest: Floats, highest: Floats) -> list[Range]:
     """The ranges of the features that were seen to be large. One that was never seen is NaN."""
     found: list[tuple[float, float] | None] = []
-    for leaf in (leaf for space in agents for leaf in _leaves(space)):
+    for leaf in (leaf for space in agents for leaf in leaves(space)):
         features = slice(len(found), len(found) + spaces.flatdim(leaf))
         if isinstance(leaf, spaces.Box):
             found += _box_ranges(leaf, lowest[features], highest[features])
@@ -85,12 +86,3 @@ def _range(low: float, lowest: float, high: float, highest: float) -> tuple[floa
     radius = 2.0 ** np.ceil(np.log2(spread / 2))
     centre = round((lowest + highest) / radius) * radius / 2
     return float(centre - radius), float(centre + radius)
-
-
-def _leaves(space: spaces.Space[Any]) -> Iterator[spaces.Space[Any]]:
-    """In the order in which Gymnasium flattens them."""
-    if isinstance(space, spaces.Dict | spaces.Tuple):
-        for part in space.values() if isinstance(space, spaces.Dict) else space:
-            yield from _leaves(part)
-    else:
-        yield space

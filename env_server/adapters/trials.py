@@ -1,6 +1,9 @@
 """Plays an environment at random, to find out what it does not declare."""
 
+import itertools
 import numbers
+import statistics
+import time
 from collections.abc import Iterator
 
 import numpy as np
@@ -32,6 +35,12 @@ def find_length(trial: EnvCopy) -> int:
     if declared >= longest:
         return declared
     return longest if min(lengths) == longest else max(4 * longest, 100)
+
+
+def time_steps(trial: EnvCopy, steps: int) -> float:
+    """The seconds that a step usually takes, in a short game."""
+    moments = [time.perf_counter() for _ in play_at_random(trial, 0, min(steps, SHORT_TRIAL))]
+    return statistics.median_low(end - start for start, end in itertools.pairwise(moments))
 
 
 def measure_observations(trial: EnvCopy, steps: int) -> list[Range]:

@@ -4,7 +4,7 @@ from env_server.games.base import Game
 from env_server.games.guard import GameGuard
 from quidpro.errors import BadInput
 from quidpro.plugins.catalogue import Entry, locate
-from quidpro.plugins.loading import guarded
+from quidpro.plugins.loading import guarded, is_gymnasium_id
 
 __all__ = ["GAMES", "Game", "find_game"]
 
@@ -22,14 +22,16 @@ GAMES = {
 
 
 def find_game(name: str) -> type[Game]:
-    game: type[Game] = locate("game", name, GAMES)
-    if name in GAMES:
-        return game
-    if isinstance(game, type) and issubclass(game, Game):
-        return guarded(f"game={name}", game, Game, GameGuard)
-    if not callable(game):
-        raise BadInput(f"game={name} is neither a Game nor a function that makes a PettingZoo environment")
+    if not is_gymnasium_id(name):
+        game: type[Game] = locate("game", name, GAMES)
+        if name in GAMES:
+            return game
+        if isinstance(game, type) and issubclass(game, Game):
+            return guarded(f"game={name}", game, Game, GameGuard)
+        if not callable(game):
+            raise BadInput(f"game={name} is neither a Game nor a function that makes an environment")
     # Only such a game pays for the import of gymnasium.
+    from env_server.adapters.factories import find_factory
     from env_server.adapters.game import pettingzoo_game
 
-    return pettingzoo_game(f"game={name}", game)
+    return pettingzoo_game(name, find_factory(name))

@@ -40,6 +40,8 @@ class Game(ABC):
     headlines: ClassVar[tuple[str, ...]] = ()
     curves: ClassVar[tuple[str, ...]] = ()
     spec: GameSpec
+    # How many cores the game may keep busy. The server sets it before `set_up`.
+    cores = 1
 
     def __init__(self, settings: Any, agents: int | None) -> None:
         """`agents` is None for the game's usual number. Raises `BadInput` for what cannot be played."""

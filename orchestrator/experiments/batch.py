@@ -16,13 +16,14 @@ from orchestrator.launchers import find_launcher
 from orchestrator.runtime.capacity import free_memory, memory_needed
 from orchestrator.runtime.code_changes import CodeChanges
 from orchestrator.runtime.event_loop import run_blocking
-from orchestrator.runtime.placement import place_roles, usable_cores
+from orchestrator.runtime.placement import place_roles
 from orchestrator.runtime.preflight import check_all
 from orchestrator.runtime.runner import Runner
 from orchestrator.runtime.watchers.progress import ProgressDisplay
 from orchestrator.storage.results import Run, is_run, warn
 from orchestrator.storage.run_folder import Initialiser
 from orchestrator.storage.summary import is_done
+from quidpro.cores import usable_cores
 from quidpro.errors import BadInput, RunFailed
 from quidpro.plan import Plan
 

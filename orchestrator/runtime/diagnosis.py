@@ -95,6 +95,8 @@ def _collapsed(entropy: Floats) -> Bools:
 
 def _has_choices(plan: Plan) -> bool:
     """Whether an agent has several legal actions at any step of an idle episode."""
+    if plan.game.continuous:
+        return True
     kind, counts = find_game(plan.run.game.name), plan.game.action_counts
     with contextlib.closing(kind(kind.Settings(**plan.run.game.options), len(counts))) as game:
         game.set_up(dice := Dice(range(1), ENV, "diagnosis"))

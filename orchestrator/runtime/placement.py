@@ -1,11 +1,11 @@
 """Assigns a run's roles and seeds to workers."""
 
 import itertools
-import os
 from dataclasses import dataclass
 
 from agent_node.learners import is_separable
-from quidpro.plan import Plan
+from quidpro.cores import usable_cores
+from quidpro.plan import ENV, Plan
 
 
 @dataclass(frozen=True)
@@ -33,5 +33,12 @@ def place_roles(plan: Plan, cores: int | None = None) -> dict[str, Shard]:
     return {f"share-{index}": Shard(tuple(plan.links), slice(*ends)) for index, ends in enumerate(bounds)}
 
 
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def with_game_cores(plan: Plan, cores: int | None = None) -> Plan:
+    """The plan for the workers, in which each environment server has its part of the run's cores."""
+    run = plan.run
+    servers = sum(ENV in shard.roles for shard in place_roles(plan, cores).values())
+    if run.game_cores or (run.launcher == "manual" and servers == 1):
+        # A server that is started by hand counts the cores of its own machine.
+        return plan
+    share = int(run.ray.cpus) if run.launcher == "ray" else (cores or usable_cores()) // servers
+    return plan.model_copy(update={"run": run.model_copy(update={"game_cores": max(1, share)})})

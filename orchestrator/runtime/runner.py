@@ -13,7 +13,7 @@ from orchestrator.launchers.brokers.access import broker_access
 from orchestrator.runtime.attempt import Attempt
 from orchestrator.runtime.code_changes import CodeChanges
 from orchestrator.runtime.diagnosis import diagnose
-from orchestrator.runtime.placement import place_roles
+from orchestrator.runtime.placement import place_roles, with_game_cores
 from orchestrator.runtime.preflight import check_machine
 from orchestrator.runtime.watchers import Watcher
 from orchestrator.runtime.watchers.exporter import Exporter
@@ -43,7 +43,7 @@ class Runner:
     ) -> None:
         """`out` defaults to a new folder under `runs/`, into which `initialise` may put trained agents.
 
-        `cores` bounds the workers of `transport=memory`.
+        `cores` bounds the workers of `transport=memory`, and the processes of a slow environment.
         """
         self._plan, self._out, self._watchers = plan, out, list(watchers)
         self._resuming, self._initialise, self._cores = resuming, initialise, cores
@@ -205,7 +205,7 @@ class Runner:
         return f"`quidpro resume {self._folder.path}` goes on from epoch {self._attempt.saved_epoch}."
 
     def _new_attempt(self, start: Checkpoint) -> None:
-        self._attempt = Attempt(self._plan, self._pool, self._folder, start)
+        self._attempt = Attempt(with_game_cores(self._plan, self._cores), self._pool, self._folder, start)
 
     def _summarise(self, status: str, cause: str | None = None) -> None:
         self._folder.summarise(

@@ -10,31 +10,51 @@ import numpy as np
 
 
 class GlobalGenerators:
-    """A state of its own for `random`, `numpy.random` and, if it has been imported, torch on the CPU."""
+    """A state of its own for `random`, `numpy.random` and, if it has been imported, torch on the CPU.
+
+    In a `with` block, draws go on from where the last block stopped. Use it inside `preserved`.
+    """
 
     def __init__(self, seed: int) -> None:
-        # Each gets a seed of its own, so that no two can draw the same numbers.
-        python_seed, numpy_seed, self._torch_seed = np.random.SeedSequence(seed).generate_state(3).tolist()
-        self._python, self._numpy = random.Random(python_seed).getstate(), np.random.MT19937(numpy_seed)
-        self._torch: Any = None
+        self._numpy = np.random.MT19937(0)
+        self.seed(seed)
 
-    @contextlib.contextmanager
-    def in_use(self) -> Iterator[None]:
-        """Draws go on from where the last use stopped. Use this inside `preserved`."""
-        random.setstate(self._python)
+    def seed(self, seed: int) -> None:
+        """Begins other streams, from the next block on."""
+        self._seed: int | None = seed
+
+    def __enter__(self) -> None:
         # Far faster than copying its state in and out.
         np.random.set_bit_generator(self._numpy)  # type: ignore[attr-defined]
+        if self._seed is not None:
+            # Each gets a seed of its own, so that no two can draw the same numbers.
+            random.seed(self._seed)
+            np.random.seed(self._seed)
+            self._torch: Any = None
+            self._torch_seed, self._seed = self._seed ^ 2**31, None
+            self._keep_python()
+        random.setstate(self._python)
         if (torch := sys.modules.get("torch")) and self._torch is None:
             torch.default_generator.manual_seed(self._torch_seed)
         elif torch:
-            torch.set_rng_state(self._torch)
-        yield
-        self._python, self._torch = random.getstate(), torch and torch.get_rng_state()
+            torch.default_generator.set_state(self._torch)
+
+    def __exit__(self, *_: object) -> None:
+        # Reading the state is slow, and one more draw shows whether it has moved.
+        if random.random() != self._next_draw:
+            self._keep_python()
+        if torch := sys.modules.get("torch"):
+            self._torch = torch.default_generator.get_state()
+
+    def _keep_python(self) -> None:
+        # Without the spare normal, which could be used up with no trace in the draws.
+        self._python = (*random.getstate()[:2], None)
+        self._next_draw = random.random()
 
 
 @contextlib.contextmanager
 def preserved() -> Iterator[None]:
-    """Undoes what every `in_use` within it did to the global generators."""
+    """Undoes what every `GlobalGenerators` within it did to the global generators."""
     torch, bits = sys.modules.get("torch"), np.random.get_bit_generator()  # type: ignore[attr-defined]
     python_state, torch_state = random.getstate(), torch and torch.get_rng_state()
     numpy_state: Any = np.random.get_state(legacy=False)

@@ -9,6 +9,7 @@ import sys
 import sysconfig
 import traceback
 from pathlib import Path
+from types import ModuleType
 from typing import Any, TypeVar
 
 from quidpro.errors import BadInput
@@ -17,6 +18,11 @@ from quidpro.settings import Settings
 
 T = TypeVar("T")
 PACKAGES = ("quidpro", "env_server", "agent_node", "orchestrator")
+
+
+def is_gymnasium_id(name: str) -> bool:
+    """Whether a name is a `module:id` such as `rware:rware-tiny-2ag-v2`, which no attribute could be."""
+    return bool(re.fullmatch(r"[\w.]+:[\w./]+[-/][\w./-]+", name))
 
 
 def import_plugin(key: str, name: str) -> Any:
@@ -28,20 +34,7 @@ def import_plugin(key: str, name: str) -> Any:
             f"{refusal}: write {stem or 'module'}:{attribute or 'Name'}, "
             f"for a file {stem or 'module'}.py in the working folder"
         )
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
-    try:
-        # The file may be newer than Python's listing of its folder, as in a notebook.
-        importlib.invalidate_caches()
-        # What it draws while it is imported, such as a map, must be the same in every process.
-        with preserved(), GlobalGenerators(0).in_use():
-            module = importlib.import_module(module_name)
-    except (Exception, SystemExit) as error:
-        if isinstance(error, ModuleNotFoundError) and error.name == module_name.partition(".")[0]:
-            raise BadInput(
-                f"{refusal}: {error.name} is neither installed nor a file in {Path.cwd()}"
-            ) from None
-        raise BadInput(f"{refusal}: {describe(error)}") from error
+    module = import_module_of(key, name)
     try:
         return pkgutil.resolve_name(name)
     except (AttributeError, ValueError):
@@ -49,6 +42,24 @@ def import_plugin(key: str, name: str) -> Any:
         hidden = own_file.is_file() and not (origin and own_file.samefile(origin))
         advice = f". That module hides your {own_file}, so rename the file" if hidden else ""
         raise BadInput(f"{refusal}: {origin or module_name} has no {attribute}{advice}") from None
+
+
+def import_module_of(key: str, name: str) -> ModuleType:
+    module_name, refusal = name.partition(":")[0], f"{key}: cannot import {name}"
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    try:
+        # The file may be newer than Python's listing of its folder, as in a notebook.
+        importlib.invalidate_caches()
+        # What it draws while it is imported, such as a map, must be the same in every process.
+        with preserved(), GlobalGenerators(0):
+            return importlib.import_module(module_name)
+    except (Exception, SystemExit) as error:
+        if isinstance(error, ModuleNotFoundError) and error.name == module_name.partition(".")[0]:
+            raise BadInput(
+                f"{refusal}: {error.name} is neither installed nor a file in {Path.cwd()}"
+            ) from None
+        raise BadInput(f"{refusal}: {describe(error)}") from error
 
 
 def describe(error: BaseException) -> str:

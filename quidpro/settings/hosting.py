@@ -48,6 +48,8 @@ class RaySettings(Settings):
 class HostingSettings(Settings):
     launcher: Literal["local", "compose", "ray", "manual"] = "local"
     """What starts the processes."""
+    game_cores: int | None = Field(None, ge=1, le=1024)
+    """The most cores over which a slow environment's copies are spread; by default the spare ones."""
     control: ControlSettings = ControlSettings()
     compose: Annotated[ComposeSettings, Needs("launcher", "compose")] = ComposeSettings()
     ray: Annotated[RaySettings, Needs("launcher", "ray")] = RaySettings()

@@ -1,4 +1,4 @@
-"""`game=module:factory`: any PettingZoo parallel environment with discrete actions."""
+"""`game=module:factory`: any PettingZoo parallel environment."""
 
 import random
 import sys
@@ -77,8 +77,7 @@ def test_a_factory_that_has_a_parameter_of_quidpros_gets_its_value():
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
-        (f"{OWN}:Continuous", "agent 'short' has continuous actions"),
-        ("game=mpe2.simple_spread_v4:parallel_env game.continuous_actions=true", "continuous actions"),
+        (f"{OWN}:Mixed", "'long' has discrete actions and agent 'short' continuous ones"),
         (f"{OWN}:Misshapen", r"agent 'middle' is of shape \[4\], but its space is Box"),
         (f"{OWN}:OldStyle", r"reset\(\) must return \(observations, infos\)"),
         (f"{OWN}:Relay game.pay=[1,2]", "not one finite number"),
@@ -86,8 +85,7 @@ def test_a_factory_that_has_a_parameter_of_quidpros_gets_its_value():
         (f"{OWN}:Relay agents=4", "it has 3 agents"),
         (f"{OWN}:Relay game.last=1e9", "not over after 5000 steps. Set game.steps"),
         ("game=mpe2.simple_v3:parallel_env", "needs 2 to"),
-        ("game=pettingzoo.classic.rps.rps:env", "turn-based"),
-        ("game=builtins:object", "no PettingZoo parallel environment"),
+        ("game=builtins:object", "no PettingZoo or Gymnasium environment"),
         (f"{OWN}:clashing", "clashes with quidpro's own game.truncate"),
         ("game=math:pi", "neither a Game nor"),
     ],
@@ -188,6 +186,6 @@ def test_every_copy_is_closed(train, tmp_path):
     words = f"{ZOO}:Tidy game.log={(log := tmp_path / 'log')} seeds=2 episodes=3"
     train(words, epochs=1)
     dry_run(plan_for(f"{words} epochs=2 transport=memory"), restart_after=1)
-    with pytest.raises(BadInput, match="continuous"):
-        plan_for(f"{words} game.continuous=true")
+    with pytest.raises(BadInput, match=r"all discrete .* or all continuous"):
+        plan_for(f"{words} game.mixed=true")
     assert log.read_text().count("-") == log.read_text().count("+") > 3 * 6

@@ -74,9 +74,9 @@ def clashing(truncate=False):
     return Relay()
 
 
-class Continuous(Relay):
+class Mixed(Relay):
     def action_space(self, agent):
-        return Box(-1, 1, (2,))
+        return Box(-1, 1, (2,)) if agent == "short" else super().action_space(agent)
 
 
 class Misshapen(Relay):

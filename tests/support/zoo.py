@@ -31,7 +31,8 @@ class Plain(ParallelEnv):
         return self.tell(self.agents)
 
     def step(self, actions):
-        assert list(actions) == self.agents and all(action in self.chosen for action in actions.values())
+        assert list(actions) == self.agents
+        assert all(action in self.action_space(agent) for agent, action in actions.items())
         rewards = {agent: self.pay(action) for agent, action in actions.items()}
         self.time += 1
         self.agents = self.players() if self.time < 10 else []
@@ -202,8 +203,8 @@ class Careless(Plain):
 class Tidy(Plain):
     """Writes a + when a copy is made, and a - when it is closed."""
 
-    def __init__(self, log, continuous=False):
-        self.log, self.chosen = Path(log), Box(0, 1) if continuous else self.chosen
+    def __init__(self, log, mixed=False):
+        self.log, self.chosen = Path(log), Tuple([Box(0, 1), Discrete(2)]) if mixed else self.chosen
         self.write("+")
 
     def close(self):

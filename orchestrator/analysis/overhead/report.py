@@ -10,10 +10,10 @@ from rich.table import Table
 from orchestrator.analysis.overhead.plot import draw_growth
 from orchestrator.analysis.overhead.table import FITTED_SIZES, PEERS, QUANTITIES, tabulate
 from orchestrator.analysis.terminal import show, table
-from orchestrator.runtime.placement import usable_cores
 from orchestrator.storage.files import as_text, write_atomically
 from orchestrator.storage.locking import writing_to
 from orchestrator.storage.results import Run, Snapshot, find_runs, warn_of_damage
+from quidpro.cores import usable_cores
 
 _HEADS = ("messages", "frames", "bytes", "socket\nbytes", "uplink\nbytes")
 

@@ -25,7 +25,7 @@ from quidpro.errors import BadFrame, BadInput, LinkLost, RunFailed
 from quidpro.plan import Plan
 from quidpro.plugins.catalogue import locate
 from quidpro.plugins.checks import BadPlugin
-from quidpro.plugins.loading import describe
+from quidpro.plugins.loading import describe, is_gymnasium_id
 
 # No two axes have the same length, so that a plugin which mixes up two axes fails.
 SHORT_RUN = {"epochs": 4, "seeds": 2, "episodes": 5, "transport": "memory", "timeout_s": 10}
@@ -62,6 +62,8 @@ def plugin_kind(name: str) -> str:
     ):
         if name in entries:
             return kind
+    if is_gymnasium_id(name):
+        return "game"
     plugin = locate("plugin", name, GAMES | PROTOCOLS | LEARNERS)
     for kind, base in (("protocol", Protocol), ("learner", Learner)):
         if isinstance(plugin, type) and issubclass(plugin, base):
