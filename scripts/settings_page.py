@@ -49,7 +49,7 @@ def blocks() -> Iterator[str]:
             yield f"{entry.summary[0].upper()}{entry.summary[1:]}."
             yield table(settings_of(name), part, name)
         if part == "game":
-            yield "### PettingZoo games"
+            yield "### PettingZoo and Gymnasium environments"
             yield "These keys apply to `game=module:factory`. Any other `game.*` key goes to the factory."
             yield table(PettingZooGame.Settings, part)
 
