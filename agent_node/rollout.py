@@ -37,13 +37,19 @@ class Rollout:
         self.terminated: Bools = np.zeros((steps, *batch), bool)
         # The server played a deal, and not the agents' own actions.
         self.enforced: Bools = np.zeros((steps, *batch), bool)
-        self._action_count = spaces.action_count
+        self._action_count, self._turn_based = spaces.action_count, seat.plan.game.turn_based
 
     def allow(self, step: int, action: int | slice, where: Bools) -> None:
         """Forbids an action wherever [seed, episode] is false, or several by [seed, episode, action]."""
         if self.allowed is None:
             self.allowed = np.ones((*self.active.shape, self._action_count), bool)
         self.allowed[step, ..., action] &= where
+
+    def chose(self) -> Bools:
+        """`active`, without the steps at which a turn-based game left the agent no choice."""
+        if not self._turn_based or self.allowed is None:
+            return self.active
+        return np.asarray(self.active & (self.allowed.sum(axis=-1) > 1))
 
     def played(self) -> Bools | None:
         """[seed]: whether the agent has played a step in this epoch. None if it has in every seed."""

@@ -28,6 +28,8 @@ class GameSpec(Settings):
     action_counts: tuple[PositiveInt, ...]
     continuous: bool = False
     """Whether an action is that many numbers from −1 to 1, and not a choice among that many."""
+    turn_based: bool = False
+    """Whether agents take turns, and a mask that allows a single action stands for waiting."""
     local_neighbours: bool = False
     """Whether an agent's reach changes as the game goes on. Otherwise everyone is a neighbour."""
     public: bool = False

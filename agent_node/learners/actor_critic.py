@@ -74,6 +74,7 @@ class ActorCritic(Learner):
         settings = self.settings
         fade = linear_decay(rollout.epoch, 1, settings.decay_to, settings.decay_epochs)
         played, active = rollout.played(), torch.from_numpy(by_seed(rollout.active))
+        chose = torch.from_numpy(by_seed(rollout.chose()))
         with self.training_mode():
             inputs, values = self._judge(rollout)
             # The inputs go on past the last step, to the observation after it.
@@ -82,12 +83,16 @@ class ActorCritic(Learner):
             critic_loss = value_loss(values[:, :rows], returns)
             self.critic_adam.minimise(masked_mean(critic_loss, active), settings.lr * fade, played)
 
-            advantages = self.advantages(returns, self.critic.infer(inputs)[:, :rows, 0], active.numpy())
+            advantages = self.advantages(returns, self.critic.infer(inputs)[:, :rows, 0], chose.numpy())
             log_chosen, entropy = self.policy(rollout, self.actor(inputs))
-            actor_loss = policy_loss(log_chosen, advantages) * active
-            objective = actor_loss - settings.entropy * fade * entropy * active
+            actor_loss = policy_loss(log_chosen, advantages) * chose
+            objective = actor_loss - settings.entropy * fade * entropy * chose
             self.actor_adam.minimise(objective.sum(1), settings.lr * fade, played)
-        return means(active, actor_loss=actor_loss, critic_loss=critic_loss, entropy=entropy)
+        return (
+            means(chose, actor_loss=actor_loss)
+            | means(active, critic_loss=critic_loss)
+            | means(chose, entropy=entropy)
+        )
 
     def inputs(self, rollout: Rollout) -> Batch:
         """The epoch's observations, with the one after the last step, for the actor and the critic."""

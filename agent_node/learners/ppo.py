@@ -20,6 +20,7 @@ class Samples(NamedTuple):
     """What PPO learns from, as [seed, row, ...]."""
 
     active: Bools
+    chose: Bools
     actions: Array
     allowed: Bools | None
     returns: Floats
@@ -31,7 +32,7 @@ class Ppo(ActorCritic):
     Settings = PpoSettings
 
     def update(self, rollout: Rollout) -> Figures:
-        settings, active = self.settings, by_seed(rollout.active)
+        settings, active, chose = self.settings, by_seed(rollout.active), by_seed(rollout.chose())
         entropy_weight = settings.entropy * linear_decay(
             rollout.epoch, 1, settings.decay_to, settings.decay_epochs
         )
@@ -48,8 +49,10 @@ class Ppo(ActorCritic):
                 self._likelihood(self.actor(whole), *taken),
             )
         returns = self.returns(rollout, values)
-        advantages = self.advantages(returns, values.detach().numpy(), active)
-        everything = Samples(active, *taken, returns.numpy(), advantages.numpy(), log_chosen.detach().numpy())
+        advantages = self.advantages(returns, values.detach().numpy(), chose)
+        everything = Samples(
+            active, chose, *taken, returns.numpy(), advantages.numpy(), log_chosen.detach().numpy()
+        )
 
         steps: list[list[torch.Tensor]] = []
         with self.training_mode():
@@ -62,16 +65,21 @@ class Ppo(ActorCritic):
                 counted, played = torch.from_numpy(samples.active), np.asarray(samples.active.any(axis=1))
                 critic_loss = value_loss(values, torch.from_numpy(samples.returns))
                 self.critic_adam.minimise(masked_mean(critic_loss, counted), settings.critic_lr, played)
-                log_ratios = (log_chosen - torch.from_numpy(samples.log_before)) * counted
+                choices = torch.from_numpy(samples.chose)
+                log_ratios = (log_chosen - torch.from_numpy(samples.log_before)) * choices
                 actor_loss = clipped_policy_loss(
                     log_ratios, torch.from_numpy(samples.advantages), settings.clip
                 )
-                objective = masked_mean(actor_loss - entropy_weight * entropy, counted)
+                objective = masked_mean(actor_loss - entropy_weight * entropy, choices)
                 self.actor_adam.minimise(objective, settings.lr, played)
-                steps.append([counted, actor_loss.detach(), critic_loss.detach(), entropy.detach()])
+                steps.append([counted, choices, actor_loss.detach(), critic_loss.detach(), entropy.detach()])
         last_pass = zip(*steps[-len(steps) // settings.passes :], strict=True)
-        counted, actor_loss, critic_loss, entropy = (torch.cat(parts, dim=1) for parts in last_pass)
-        return means(counted, actor_loss=actor_loss, critic_loss=critic_loss, entropy=entropy)
+        counted, choices, actor_loss, critic_loss, entropy = (torch.cat(parts, dim=1) for parts in last_pass)
+        return (
+            means(choices, actor_loss=actor_loss)
+            | means(counted, critic_loss=critic_loss)
+            | means(choices, entropy=entropy)
+        )
 
     def _minibatches(self, inputs: Batch, samples: Samples, epoch: int) -> Iterator[tuple[Batch, Samples]]:
         """Each pass shuffles the rows anew, or for a recurrent network whole episodes."""

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from pydantic import ConfigDict, Field, field_validator
 
 from env_server.adapters.conventions.tuples import TupleEnv
+from env_server.adapters.conventions.turn_based import TurnBasedEnv
 from env_server.adapters.copies import Recipe, closing
 from env_server.adapters.env_copy import EnvCopy
 from env_server.adapters.pictures import find_shapes, looks_channels_last
@@ -97,6 +98,7 @@ class PettingZooGame(Game):
             observation_type="float32",
             action_counts=tuple(actions.count for actions in trial.actions),
             continuous=trial.continuous,
+            turn_based=isinstance(trial.env, TurnBasedEnv),
         )
         # lbforaging places its players by where they last stood, which no checkpoint would hold.
         fresh = isinstance(trial.env, TupleEnv) if settings.fresh_copies is None else settings.fresh_copies

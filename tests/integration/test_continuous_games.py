@@ -9,6 +9,7 @@ from pettingzoo.test import parallel_api_test
 
 from env_server.adapters.continuous import ContinuousActions
 from env_server.server import EnvServer
+from orchestrator.experiments.checking.checks import PluginChecks
 from quidpro import RunFailed, parallel_env
 from quidpro.errors import BadFrame
 from quidpro.plugins.checks import BadPlugin
@@ -55,6 +56,11 @@ def test_a_game_gets_zeros_as_padding_and_for_absent_agents_and_a_trace_shows_th
     assert figures["return_0"].tolist() == figures["return_1"].tolist() == [1.5] * 2
     sent = [line["value"] for line in trace if line["sender"] == "1"]
     assert sent == [{"action": [1, -0.25, 0]}] * 2
+
+
+def test_a_continuous_game_passes_every_check_in_memory_and_over_grpc(fork_server):
+    results = list(PluginChecks("game", f"{OWN}:Steer", {"epochs": 2}))
+    assert [result.problem for result in results] == [None] * 5
 
 
 def test_continuous_actions_cannot_be_masked():

@@ -22,13 +22,14 @@ PURSUIT = "game=pettingzoo.sisl.pursuit.pursuit:parallel_env game.n_pursuers=2 g
     [
         ("game=lbforaging:Foraging-8x8-2p-2f-v3", 50, None),
         ("game=rware:rware-tiny-2ag-v2 game.max_steps=6", 6, None),
-        (f"{CONNECT_FOUR} game.steps=42", 42, (6, 7, 2)),
-        (PURSUIT, 4, (7, 7, 3)),
+        (f"{CONNECT_FOUR} game.steps=42 learner.network=cnn", 42, (6, 7, 2)),
+        (f"{PURSUIT} learner.network=cnn", 4, (7, 7, 3)),
+        ("game=mpe2.simple_spread_v4:parallel_env game.continuous_actions=true game.max_cycles=4", 4, None),
         ("game=pettingzoo.classic.rps.rps:env", 15, None),
     ],
 )
 def test_the_fields_environments_train_as_they_come(words, steps, shape):
-    stage = Stage(f"{words} episodes=2 game_cores=1")
+    stage = Stage(f"{words} episodes=2 protocol=mate game_cores=1")
     spec = stage.plan.game
     assert (spec.steps, spec.observation_shapes) == (steps, shape and (shape, shape))
     assert spec.channels_last == bool(shape)
@@ -92,8 +93,14 @@ def test_rewards_reach_an_agent_while_it_waits_and_infos_count_once(blind):
     assert np.array_equal(b.rewards, [0 * moves[0], moves[1], -3 * moves[1], moves[3]])
 
 
+@pytest.mark.parametrize("learner", ["actor-critic", "ppo learner.minibatches=2"])
+def test_waiting_is_not_counted_as_a_choice(learner):
+    entropy = Stage(f"{OWN}:Bait learner={learner}").play()["0"]["entropy"]
+    assert entropy == pytest.approx(np.log(2), abs=0.05)
+
+
 def test_agents_learn_from_what_follows_their_turns():
-    figures = Stage(f"{OWN}:Bait protocol=none learner.lr=0.01 learner.layers=1 episodes=16").play(60)["env"]
+    figures = Stage(f"{OWN}:Bait protocol=none learner.lr=0.01 learner.layers=1 episodes=12").play(50)["env"]
     # Only the game's last move goes unpunished.
     assert figures["return_0"] > -0.3 and figures["return_1"] > 0.7
 
