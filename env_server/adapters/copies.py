@@ -2,7 +2,7 @@
 
 import contextlib
 import numbers
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from env_server.adapters.env_copy import EnvCopy
 from env_server.adapters.factories import find_factory
+from env_server.adapters.observations import MAPPING
 from env_server.adapters.scaling import Scale
 from quidpro.arrays import Array, Bools
 from quidpro.plugins.checks import BadPlugin
@@ -114,7 +115,7 @@ def _numbers_in(infos: Sequence[Any]) -> list[tuple[str, float]]:
     return [
         (str(name), float(value))
         for info in infos
-        if isinstance(info, Mapping)
+        if isinstance(info, MAPPING)
         for name, value in info.items()
         if isinstance(value, _NUMBER)
     ]

@@ -9,7 +9,7 @@ from gymnasium import spaces
 
 from env_server.adapters.actions import Actions, read_actions
 from env_server.adapters.conventions import as_parallel
-from env_server.adapters.observations import find_mask, unwrapped
+from env_server.adapters.observations import MAPPING, find_mask, unwrapped
 from env_server.adapters.scaling import Scale
 from quidpro.arrays import Bools, Floats
 from quidpro.plan import IDLE
@@ -34,11 +34,14 @@ class EnvCopy:
         self.continuous = False in discrete
         self.spaces = [env.observation_space(name) for name in self.names]
         self.sizes = [spaces.flatdim(space) for space in self.spaces]
+        # Gymnasium's own function for each kind of space, looked up once.
+        self._flatteners = [spaces.flatten.dispatch(type(space)) for space in self.spaces]
         self._scales = scales or [None] * len(self.names)
         self._blanks: list[Floats] = [np.zeros(size, np.float32) for size in self.sizes]
 
     def reset(self, seed: int) -> None:
-        self._random = np.random.default_rng([seed, 1])
+        self._seed = seed
+        self._random: np.random.Generator | None = None
         observations, infos = _dicts("reset()", self.env.reset(seed=seed), "observations", "infos")
         self.observations, self.playing = self._blanks.copy(), [False] * len(self.names)
         self.terminated, self.truncated = [False] * len(self.names), [False] * len(self.names)
@@ -95,7 +98,7 @@ class EnvCopy:
         if isinstance(observation, dict):
             observation = unwrapped(observation, space)
         try:
-            flat = np.asarray(spaces.flatten(space, observation), np.float32)
+            flat = np.asarray(self._flatteners[agent](space, observation), np.float32)
         except (ValueError, TypeError, LookupError):
             problem = f"{observation!r:.60}"
         else:
@@ -111,6 +114,7 @@ class EnvCopy:
         actions = self.actions[agent]
         if choice != IDLE:
             return actions[choice]
+        self._random = self._random or np.random.default_rng([self._seed, 1])
         if not isinstance(actions, Actions):
             return actions[self._random.uniform(-1, 1, actions.count)]
         if agent in self.masks:
@@ -119,8 +123,8 @@ class EnvCopy:
 
 
 def _dicts(hook: str, returned: Any, *names: str) -> tuple[Mapping[Any, Any], ...]:
-    parts = tuple(returned) if isinstance(returned, tuple | list) else ()
-    if len(parts) != len(names) or not all(isinstance(part, Mapping) for part in parts):
+    parts = tuple(returned) if isinstance(returned, (tuple, list)) else ()
+    if len(parts) != len(names) or not all(isinstance(part, MAPPING) for part in parts):
         raise BadPlugin(f"{hook} must return ({', '.join(names)}), each a dict by agent")
     return parts
 

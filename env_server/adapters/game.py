@@ -155,11 +155,11 @@ class PettingZooGame(Game):
                 tally = self._infos[name][index // self._batch[1]]
                 tally[0] += value
                 tally[1] += 1
-        return Outcome(
-            self._by_agent(np.array(report.rewards, np.float32)),
-            self._by_agent(report.terminated),
-            self._by_agent(report.truncated),
+        terminated, truncated = (
+            self._by_agent(flags) if any(map(any, flags)) else None
+            for flags in (report.terminated, report.truncated)
         )
+        return Outcome(self._by_agent(np.array(report.rewards, np.float32)), terminated, truncated)
 
     def close(self) -> None:
         copies, self._copies = self._copies, None

@@ -3,17 +3,20 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import numpy as np
 from gymnasium import spaces
 
 MASK_KEYS = ("action_mask", "action_masks")
 # Where an observation that comes with a mask keeps the rest: in PettingZoo, and in RLlib's examples.
 VIEW_KEYS = ("observation", "observations", "obs")
+# For `isinstance` in every step. Naming dict first spares the usual case a slow abstract check.
+MAPPING = (dict, Mapping)
 
 
 def find_mask(*places: Any) -> Any:
     """The first mask in any of these observations or infos, or None."""
     for told in places:
-        if isinstance(told, Mapping):
+        if not isinstance(told, np.ndarray) and isinstance(told, MAPPING) and told:
             for key in MASK_KEYS:
                 if (mask := told.get(key)) is not None:
                     return mask

@@ -30,6 +30,8 @@ class GlobalGenerators:
             # Each gets a seed of its own, so that no two can draw the same numbers.
             random.seed(self._seed)
             np.random.seed(self._seed)
+            # The first draw refills the state, which every block would otherwise do again.
+            random.random()
             self._torch: Any = None
             self._torch_seed, self._seed = self._seed ^ 2**31, None
             self._keep_python()

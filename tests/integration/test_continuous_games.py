@@ -30,7 +30,7 @@ def serve(words, *vectors):
     async def agent(mesh, vector):
         for step in range(plan.game.steps):
             await mesh.receive(["env"], OBSERVATION, 1, step)
-            mesh.send(["env"], Frame(ACTION, 1, step, {"action": np.tile(np.float32(vector), (2, 4, 1))}), 8)
+            mesh.send(["env"], Frame(ACTION, 1, step, {"action": np.tile(np.float32(vector), (2, 4, 1))}))
 
     server = EnvServer(plan, plan.run.all_seeds, meshes["env"])
     figures, *_ = together(server.play(1), *map(agent, (meshes["0"], meshes["1"]), vectors))
