@@ -16,6 +16,7 @@ from quidpro.plugins.checks import BadPlugin
 from quidpro.v1 import play_pb2 as pb
 from quidpro.wire import codec
 from quidpro.wire.frames import ACTION, OBSERVATION, Frame, action_layout, check_arrays
+from tests.support.in_process import Stage
 from tests.support.runs import memory_meshes, plan_for, together
 
 OWN = "tests.support.environments"
@@ -61,6 +62,13 @@ def test_a_game_gets_zeros_as_padding_and_for_absent_agents_and_a_trace_shows_th
 def test_a_continuous_game_passes_every_check_in_memory_and_over_grpc(fork_server):
     results = list(PluginChecks("game", f"{OWN}:Steer", {"epochs": 2}))
     assert [result.problem for result in results] == [None] * 5
+
+
+def test_an_actions_payload_is_a_float_for_each_dimension():
+    stage = Stage(f"game={OWN}:Levers protocol=none episodes=2")
+    stage.play()
+    traffic = stage.roles["env"].mesh.meter.traffic
+    assert [traffic[agent, "env", ACTION].payload_bytes for agent in "01"] == [20 * 4 * 2, 20 * 4 * 3]
 
 
 def test_continuous_actions_cannot_be_masked():
