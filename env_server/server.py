@@ -1,6 +1,7 @@
 """The environment server's loop."""
 
 from collections.abc import Sequence
+from time import perf_counter
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from quidpro.arrays import Array, Bools, Figures
 from quidpro.cores import usable_cores
 from quidpro.dice import Dice
 from quidpro.errors import RunFailed
+from quidpro.exchange.faults import sleep_until
 from quidpro.exchange.mesh import Mesh
 from quidpro.exchange.trace import Tracer
 from quidpro.plan import ENV, Plan
@@ -32,6 +34,7 @@ class EnvServer(Role):
         self.game = game(game.Settings(**plan.run.game.options), plan.run.agents)
         self._agents = plan.agents
         self._layouts = [action_layout(plan, len(seeds), agent) for agent in range(plan.run.agents)]
+        self._round_trip_s = 2 * plan.run.network.env_delay_ms / 1000
         self._deals: Deals | None = None
         self.game.cores = plan.run.game_cores or usable_cores()
         self.game.set_up(Dice(seeds, ENV, "set-up"))
@@ -70,6 +73,10 @@ class EnvServer(Role):
 
     async def _hear_actions(self, epoch: int, step: int) -> Array:
         frames = await self.mesh.receive(self._agents, ACTION, epoch, step, self._layouts)
+        if self._round_trip_s:
+            # The actions' way here and the observations' way back, so that foreign agents are delayed too.
+            await sleep_until(perf_counter() + self._round_trip_s)
+            self.mesh.meter.waits[ACTION][-1] += self._round_trip_s
         for index, (agent, frame) in enumerate(zip(self._agents, frames, strict=True)):
             self.mesh.count_arrivals(agent, ACTION, self._counts[index])
             if self._tracer:

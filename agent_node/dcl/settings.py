@@ -15,7 +15,14 @@ _COOLING = Needs("temperature", other_than=1)
 _STAND_INS = Needs(
     "protocol.decentralized",
     True,
-    unless=("network.loss", "network.delay_ms", "network.partition", "network.outage", "deviants"),
+    unless=(
+        "network.loss",
+        "network.delay_ms",
+        "network.stragglers",
+        "network.partition",
+        "network.outage",
+        "deviants",
+    ),
 )
 
 

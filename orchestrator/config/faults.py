@@ -19,11 +19,14 @@ def check_faults(plan: Plan) -> None:
             raise BadInput(f"network.{name}.epochs=0: epochs count from 1")
     if all(selects(network.partition.agents, agent) for agent in range(run.agents)):
         raise BadInput("network.partition.agents: that is every agent; name one side of the partition")
-    if (needed_s := _ROUNDS_IN_A_TIMEOUT * network.longest_wait_ms / 1000) > run.timeout_s:
-        raise BadInput(
-            f"network.delay_ms: with waits of {network.longest_wait_ms:g} ms a round, roles would be taken "
-            f"for lost; set timeout_s to {needed_s:g} or more"
-        )
+    _check_within("network.stragglers.agents", network.stragglers.agents, range(run.agents))
+    longest = "stragglers.delay_ms" if network.stragglers.delay_ms > network.delay_ms else "delay_ms"
+    for key, wait_ms in ((longest, network.longest_wait_ms), ("env_delay_ms", network.env_delay_ms)):
+        if (needed_s := _ROUNDS_IN_A_TIMEOUT * wait_ms / 1000) > run.timeout_s:
+            raise BadInput(
+                f"network.{key}: with waits of {wait_ms:g} ms a round, roles would be taken "
+                f"for lost; set timeout_s to {needed_s:g} or more"
+            )
 
 
 def check_trace(plan: Plan) -> None:

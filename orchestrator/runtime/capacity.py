@@ -1,6 +1,7 @@
 """Refuses a run that would pass the wire's limits or that this machine cannot hold, before it starts."""
 
 import contextlib
+import math
 import resource
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from orchestrator.runtime.footprint import footprints
 from orchestrator.runtime.placement import place_roles
 from orchestrator.storage.metrics_file import FINAL_EPOCHS
 from quidpro.errors import BadInput
+from quidpro.exchange.uplink import link_bytes, transmission_s
 from quidpro.plan import Plan
 from quidpro.wire.channels import MAX_CONTROL_BYTES
 from quidpro.wire.codec import MAX_FRAME_BYTES
@@ -18,17 +20,22 @@ from quidpro.wire.codec import MAX_FRAME_BYTES
 _MB = 2**20
 # Room for a frame's own fields and, under MQTT, its topic and seals.
 _FRAME_MARGIN = 4096
+# What a frame's own fields and its transport usually add.
+_HEADER_BYTES = 64
 # For the launchers that use this machine: the memory of what starts the workers, and of an idle worker.
 _IDLE_BYTES = {"local": (380 * _MB, 25 * _MB), "compose": (0, 280 * _MB)}
 # A worker keeps its state of the last few epochs, and a checkpoint is copied on its way to the disk.
 _STATE_COPIES = 12
 # Descriptors for logs, event loops, servers and the like.
 _SPARE_FILES = 64
+# The server waits through all the rounds of a step, of which up to so many have the largest frames.
+_LARGE_ROUNDS = 3
 
 
 def check_capacity(plan: Plan, cores: int | None = None) -> None:
     """Raises `BadInput`. Lifts this process's limit on open files if it must, for its children to inherit."""
     _check_frames(plan)
+    _check_uplinks(plan)
     _check_checkpoints(plan, cores)
     _make_room_for_files(len(place_roles(plan, cores)))
     if plan.run.launcher in _IDLE_BYTES and (needed := memory_needed(plan, cores)) > (free := free_memory()):
@@ -73,6 +80,20 @@ def _check_frames(plan: Plan) -> None:
         raise BadInput(
             f"a frame would hold {_size(size)}, and the limit is {_size(MAX_FRAME_BYTES)}. "
             f"Lower one of {_reducible(plan, 'seeds', 'episodes', *keys)}."
+        )
+
+
+def _check_uplinks(plan: Plan) -> None:
+    run, mbps = plan.run, plan.run.network.bandwidth_mbps
+    if not mbps:
+        return
+    # No role has more links than the server, which has one to each agent.
+    frame = run.seeds * max(agent.frame for agent in footprints(plan)) + _HEADER_BYTES
+    round_s = transmission_s(run.agents * link_bytes(frame, encrypted=True), mbps)
+    if (needed_s := math.ceil(_LARGE_ROUNDS * round_s)) > run.timeout_s:
+        raise BadInput(
+            f"network.bandwidth_mbps: at {mbps:g} Mbit/s a round may take {round_s:,.1f} s, and roles "
+            f"would be taken for lost; set timeout_s to {needed_s} or more"
         )
 
 

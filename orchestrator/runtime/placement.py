@@ -28,7 +28,9 @@ def place_roles(plan: Plan, cores: int | None = None) -> dict[str, Shard]:
         return {role: Shard((role,), slice(0, run.seeds)) for role in plan.links}
     learners = {run.member(agent).learner.name for agent in range(run.agents)}
     separable = all(map(is_separable, learners))
-    shares = min(run.seeds, cores or usable_cores()) if separable else 1
+    # All seeds share a role's uplink, so they must share its process.
+    divisible = separable and not run.network.bandwidth_mbps
+    shares = min(run.seeds, cores or usable_cores()) if divisible else 1
     bounds = itertools.pairwise(run.seeds * share // shares for share in range(shares + 1))
     return {f"share-{index}": Shard(tuple(plan.links), slice(*ends)) for index, ends in enumerate(bounds)}
 

@@ -78,7 +78,7 @@ class RoleHost:
     async def close(self) -> None:
         async with contextlib.AsyncExitStack() as stack:
             for mesh in self._meshes.values():
-                stack.push_async_callback(mesh.transport.close)
+                stack.push_async_callback(mesh.close)
             for role in self._roles.values():
                 stack.callback(role.close)
 

@@ -26,6 +26,12 @@ class Damage(NamedTuple):
 UNDAMAGED = Damage(None, None)
 
 
+async def sleep_until(moment: float) -> None:
+    """On the clock of `perf_counter`. The loop's timers count whole milliseconds, and may fire early."""
+    while (left := moment - perf_counter()) > 0:
+        await asyncio.sleep(left)
+
+
 class Faults:
     """The fate of every message to one role in one epoch.
 
@@ -41,7 +47,9 @@ class Faults:
         self._cut = [self._severs(sender, role, epoch) for sender in senders]
         self._bursts = self._draw_bursts(network.loss, network.burst) if network.burst else None
         self._drawn: dict[str, Damage] = {}
-        self._any = bool(senders and (network.loss or network.delay_ms or any(self._cut)))
+        self._extra_ms = [network.stragglers.delay_of(sender) for sender in senders]
+        self._delayed = bool(network.delay_ms or any(self._extra_ms))
+        self._any = bool(senders and (network.loss or self._delayed or any(self._cut)))
 
     def damage(self, kind: str, repeat: int, step: int, slots: tuple[int, ...]) -> Damage:
         """For the `repeat`th round of a kind at `step`. Its slots are some of [step, seed, episode]."""
@@ -57,10 +65,7 @@ class Faults:
     async def wait_out(self, delays_ms: Floats) -> float:
         """Waits until the slowest slot of a round is in, or past its deadline. Returns the seconds taken."""
         began = perf_counter()
-        until = began + min(float(delays_ms.max()), self._network.longest_wait_ms) / 1000
-        # The loop's timers count whole milliseconds, and may fire early.
-        while (left := until - perf_counter()) > 0:
-            await asyncio.sleep(left)
+        await sleep_until(began + min(float(delays_ms.max()), self._network.longest_wait_ms) / 1000)
         return perf_counter() - began
 
     def fate(self, damage: Damage, slot: tuple[int, int, int, int]) -> str:
@@ -76,9 +81,10 @@ class Faults:
             causes.append(
                 self._uniform(LOST, round_name) < network.loss if self._bursts is None else self._bursts
             )
-        if network.delay_ms:
+        if self._delayed:
             spread = 2 * self._uniform(LATE, round_name).astype(float) - 1 if network.jitter_ms else 0
-            delays = np.broadcast_to(network.delay_ms + network.jitter_ms * spread, self._shape)
+            means = network.delay_ms + np.reshape(self._extra_ms, (-1, 1, 1, 1))
+            delays = np.broadcast_to(means + network.jitter_ms * spread, self._shape)
             if network.deadline_ms is not None:
                 causes.append(self._late(delays))
         if any(self._cut):

@@ -7,6 +7,7 @@ from time import perf_counter
 
 from quidpro.errors import BadFrame, LinkLost
 from quidpro.exchange.meter import Meter
+from quidpro.exchange.uplink import Uplink
 from quidpro.transports.base import Transport
 from quidpro.wire import codec
 from quidpro.wire.frames import ENV_KINDS, Frame, Layout, check_arrays, check_turn, refusal
@@ -20,6 +21,8 @@ class Mesh:
         self._heartbeat = transport.context.heartbeat
         # Only a role that is started by hand can be someone else's program, which need report no traffic.
         self.counts_for_senders = transport.serialises and transport.context.plan.run.launcher == "manual"
+        mbps = transport.context.plan.run.network.bandwidth_mbps
+        self._uplink = Uplink(transport, mbps) if mbps else None
         self._round = ("", 0, 0)
         self._waiting_since = 0.0
 
@@ -29,7 +32,7 @@ class Mesh:
         payload = codec.encode(frame) if self.transport.serialises else frame
         size = len(payload) if isinstance(payload, bytes) else 0
         empty = not frame.messages.values and kind not in ENV_KINDS
-        for hop in self.transport.send(receivers, payload):
+        for hop in (self._uplink or self.transport).send(receivers, payload):
             counts = traffic[role, hop, kind]
             counts.frames += 1
             counts.bytes += size
@@ -85,6 +88,11 @@ class Mesh:
             for counts in meter.traffic.values():
                 counts.empty_frames = math.nan
         return meter
+
+    async def close(self) -> None:
+        if self._uplink:
+            self._uplink.close()
+        await self.transport.close()
 
     def enforce_deadline(self, timeout_s: float) -> None:
         """Fails a round that has waited too long. Called now and then, so that rounds need no timer."""

@@ -10,6 +10,8 @@ from quidpro.settings.selection import ALL, Selection, selects
 
 NamedTopology = Literal["full", "ring", "regular", "star"]
 
+_DELAYED = Needs("delay_ms", other_than=0, unless=("network.stragglers.delay_ms",))
+
 
 class LinkFault(Settings):
     """Links that are down for some epochs. It is in force once either setting is given."""
@@ -38,6 +40,16 @@ class Outage(LinkFault):
     """When the outage holds, such as 100-200; by default always."""
 
 
+class Stragglers(Settings):
+    agents: Annotated[Selection, Needs("delay_ms", other_than=0)] = None
+    """Agents whose messages take longer than the others', such as '0 3'."""
+    delay_ms: Annotated[NonNegativeFloat, Needs("agents", other_than=None)] = 0
+    """How much longer each message from a straggler is held up."""
+
+    def delay_of(self, role: str) -> float:
+        return self.delay_ms if self.agents and role.isdigit() and selects(self.agents, int(role)) else 0
+
+
 class NetworkSettings(Settings):
     topology: NamedTopology | str = "full"
     """Who is linked: full, ring, regular, star, an edge-list file, or links such as '0-1 1-2'."""
@@ -53,14 +65,19 @@ class NetworkSettings(Settings):
     """How long a message between agents is held up, on average."""
     jitter_ms: Annotated[NonNegativeFloat, Needs("delay_ms", other_than=0)] = 0
     """Each delay is drawn uniformly from within this much of the average."""
-    deadline_ms: Annotated[NonNegativeFloat | None, Needs("delay_ms", other_than=0)] = None
+    deadline_ms: Annotated[NonNegativeFloat | None, _DELAYED] = None
     """A message whose delay is longer is lost."""
+    stragglers: Stragglers = Stragglers()
+    env_delay_ms: NonNegativeFloat = 0
+    """How long an action takes to reach the environment server, and an observation to come back."""
+    bandwidth_mbps: float | None = Field(None, ge=1e-6)
+    """The rate of each role's uplink in Mbit/s, which all its links share; by default there is no limit."""
     partition: Partition = Partition()
     outage: Outage = Outage()
 
     @property
     def longest_wait_ms(self) -> float:
-        longest = self.delay_ms + self.jitter_ms
+        longest = self.delay_ms + self.jitter_ms + self.stragglers.delay_ms
         return longest if self.deadline_ms is None else min(longest, self.deadline_ms)
 
     @field_validator("topology", mode="before")

@@ -1,5 +1,6 @@
 """What every transport offers."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,6 +12,11 @@ from quidpro.v1.control_pb2 import Introduction
 from quidpro.wire.credentials import Credentials
 from quidpro.wire.heartbeat import Heartbeat
 from quidpro.wire.mailbox import Mailbox, Payload
+
+# gRPC puts 5 bytes before a message, and HTTP/2 puts 9 before each 16 KiB of it.
+_GRPC_HEADER_BYTES, _DATA_HEADER_BYTES, _DATA_BYTES = 5, 9, 2**14
+# A frame also carries two WINDOW_UPDATEs for the last one that came the other way.
+_FLOW_CONTROL_BYTES = 2 * 13
 
 
 @dataclass(frozen=True)
@@ -49,6 +55,19 @@ class Transport(ABC):
     @abstractmethod
     def send(self, receivers: Sequence[str], payload: Payload) -> Sequence[str]:
         """Queues a payload for each receiver. Returns the first hop of every frame that this took."""
+
+    @property
+    def encrypted(self) -> bool:
+        return self.context.credentials.tls is not None
+
+    def groups(self, receivers: Sequence[str]) -> Sequence[Sequence[str]]:
+        """The receivers of each copy of a payload that `send` writes."""
+        return [(receiver,) for receiver in receivers]
+
+    def header_bytes(self, group: Sequence[str], size: int) -> int:
+        """What is written beside a frame of that size, for one group. By default it is what gRPC writes."""
+        parts = math.ceil((_GRPC_HEADER_BYTES + size) / _DATA_BYTES)
+        return _GRPC_HEADER_BYTES + _DATA_HEADER_BYTES * parts + _FLOW_CONTROL_BYTES
 
     def pop_seal_bytes(self, sender: str) -> int:
         """The bytes of the seals that came with a sender's next frame. Called once for each frame."""

@@ -1,10 +1,12 @@
 """Frames through an MQTT broker, on the topics `<root>/<sender>/<receiver>` and `<root>/<sender>/all`."""
 
 import asyncio
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from quidpro.plan import ENV
+from quidpro.settings.transport import BrokerAddress
 from quidpro.transports.base import Transport, TransportContext
 from quidpro.transports.broker_connection import BrokerConnection
 from quidpro.transports.seals import SEAL_BYTES, SealedLink, sealed
@@ -69,12 +71,25 @@ class MqttTransport(Transport):
 
     def send(self, receivers: Sequence[str], payload: Payload) -> Sequence[str]:
         assert isinstance(payload, bytes)
-        if receivers and tuple(receivers) == self._subscribers:
+        if self._is_everyone(receivers):
             self._publish(BROKER, _EVERYONE, receivers, payload)
             return (BROKER,)
         for receiver in receivers:
             self._publish(self._routes[receiver], receiver, (receiver,), payload)
         return (BROKER,) * len(receivers)
+
+    @property
+    def encrypted(self) -> bool:
+        return BrokerAddress.parse(self.context.access["url"]).tls
+
+    def groups(self, receivers: Sequence[str]) -> Sequence[Sequence[str]]:
+        return [receivers] if self._is_everyone(receivers) else super().groups(receivers)
+
+    def header_bytes(self, group: Sequence[str], size: int) -> int:
+        topic = self._topic(self._routes[group[0]], self.role, _EVERYONE if len(group) > 1 else group[0])
+        header = 2 + len(topic.encode()) + SEAL_BYTES * len(group)
+        # A publish begins with its type, and its length at 7 bits to a byte.
+        return header + 1 + math.ceil((header + size).bit_length() / 7)
 
     def pop_seal_bytes(self, sender: str) -> int:
         return self._links[sender].seal_bytes.popleft()
@@ -89,6 +104,9 @@ class MqttTransport(Transport):
     async def close(self) -> None:
         for connection in self._connections.values():
             connection.close()
+
+    def _is_everyone(self, receivers: Sequence[str]) -> bool:
+        return bool(receivers) and tuple(receivers) == self._subscribers
 
     def _subscribers_of(self, sender: str) -> tuple[str, ...]:
         """Those who subscribe to a role's topic for all."""
