@@ -146,9 +146,15 @@ class WorkerPool:
     async def _await_all(
         self, has: Callable[[str], bool], task: str, timeout_s: float | None, despite_failures: bool = False
     ) -> None:
+        """The time-out begins anew whenever another worker is done, as hundreds may take turns on a core."""
+
+        def pending() -> int:
+            return sum(not has(worker) for worker in self.shards)
+
         try:
-            async with asyncio.timeout(timeout_s):
-                await self._await(lambda: all(map(has, self.shards)), despite_failures)
+            while waiting := pending():
+                async with asyncio.timeout(timeout_s):
+                    await self._await(lambda: pending() < waiting, despite_failures)
         except TimeoutError:
             if late := [worker for worker in self.shards if not has(worker)]:
                 for worker in late:
