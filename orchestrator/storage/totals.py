@@ -33,6 +33,8 @@ class Totals:
 
     epoch: int = 0
     train_seconds: float = 0
+    # The part of them that the first epoch took, in which processes warm up. Older runs did not note it.
+    first_epoch_seconds: float | None = field(default=None, kw_only=True)
     checkpoint_seconds: float = 0
     # Those that have carried an epoch. A resumed run may have used several.
     transports: set[str] = field(default_factory=set)
@@ -54,6 +56,8 @@ class Totals:
 
     def add(self, epoch: Epoch, conditions: dict[str, Any]) -> None:
         self.epoch = epoch.number
+        if epoch.number == 1:
+            self.first_epoch_seconds = self.train_seconds
         self.transports.add(conditions["transport"])
         if not (self.measured_with and conditions.items() <= self.measured_with[-1].items()):
             self.measured_with.append({"from_epoch": epoch.number, **conditions})
@@ -95,6 +99,7 @@ class Totals:
         return {
             "epoch": self.epoch,
             "train_seconds": self.train_seconds,
+            "first_epoch_seconds": self.first_epoch_seconds,
             "checkpoint_seconds": self.checkpoint_seconds,
             "transports": sorted(self.transports),
             "measured_with": self.measured_with,
@@ -111,6 +116,7 @@ class Totals:
     def from_json(cls, stored: dict[str, Any]) -> "Totals":
         totals = cls(stored["epoch"], stored["train_seconds"], stored["checkpoint_seconds"])
         totals.transports, totals.recoveries = set(stored["transports"]), stored["recoveries"]
+        totals.first_epoch_seconds = stored.get("first_epoch_seconds")
         totals.edits, totals.measured_with = stored.get("edits", []), stored.get("measured_with", [])
         for name in ("traffic", "lost_traffic"):
             getattr(totals, name).update(
