@@ -26,9 +26,9 @@ class Damage(NamedTuple):
 UNDAMAGED = Damage(None, None)
 
 
-async def sleep_until(moment: float) -> None:
+async def sleep_until(moment: float, early_s: float = 0) -> None:
     """On the clock of `perf_counter`. The loop's timers count whole milliseconds, and may fire early."""
-    while (left := moment - perf_counter()) > 0:
+    while (left := moment - perf_counter()) > early_s:
         await asyncio.sleep(left)
 
 

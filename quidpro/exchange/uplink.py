@@ -15,6 +15,8 @@ from quidpro.wire.mailbox import Payload
 _SEGMENT_HEADER_BYTES, _SEGMENT_BYTES = 14 + 20 + 32, 1448
 # A record of TLS 1.3 adds a header, a content type and a tag.
 _RECORD_HEADER_BYTES, _RECORD_BYTES = 5 + 1 + 16, 2**14
+# Timers count whole milliseconds, so a frame leaves at the nearest one. The next frame's time stays exact.
+_EARLY_S = 0.0005
 
 
 def link_bytes(written: int, encrypted: bool) -> int:
@@ -59,6 +61,6 @@ class Uplink:
     async def _drain(self) -> None:
         while self._queue:
             sent_at, group, payload = self._queue.popleft()
-            await sleep_until(sent_at)
+            await sleep_until(sent_at, _EARLY_S)
             self._transport.send(group, payload)
         self._draining = None

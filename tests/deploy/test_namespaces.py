@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from orchestrator.worker.credential_files import read_credentials
 from orchestrator.storage.checkpoints import Checkpoints
+from orchestrator.worker.credential_files import read_credentials
 from tests.deploy.commands import LONG, MARKS, assert_same_as_local, has_trained, inside
 from tests.support.failures import play, summary_of
 from tests.support.runs import QUIDPRO

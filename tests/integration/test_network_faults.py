@@ -3,10 +3,14 @@ import time
 import numpy as np
 import pytest
 
+from orchestrator.runtime.capacity import check_capacity
+from orchestrator.runtime.placement import place_roles
 from quidpro.errors import BadInput
 from quidpro.exchange.faults import Faults
 from quidpro.exchange.peers import Peers
+from quidpro.exchange.uplink import link_bytes
 from quidpro.settings.selection import parse_selection, selects
+from quidpro.wire.frames import Frame, Messages
 from tests.support.runs import memory_meshes, metrics_bytes, plan_for, together
 
 EVERYTHING = (
@@ -91,6 +95,65 @@ def test_a_delay_shows_in_round_times_and_changes_no_result(train):
     assert metrics_bytes(slow) == metrics_bytes(train(words))
 
 
+@pytest.mark.parametrize(("deadline", "late"), [(2, 1), (3.5, 0.25), (4, 0)])
+def test_only_what_a_straggler_sends_misses_the_deadline(deadline, late):
+    delays = (
+        "network.delay_ms=1 network.jitter_ms=1 network.stragglers.agents=1 network.stragglers.delay_ms=2"
+    )
+    lost = ~arrivals(f"agents=3 episodes=100 {delays} network.deadline_ms={deadline}")
+    assert lost[[0, 2], 1].mean() == pytest.approx(late, abs=0.01)
+    assert not lost[:, [0, 2]].any()
+
+
+@pytest.mark.parametrize(
+    ("words", "least_step_s"),
+    [
+        ("transport=memory network.env_delay_ms=20", 2 * 0.02),
+        ("transport=memory network.stragglers.agents=1 network.stragglers.delay_ms=10", 3 * 0.01),
+        # The server sends three frames of 64 bytes and more, each in a packet of its own.
+        *(
+            (f"transport={transport} network.bandwidth_mbps=0.1", 3 * (64 + 66) * 8 / 1e5)
+            for transport in ("memory", "grpc", "mqtt")
+        ),
+    ],
+)
+def test_a_slow_network_takes_its_time_and_changes_no_result(train, words, least_step_s):
+    tiny = "agents=3 game.steps=4 episodes=1 epochs=2"
+    slow, quick = train(f"{tiny} {words}"), train(f"{tiny} {words.split()[0]}")
+    assert slow.summary["train_seconds"] > 2 * 4 * least_step_s
+    assert metrics_bytes(slow) == metrics_bytes(quick)
+    assert slow.traffic.equals(quick.traffic)
+
+
+def test_all_seeds_and_links_of_a_role_share_its_uplink():
+    plan = plan_for("agents=3 seeds=2 transport=memory network.bandwidth_mbps=1")
+    assert len(place_roles(plan, cores=2)) == 1
+    meshes, frame = memory_meshes(plan), Frame("word", 1, 0, {}, messages=Messages(values=bytes(3000)))
+
+    async def send_to_both():
+        began = time.perf_counter()
+        meshes["0"].send(("1", "2"), frame)
+        await meshes["2"].receive(("0",), "word", 1, 0)
+        return time.perf_counter() - began
+
+    assert together(send_to_both())[0] > 2 * (3000 + 3 * 66) * 8 / 1e6
+
+
+@pytest.mark.parametrize(
+    ("written", "encrypted", "expected"),
+    [(58, False, 124), (58, True, 146), (1448, False, 1514), (1449, False, 1581), (20_000, True, 20_968)],
+)
+def test_a_write_takes_the_headers_of_its_records_and_segments(written, encrypted, expected):
+    assert link_bytes(written, encrypted) == expected
+
+
+def test_an_uplink_too_slow_for_the_timeout_is_refused_with_one_that_will_do():
+    words = "protocol=dcl agents=4 network.bandwidth_mbps=0.01"
+    with pytest.raises(BadInput, match=r"set timeout_s to \d+") as refusal:
+        check_capacity(plan_for(words))
+    check_capacity(plan_for(f"{words} timeout_s={str(refusal.value).split()[-3]}"))
+
+
 @pytest.mark.parametrize(
     ("words", "groups"),
     [
@@ -139,6 +202,10 @@ def test_an_open_range_does_not_swallow_the_number_after_it():
         ("network.loss=0.9 network.burst=2", "raise network.burst"),
         ("network.jitter_ms=5", "cannot exceed network.delay_ms"),
         ("network.delay_ms=5000", "set timeout_s to 50"),
+        ("network.env_delay_ms=5000", "env_delay_ms: .* set timeout_s to 50"),
+        ("network.stragglers.agents=1 network.stragglers.delay_ms=5000", "stragglers.delay_ms: .* to 50"),
+        ("network.stragglers.agents=3 network.stragglers.delay_ms=5", "has no number 3"),
+        ("network.bandwidth_mbps=0", "network.bandwidth_mbps"),
         ("network.partition.epochs=3", "needs network.partition.agents"),
         ("network.partition.agents=0-2", "that is every agent"),
         ("network.outage.agents=1-3", "has no number 3"),
