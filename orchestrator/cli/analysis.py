@@ -77,8 +77,9 @@ def overhead(
     words: parameters.Settings,
     out: parameters.RequiredOut,
     recorded: Annotated[bool, Option("--recorded", help="Only report what the given runs sent")] = False,
+    train: Annotated[int | None, Option(metavar="EPOCHS", help="Train the agents first, in memory")] = None,
 ) -> None:
-    """Measure how traffic and round times grow with more agents.
+    """Measure how traffic and the time of a step grow with more agents.
 
     By default: agents=2,4,8,16,32 protocol=mate,si-mate network.topology=full,ring transport=grpc,mqtt,
     with untrained agents. Folders of finished runs, before the settings, measure their trained agents.
@@ -91,6 +92,8 @@ def overhead(
     given = itertools.takewhile(lambda word: word not in PRESETS and os.path.isdir(as_path(word)), words)  # noqa: PTH112
     folders, target = list(given), as_path(out)
     rest, runs = words[len(folders) :], list(map(as_path, folders))
+    if train is not None and (folders or recorded):
+        raise BadInput("--train trains new agents, so it takes settings and no folders of runs")
     if recorded:
         if rest or not folders:
             culprit = f", and {rest[0]} is none" if rest else ""
@@ -101,7 +104,10 @@ def overhead(
         runs = trials.run_trials(trials.trained_trials(folders, parse_axes(rest)), target)
     else:
         source, assignments = parameters.split_source(words)
-        runs = trials.run_trials(trials.fresh_trials(source, parse_axes(assignments)), target)
+        fresh = trials.fresh_trials(source, parse_axes(assignments))
+        runs = trials.run_trials(
+            fresh if train is None else trials.after_training(fresh, train, target), target
+        )
 
     from orchestrator.analysis.overhead.report import report
 

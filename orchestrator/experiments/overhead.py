@@ -7,12 +7,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from orchestrator.config.grid import Axes, cross, expand, without_idle
+from agent_node.protocols import find_protocol
+from orchestrator.config.grid import Axes, Point, cross, expand, without_idle
 from orchestrator.config.idle import in_effect
 from orchestrator.config.overrides import gather
-from orchestrator.config.sources import Flat, Source, describe
+from orchestrator.config.resolve import resolve
+from orchestrator.config.sources import Flat, Source, describe, flat_settings
 from orchestrator.experiments.batch import Job, run_jobs
-from orchestrator.experiments.evaluation.preparation import prepare
+from orchestrator.experiments.evaluation.preparation import Evaluation, prepare
+from orchestrator.experiments.evaluation.trained import TrainedRun
+from orchestrator.experiments.sweeps import assign_folders
+from orchestrator.runtime.preflight import check_all
 from orchestrator.storage.results import find_runs
 from orchestrator.storage.run_folder import Initialiser
 from quidpro.errors import BadInput
@@ -25,8 +30,13 @@ _GRID: Axes = {
     "protocol": ["mate", "si-mate"],
     "network.topology": ["full", "ring"],
 }
-# Unless `epochs` is given, a run plays whole episodes until it has this many steps.
+# Unless `epochs` is given, a run plays an epoch to warm up, then whole episodes until it has this many steps.
 STEPS = 40
+# Training keeps these of a measurement's settings. The others describe its network and its machines.
+_TRAINED_WITH = (
+    "game", "agents", "protocol", "learner", "profile", "seeds", "seed", "history", "deviants", "population",
+    "network.topology", "network.degree", "timeout_s",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -56,8 +66,59 @@ def fresh_trials(source: Source, axes: Axes) -> list[Trial]:
         count = f"{len(refused)} of {combinations}"
         print(f"Leaving out {count} combinations, such as the one {refused[0][1]}", file=sys.stderr)
     return [
-        Trial(point.label, point.plan if "epochs" in given else _shortened(point.plan)) for point in points
+        Trial(point.label, plan if "epochs" in given else _changed(plan, epochs=_epochs(plan.game.steps)))
+        for point, plan in zip(points, _on_one_game(points), strict=True)
     ]
+
+
+def _on_one_game(points: Sequence[Point]) -> list[Plan]:
+    """Gives all sizes the game of the largest, since a game's defaults may follow the number of agents."""
+
+    def game_of(point: Point) -> str:
+        return describe({key: value for key, value in point.varied.items() if key.split(".")[0] == "game"})
+
+    by_size = sorted(points, key=lambda point: point.plan.run.agents)
+    largest = {game_of(point): flat_settings(point.plan.run) for point in by_size}
+    plans, held = [], {}
+    for point in points:
+        own = flat_settings(point.plan.run)
+        changes = {
+            key: value
+            for key, value in largest[game_of(point)].items()
+            if key.startswith("game.") and own.get(key) != value
+        }
+        plans.append(resolve(own | changes) if changes else point.plan)
+        held |= changes
+    if held:
+        print(f"Keeping {describe(held)} for every number of agents.", file=sys.stderr)
+    return plans
+
+
+def after_training(trials: Sequence[Trial], epochs: int, out: Path) -> list[Trial]:
+    """Trains the trials' agents into `out`, in memory and on a perfect network. Like trials share them."""
+    if epochs < 1:
+        raise BadInput(f"--train {epochs}: give at least 1 epoch")
+    refuse_if_measured(out)
+    check_all((trial.label, trial.plan) for trial in trials)
+    points = [_training(trial.plan, epochs) for trial in trials]
+    distinct = {point.plan.run.model_dump_json(): point for point in points}
+    jobs = dict(zip(distinct, assign_folders(list(distinct.values()), out / "trained"), strict=True))
+    run_jobs(list(jobs.values()))
+    measured = []
+    for trial, point in zip(trials, points, strict=True):
+        trained = TrainedRun(jobs[point.plan.run.model_dump_json()].path)
+        plan = _changed(trial.plan, trained_for=epochs)
+        start = Evaluation(plan, trained.state("", list(trained.seeds)), trained, borrowed=[])
+        measured.append(Trial(trial.label, plan, start.initialise))
+    return measured
+
+
+def _training(plan: Plan, epochs: int) -> Point:
+    own = flat_settings(plan.run)
+    kept = {key: value for key, value in own.items() if {key, key.split(".")[0]} & {*_TRAINED_WITH}}
+    window = "episode" if find_protocol(plan.run.protocol.name).windowed else 1
+    name = {key: own[key] for key in ("agents", "protocol", "network.topology")}
+    return Point(name, resolve(kept | {"epochs": epochs, "transport": "memory", "network.window": window}))
 
 
 def trained_trials(folders: Sequence[str], axes: Axes) -> list[Trial]:
@@ -65,7 +126,7 @@ def trained_trials(folders: Sequence[str], axes: Axes) -> list[Trial]:
     grid = _SINGLE | {"seeds": [1], "network.window": [1]} | axes
     trials = []
     for run in find_runs(folders):
-        epochs = {"epochs": math.ceil(STEPS / run.config.get("game.steps", STEPS))}
+        epochs = {"epochs": _epochs(run.config.get("game.steps", STEPS))}
         for choice in _choices(grid, run.config):
             evaluation = prepare(run.path, epochs | choice)
             varied = {key: value for key, value in choice.items() if len(grid[key]) > 1}
@@ -92,7 +153,9 @@ def run_trials(trials: Sequence[Trial], out: Path) -> list[Path]:
         name = re.sub(r"[^\w=]+", "-", f"{number} {trial.label}".strip())[:120]
         jobs.append(Job(trial.label or name, trial.plan, out / "runs" / name, trial.initialise))
     run_jobs(
-        jobs, one_at_a_time=True, advice=f"`quidpro overhead --recorded {out} --out {out}` reports the rest."
+        jobs,
+        one_at_a_time=True,
+        advice=f"`quidpro overhead --recorded {out / 'runs'} --out {out}` reports the rest.",
     )
     return [job.path for job in jobs]
 
@@ -105,6 +168,9 @@ def refuse_if_measured(out: Path) -> None:
         )
 
 
-def _shortened(plan: Plan) -> Plan:
-    run = plan.run.model_copy(update={"epochs": math.ceil(STEPS / plan.game.steps)})
-    return plan.model_copy(update={"run": run})
+def _epochs(steps: int) -> int:
+    return 1 + math.ceil(STEPS / steps)
+
+
+def _changed(plan: Plan, **settings: int) -> Plan:
+    return plan.model_copy(update={"run": plan.run.model_copy(update=settings)})

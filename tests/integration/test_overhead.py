@@ -1,10 +1,14 @@
+from pathlib import Path
+
+import numpy as np
 import pandas as pd
 import pytest
 
-from orchestrator.analysis.overhead.table import growth_exponent, tabulate
+from orchestrator.analysis.overhead.table import drifting_keys, growth_exponent, tabulate
 from orchestrator.cli import app
 from orchestrator.config.grid import parse_axes
 from orchestrator.experiments.overhead import fresh_trials, trained_trials
+from orchestrator.storage.checkpoints import Checkpoints
 from orchestrator.storage.results import Run
 from quidpro.errors import BadInput
 from tests.support.failures import TINY, play
@@ -33,10 +37,13 @@ def test_improvements_are_one_for_each_neighbour_and_step(tmp_path, capsys):
     assert full["messages_per_agent_step"].tolist() == [1, 2, 3, 7, 15, 31]
     assert ring["messages_per_agent_step"].tolist() == [1, 2, 2, 2, 2, 2]
     assert full["messages_total"].tolist() == [2 * n * (n - 1) for n in full["agents"]]
-    assert full["messages_exponent"].tolist() == pytest.approx([2.07] * 6, abs=0.01)
-    assert ring["messages_exponent"].tolist() == pytest.approx([1] * 6)
+    assert full["messages_exponent"].tolist() == pytest.approx([1] * 6)
+    assert full["neighbours"].tolist() == [1, 2, 3, 7, 15, 31]
+    assert full["rounds_per_step"].tolist() == [1] * 6
     assert rows[["bytes_total", "socket_bytes_total"]].isna().all(axis=None)
-    assert "began untrained" in capsys.readouterr().out
+    printed = capsys.readouterr()
+    assert "began untrained" in printed.out and "Keeping game.size=9" in printed.err
+    assert {Run(Path(folder)).config["game.size"] for folder in rows["run"]} == {9}
     assert (tmp_path / "overhead.png").read_bytes().startswith(b"\x89PNG")
 
 
@@ -48,6 +55,8 @@ def test_a_mesh_and_a_broker_are_measured_beside_mate(tmp_path, capsys, monkeypa
     frames = {("mate", "grpc"): 4, ("si-mate", "grpc"): 6, ("mate", "mqtt"): 7, ("si-mate", "mqtt"): 10}
     assert peers["frames_per_agent_step"].to_dict() == frames
     assert peers["frames_over_mate"]["si-mate"].tolist() == pytest.approx([6 / 4, 10 / 7])
+    assert peers["rounds_per_step"].tolist() == [2, 2, 3, 3]
+    assert peers["rounds_over_mate"].tolist() == [1, 1, 1.5, 1.5]
     assert (peers["round_ms_median"] <= peers["round_ms_p99"]).all()
     assert rows.query("kind == 'env' and transport == 'grpc'")["frames_total"].tolist() == [3 * 2 * 11] * 2
     assert not (peers["socket_bytes_total"] <= peers["bytes_total"]).any()
@@ -76,8 +85,29 @@ def test_a_finished_run_is_measured_as_it_was_recorded_or_by_playing_its_agents(
     (row,) = (
         overhead(f"{tmp_path}/1 transport=grpc", tmp_path / "played").query("kind == 'peers'").itertuples()
     )
-    assert (row.trained_for, row.learn, row.seeds, row.episodes, row.steps) == (2, False, 1, 1, 40)
+    assert (row.trained_for, row.learn, row.seeds, row.episodes, row.steps) == (2, False, 1, 1, 44)
     assert "had been trained for 2 epochs" in capsys.readouterr().out
+
+
+def test_agents_are_trained_once_for_all_networks_and_then_measured(tmp_path):
+    words = "agents=2 protocol=mate network.topology=full transport=memory game.steps=3 epochs=2 learn=false"
+    rows = overhead(f"{words} network.delay_ms=0,20 --train 2", tmp_path).query("kind == 'peers'")
+    (trained,) = map(Run, (tmp_path / "trained").glob("*/"))
+    assert (trained.config["episodes"], trained.config["network.delay_ms"]) == (10, 0)
+    learnt = Checkpoints(trained.path / "checkpoints").latest(print).state
+    for folder in rows["run"]:
+        played = Checkpoints(Path(folder, "checkpoints")).latest(print).state
+        assert learnt and all(np.array_equal(played[name], array) for name, array in learnt.items())
+    assert rows["trained_for"].tolist() == [2, 2]
+    assert rows["variant"].fillna("").tolist() == ["", "network.delay_ms=20"]
+
+
+def test_the_time_of_a_step_leaves_out_the_first_epoch(tmp_path):
+    folder = play(f"{TINY} epochs=3 seeds=2 transport=memory", tmp_path)
+    totals = Checkpoints(folder / "checkpoints").latest(print).totals
+    assert 0 < totals.first_epoch_seconds < totals.train_seconds
+    later_ms = 1e3 * (totals.train_seconds - totals.first_epoch_seconds)
+    assert peer_rows(folder)["ms_per_step"].tolist() == pytest.approx([later_ms / (2 * 4)])
 
 
 def peer_rows(*folders):
@@ -101,7 +131,7 @@ def test_a_run_that_spent_some_epochs_in_memory_has_no_bytes(tmp_path):
     rows = peer_rows(play(f"{TINY} epochs=2 transport=grpc", tmp_path))
     # Three rounds, whose frames two episodes share.
     assert rows["frames_per_agent_step"].tolist() == [3 / 2]
-    assert rows.filter(like="bytes").isna().all(axis=None)
+    assert rows.filter(regex="^(socket_|uplink_)?bytes").isna().all(axis=None)
 
 
 def test_steps_are_those_of_the_agent_that_stays_longest(tmp_path):
@@ -116,12 +146,15 @@ def test_runs_that_fill_their_frames_differently_are_not_compared(tmp_path):
     assert rows["variant"].tolist() == ["network.window=1", "network.window=episode", "network.window=1"]
     assert rows["frames_exponent"].isna().all()
     assert rows.query("protocol == 'si-mate'")["frames_over_mate"].isna().tolist() == [True]
+    play(f"{TINY} epochs=1 transport=memory protocol=mate", tmp_path / "smaller")
+    assert drifting_keys([Run(tmp_path / name) for name in cases]) == []
+    assert drifting_keys([Run(tmp_path / name) for name in (cases[2], "smaller")]) == ["game.size"]
 
 
 def test_by_default_a_frame_holds_one_message_at_most():
     runs = trials("")
     assert len(runs) == 40
-    assert {(run.seeds, run.episodes, run.network.window, run.epochs) for run in runs} == {(1, 1, 1, 1)}
+    assert {(run.seeds, run.episodes, run.network.window, run.epochs) for run in runs} == {(1, 1, 1, 2)}
 
 
 def test_combinations_that_cannot_be_played_are_left_out_and_said_to_be(capsys):
@@ -149,7 +182,8 @@ def test_a_typed_value_that_fits_no_combination_is_refused(words, cause):
         trials(words)
 
 
-def test_the_exponent_is_fitted_to_the_largest_sizes_with_traffic():
-    agents = pd.Series([2, 4, 8, 16])
-    assert growth_exponent(agents, pd.Series([999, 3 * 4**2, 3 * 8**2, 3 * 16**2])) == pytest.approx(2)
-    assert pd.isna(growth_exponent(agents, pd.Series([0, 0, 0, 5])))
+def test_the_exponent_is_fitted_to_runs_with_traffic_whose_neighbours_differ():
+    neighbours = pd.Series([1, 3, 7, 15])
+    assert growth_exponent(neighbours, pd.Series([0, 5 * 3**2, 5 * 7**2, 5 * 15**2])) == pytest.approx(2)
+    assert pd.isna(growth_exponent(neighbours, pd.Series([0, 0, 0, 5])))
+    assert pd.isna(growth_exponent(pd.Series([2, 2, 2]), pd.Series([4, 4, 4])))

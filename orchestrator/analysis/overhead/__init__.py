@@ -1,1 +1,1 @@
-"""`quidpro overhead`: how traffic and round times grow with the number of agents."""
+"""`quidpro overhead`: how traffic and time grow with the number of agents."""

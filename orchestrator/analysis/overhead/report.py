@@ -1,5 +1,6 @@
 """Writes overhead.csv and the plot, and prints the tables."""
 
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,14 +9,12 @@ import pandas as pd
 from rich.table import Table
 
 from orchestrator.analysis.overhead.plot import draw_growth
-from orchestrator.analysis.overhead.table import FITTED_SIZES, PEERS, QUANTITIES, tabulate
+from orchestrator.analysis.overhead.table import PEERS, QUANTITIES, TIMES, drifting_keys, tabulate
 from orchestrator.analysis.terminal import show, table
 from orchestrator.storage.files import as_text, write_atomically
 from orchestrator.storage.locking import writing_to
 from orchestrator.storage.results import Run, Snapshot, find_runs, warn_of_damage
 from quidpro.cores import usable_cores
-
-_HEADS = ("messages", "frames", "bytes", "socket\nbytes", "uplink\nbytes")
 
 
 def report(folders: Sequence[str | Path], out: Path) -> None:
@@ -25,18 +24,21 @@ def report(folders: Sequence[str | Path], out: Path) -> None:
     rows = tabulate(runs)
     peers = rows[rows["kind"] == PEERS].copy()
     games = " on " + peers["game"] if peers["game"].nunique() > 1 else ""
-    peers["name"] = (peers["protocol"] + games + " " + peers["variant"]).str.strip()
+    own, of_network = zip(*map(_split_variant, peers["variant"]), strict=True)
+    peers["name"] = (peers["protocol"] + games + " " + list(own)).str.strip()
+    peers["via"] = (peers["transport"] + " " + list(of_network)).str.strip()
     shared = " ".join(f"{key}={_values(peers[key])}" for key in ("game", "seeds", "episodes", "window"))
-    title = f"Peer traffic per agent and step ({shared})"
     texts = rows.map(lambda cell: as_text(cell) if isinstance(cell, str) else cell)
     with writing_to(out):
         content = texts.to_csv(index=False, float_format="%.12g", lineterminator="\n")
         write_atomically(out / "overhead.csv", content.encode())
-        draw_growth(peers, title, out / "overhead.png", out / "overhead.pdf")
+        draw_growth(
+            peers, f"Peer traffic and time per step ({shared})", out / "overhead.png", out / "overhead.pdf"
+        )
     show(
         "",
-        *_tables(peers, title),
-        *_remarks(peers),
+        *_tables(peers, shared),
+        *_remarks(peers, drifting_keys(runs)),
         f"Results are in {out / 'overhead.csv'} and overhead.png",
     )
 
@@ -49,34 +51,49 @@ def _begun(runs: Sequence[Run]) -> Sequence[Run]:
     return begun or runs
 
 
-def _tables(peers: pd.DataFrame, title: str) -> Iterator[Table]:
-    costs = table(title, "run", "agents", *_HEADS, "round ms\nmedian", "\np99")
-    growth = table(
-        f"Total traffic grows as N^k (fitted to the last {FITTED_SIZES} sizes)",
-        "run",
-        *_HEADS,
+def _split_variant(variant: str) -> tuple[str, str]:
+    """The settings that are not of the network, and those that are, without their prefix."""
+    settings = re.split(r" (?=[\w.]+=)", variant)
+    of_network = [setting for setting in settings if setting.startswith("network.")]
+    others = [setting for setting in settings if setting not in of_network]
+    return " ".join(others), " ".join(setting.removeprefix("network.") for setting in of_network)
+
+
+def _tables(peers: pd.DataFrame, shared: str) -> Iterator[Table]:
+    # Without a broker, the agents write all of the socket bytes.
+    hidden = () if (peers["transport"] == "mqtt").any() else ("uplink_bytes",)
+    counted = [name for name in QUANTITIES if name not in hidden and peers[f"{name}_total"].notna().any()]
+    heads = [name.replace("_", "\n") for name in counted]
+    costs = table(
+        f"A step: one agent's peer traffic, and the time ({shared})", "run", "agents", *heads, *TIMES
     )
-    extra = table("Cost as a multiple of MATE's", "run", "agents", *_HEADS)
-    for (name, topology, transport), curve in peers.groupby(["name", "topology", "transport"], sort=False):
-        label = f"{name}, {topology:.30}, {transport}"
+    growth = table("One agent's traffic grows as its neighbours to the power of", "run", *heads)
+    extra = table("Cost as a multiple of MATE's", "run", "agents", *heads, *TIMES)
+    for (name, topology, via), curve in peers.groupby(["name", "topology", "via"], sort=False):
+        label = f"{name}, {topology:.30}, {via}"
         for place, (_, row) in enumerate(curve.iterrows()):
             lead = ("" if place else label, str(row["agents"]))
-            times = (_number(row[f"round_ms_{which}"]) for which in ("median", "p99"))
-            costs.add_row(*lead, *_cells(row, "per_agent_step"), *times)
-            if row["protocol"] != "mate" and any(multiples := _cells(row, "over_mate")):
+            costs.add_row(*lead, *_cells(row, counted, "per_agent_step"), *_cells(row, TIMES, "per_step"))
+            if row["protocol"] != "mate" and any(multiples := _cells(row, [*counted, *TIMES], "over_mate")):
                 extra.add_row(*lead, *multiples)
-        if any(exponents := _cells(curve.iloc[0], "exponent")):
+        if any(exponents := _cells(curve.iloc[0], counted, "exponent")):
             growth.add_row(label, *exponents)
     return (made for made in (costs, growth, extra) if made.rows)
 
 
-def _remarks(peers: pd.DataFrame) -> Iterator[str]:
+def _remarks(peers: pd.DataFrame, drifting: Sequence[str]) -> Iterator[str]:
     epochs = _values(peers["epochs"])
     if peers["trained_for"].any():
         agents = f"had been trained for {_values(peers['trained_for'])} epochs"
     else:
-        agents = f"began untrained, and the figures are means over their first {epochs} epoch(s)"
+        agents = f"began untrained, and the figures are means over their first {epochs} epoch(s). "
+        agents += "`--train EPOCHS` trains them first"
     yield f"Token traffic depends on behaviour. These agents {agents}."
+    if drifting:
+        yield (
+            f"Warning: {', '.join(drifting)} changes with the number of agents, "
+            "so not all of the growth is the protocol's."
+        )
     if (peers["transport"] == "mqtt").any():
         yield "Under mqtt, frames and bytes count both hops; uplink bytes are those that the agents wrote."
     if (crowded := peers["processes"] > (cores := usable_cores())).any():
@@ -90,8 +107,8 @@ def _values(column: "pd.Series[Any]") -> str:
     return ",".join(map(str, dict.fromkeys(column)))
 
 
-def _cells(row: "pd.Series[Any]", suffix: str) -> list[str]:
-    return [_number(row[f"{name}_{suffix}"]) for name in QUANTITIES]
+def _cells(row: "pd.Series[Any]", names: Sequence[str], suffix: str) -> list[str]:
+    return [_number(row[f"{name}_{suffix}"]) for name in names]
 
 
 def _number(value: float) -> str:

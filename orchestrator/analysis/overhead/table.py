@@ -1,11 +1,13 @@
 """overhead.csv: what finished runs have counted, by step and by agent, and how it grows."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from orchestrator.analysis.labels import differing_keys
 from orchestrator.config.sources import as_typed
 from orchestrator.storage.checkpoints import Checkpoints
 from orchestrator.storage.results import Run
@@ -17,13 +19,20 @@ from quidpro.wire.frames import ACTION, ENV_KINDS
 
 # The two sums among the rows of a run; the other rows are single kinds.
 PEERS = "peers"
-QUANTITIES = ("messages", "frames", "bytes", "socket_bytes", "uplink_bytes")
-# Growth is fitted to this many of the largest sizes, since N − 1 is far from N at the small ones.
-FITTED_SIZES = 3
+QUANTITIES = ("messages", "payload_bytes", "frames", "bytes", "socket_bytes", "uplink_bytes")
+# These are the same for all agents, as they play in lock step.
+TIMES = ("rounds", "ms")
+# Growth is fitted only where the most neighbours are at least this many times the fewest.
+_LEAST_SPAN = 1.5
 
 # The columns that tell curves apart, with their settings.
 _SERIES = {"game": "game", "protocol": "protocol", "topology": "network.topology", "transport": "transport"}
 _CONTEXT = {name: name for name in ("seeds", "episodes", "epochs", "learn")} | {"window": "network.window"}
+# These decide how many messages share a frame and how long it takes, so a curve has one value of each.
+_NEVER_MIXED = (
+    "seeds", "episodes", "network.window",
+    "network.delay_ms", "network.env_delay_ms", "network.bandwidth_mbps",
+)  # fmt: skip
 
 
 def tabulate(runs: Sequence[Run]) -> pd.DataFrame:
@@ -38,25 +47,39 @@ def tabulate(runs: Sequence[Run]) -> pd.DataFrame:
         | {column: config[key] for column, key in _CONTEXT.items()}
         | {"trained_for": config.get("trained_for") or 0, "run": str(run.path)}
         | {"_beside": " ".join(word for word in variant if not word.startswith(("protocol.", "learner")))}
+        | {"_fitted": " ".join(word for word in variant if not word.startswith("network.degree="))}
         for run, config, variant in zip(runs, configs, variants, strict=True)
         for figures in _figures(run, config)
     )
-    curve = [*_SERIES, "variant", "kind"]
-    beside = ["game", "topology", "transport", "_beside", "agents", "kind"]
+    curves = table.groupby([*_SERIES, "_fitted", "kind"])
     for name in QUANTITIES:
-        per_step = table[f"{name}_per_step"]
-        table[f"{name}_exponent"] = per_step.groupby([table[key] for key in curve]).transform(
-            lambda values: growth_exponent(table["agents"][values.index], values)
+        table[f"{name}_exponent"] = curves[f"{name}_per_agent_step"].transform(
+            lambda values: growth_exponent(table["neighbours"][values.index], values)
         )
+    beside = ["game", "topology", "transport", "_beside", "agents", "kind"]
+    for name in (*QUANTITIES, *TIMES):
+        per_step = table[f"{name}_per_step"]
         mate = per_step.where(table["protocol"] == "mate").groupby([table[key] for key in beside])
         table[f"{name}_over_mate"] = (per_step / mate.transform("mean")).replace(np.inf, np.nan)
-    return table.drop(columns="_beside").sort_values([*_SERIES, "variant"], kind="stable")
+    return table.drop(columns=["_beside", "_fitted"]).sort_values([*_SERIES, "variant"], kind="stable")
 
 
-def growth_exponent(agents: "pd.Series[Any]", values: "pd.Series[Any]") -> float:
-    """The k of the best fit of c·N^k. NaN where fewer than two sizes have any traffic."""
-    sizes, amounts = (np.asarray(series[values > 0], float)[-FITTED_SIZES:] for series in (agents, values))
-    return float(np.polyfit(np.log(sizes), np.log(amounts), 1)[0]) if len(sizes) > 1 else np.nan
+def growth_exponent(neighbours: "pd.Series[Any]", values: "pd.Series[Any]") -> float:
+    """The k of the best fit of c·neighbours^k, or NaN if the numbers of neighbours hardly differ."""
+    counts, amounts = (series[(values > 0) & (neighbours > 0)] for series in (neighbours, values))
+    if counts.empty or counts.max() < _LEAST_SPAN * counts.min():
+        return np.nan
+    return float(np.polyfit(np.log(counts), np.log(amounts), 1)[0])
+
+
+def drifting_keys(runs: Sequence[Run]) -> list[str]:
+    """The settings of a game that change with the number of agents, as Coin's board does by default."""
+    configs = [run.config for run in runs]
+    curves = defaultdict(list)
+    for config, variant in zip(configs, _variants(configs, runs), strict=True):
+        curves[*(config[key] for key in _SERIES.values()), *variant].append(config)
+    keys = {key for curve in curves.values() for key in differing_keys(curve)}
+    return sorted(key for key in keys if key.startswith("game."))
 
 
 def _figures(run: Run, config: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
@@ -69,6 +92,8 @@ def _figures(run: Run, config: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
     steps = max(counts.messages for (*_, kind), counts in totals.traffic.items() if kind == ACTION)
     frames = sum(counts.frames for counts in totals.traffic.values())
     peer_kinds = sorted({kind for *_, kind in totals.traffic} - set(ENV_KINDS))
+    links = {(sender, receiver) for sender, receiver, kind in totals.traffic if kind in peer_kinds}
+    neighbours = sum(sender.isdigit() and receiver != BROKER for sender, receiver in links) / agents
     sums = [
         (PEERS, peer_kinds, _socket_bytes(totals, False)),
         (ENV, list(ENV_KINDS), _socket_bytes(totals, True)),
@@ -77,15 +102,18 @@ def _figures(run: Run, config: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
         rows = [counts for (*_, kind), counts in totals.traffic.items() if kind in kinds]
         amounts = {
             "messages": sum(row.messages for row in rows),
+            "payload_bytes": sum(getattr(row, "payload_bytes", 0) for row in rows),
             "frames": sum(row.frames for row in rows),
             **({"bytes": sum(row.bytes for row in rows), **on_sockets} if has_bytes else {}),
         }
-        figures: dict[str, Any] = {"kind": name, "steps": steps}
+        figures: dict[str, Any] = {"neighbours": neighbours, "kind": name, "steps": steps}
         for suffix, divisor in {"per_agent_step": agents * steps, "per_step": steps, "total": 1}.items():
             figures |= {
                 f"{quantity}_{suffix}": amounts.get(quantity, np.nan) / divisor for quantity in QUANTITIES
             }
         timed = [kind for kind in kinds if kind in totals.rounds]
+        figures["rounds_per_step"] = sum(_rounds_per_step(totals, kind, agents) for kind in timed)
+        figures["ms_per_step"] = _step_ms(totals) if name == PEERS else np.nan
         for label, quantile in {"median": 0.5, "p99": 0.99}.items():
             figures[f"round_ms_{label}"] = 1e3 * totals.round_seconds(quantile, *timed) if timed else np.nan
         yield figures | {
@@ -93,6 +121,27 @@ def _figures(run: Run, config: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
             "startup_seconds": run.summary.get("startup_seconds"),
             "processes": len(run.summary.get("roles", ())),
         }
+
+
+def _rounds_per_step(totals: Totals, kind: str, agents: int) -> float:
+    """Each of a kind's receivers notes a wait in each round, and the server notes one at each step."""
+    receivers = {receiver for _, receiver, sent in totals.traffic if sent == kind} - {BROKER}
+    others = {receiver for receiver in receivers if not receiver.isdigit()}
+    waiting = len(others) + agents * (receivers != others or not others)
+    steps = totals.rounds[ACTION].sum()
+    return float(totals.rounds[kind].sum() / waiting / steps) if steps else np.nan
+
+
+def _step_ms(totals: Totals) -> float:
+    """The time in which all episodes advance by a step, learning included, after the first epoch."""
+    steps = max(
+        counts.frames
+        for (sender, _, kind), counts in totals.traffic.items()
+        if kind == ACTION and sender != BROKER
+    )
+    if totals.epoch == 1 or totals.first_epoch_seconds is None:
+        return 1e3 * totals.train_seconds / steps
+    return 1e3 * (totals.train_seconds - totals.first_epoch_seconds) / (steps * (1 - 1 / totals.epoch))
 
 
 def _socket_bytes(totals: Totals, with_env: bool) -> dict[str, int]:
@@ -113,9 +162,7 @@ def _variants(configs: Sequence[Mapping[str, Any]], runs: Sequence[Run]) -> list
     configs = [{**config, "run": str(run.path)} for config, run in zip(configs, runs, strict=True)]
     chosen = [*_SERIES.values(), "agents"]
     fixed = len(chosen)
-    # These decide how many messages share a frame, so runs that differ in them are never compared.
-    sharing = ("seeds", "episodes", "network.window")
-    chosen += [key for key in sharing if len({config[key] for config in configs}) > 1]
+    chosen += [key for key in differing_keys(configs) if key in _NEVER_MIXED]
 
     def distinct(keys: Sequence[str]) -> int:
         return len({tuple(as_typed(config.get(key)) for key in keys) for config in configs})
@@ -126,5 +173,15 @@ def _variants(configs: Sequence[Mapping[str, Any]], runs: Sequence[Run]) -> list
         if distinct([*chosen, key]) > distinct(chosen):
             chosen.append(key)
     return [
-        [f"{key}={as_typed(config[key])}" for key in chosen[fixed:] if key in config] for config in configs
+        [f"{key}={as_typed(config[key])}" for key in chosen[fixed:] if _is_set(config, key)]
+        for config in configs
     ]
+
+
+def _is_set(config: Mapping[str, Any], key: str) -> bool:
+    """A delay or fault of 0 goes without saying."""
+    return (
+        bool(config.get(key))
+        if key.startswith("network.") and key != "network.deadline_ms"
+        else key in config
+    )
