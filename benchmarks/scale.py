@@ -21,11 +21,9 @@ from orchestrator.storage.epoch import Epoch
 from orchestrator.storage.totals import Totals
 from quidpro import Run
 
-SIZES = (
-    "agents=4 game.steps=1500",
-    "agents=32 game.steps=20",
-    "agents=64 network.topology=ring game.steps=30 episodes=50",
-)
+# One board for both rings, so that their frames are alike.
+RING = "network.topology=ring game.size=23 game.steps=20"
+SIZES = ("agents=4 game.steps=1500", "agents=32 game.steps=20", f"agents=64 {RING}", f"agents=256 {RING}")
 CASES = [f"transport={transport} {size}" for transport in ("grpc", "mqtt") for size in SIZES]
 
 
