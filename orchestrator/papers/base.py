@@ -10,6 +10,8 @@ from orchestrator.config.sources import Flat
 class Experiment:
     label: str
     settings: Flat
+    # Whether it only counts traffic for a few steps. Then its settings are complete, whatever the profile.
+    short: bool = False
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,10 @@ class Claim:
     experiments: Sequence[Experiment]
     # What a reader must know to judge the verdict fairly.
     note: str = ""
+
+    @property
+    def short(self) -> bool:
+        return all(one.short for one in self.experiments)
 
 
 @dataclass(frozen=True)

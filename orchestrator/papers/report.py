@@ -16,6 +16,9 @@ from orchestrator.papers.base import Claim, Experiment, Paper
 from orchestrator.storage.metrics_file import FINAL_EPOCHS
 from orchestrator.storage.results import Snapshot, is_run
 
+# A short experiment is played once, for all profiles.
+NO_PROFILE = ""
+
 # An experiment under a profile.
 Trial = tuple[str, Experiment]
 # By reading, the cells of each claim's row.
@@ -31,7 +34,10 @@ class Reading:
     replaced: Mapping[Experiment, Experiment]
 
     def trials(self, claim: Claim) -> list[Trial]:
-        return [(self.profile, self.replaced.get(one, one)) for one in claim.experiments]
+        return [
+            (NO_PROFILE if one.short else self.profile, self.replaced.get(one, one))
+            for one in claim.experiments
+        ]
 
 
 def report_claims(
@@ -69,11 +75,21 @@ def report_claims(
             caption = "The mean over seeds, in a 95% t interval. C is to cooperate, and D to defect."
             with page.plot_files(title, caption) as paths:
                 draw_policy(one.runs[0], *paths)
-    add_comparisons(page, list(runs.values()), sections, baseline=paper.baseline)
+    if trained := [run for (_, experiment), run in runs.items() if not experiment.short]:
+        add_comparisons(page, trained, sections, baseline=paper.baseline)
     path = page.write()
 
     _show_verdicts(paper.claims, verdicts)
     show("", *filter(None, [caveat]), f"The report is {path}")
+
+
+def show_short_claims(paper: Paper, jobs: Mapping[Trial, Job]) -> None:
+    """Prints the verdicts that need no training, once their runs have finished."""
+    reading = Reading("short runs", NO_PROFILE, {})
+    read = {trial: read_series(trial[1].label, [Snapshot(job.path)]) for trial, job in jobs.items()}
+    finished = {trial: series for trial, series in read.items() if series}
+    claims = [claim for claim in paper.claims if claim.short]
+    _show_verdicts(claims, {reading.name: [judge(claim, reading, finished) for claim in claims]})
 
 
 def _heading(title: str, profile: str) -> str:
@@ -94,7 +110,7 @@ def _add_headline(page: Page, paper: Paper, sections: Sections, profile: str) ->
 
 def _show_verdicts(claims: Sequence[Claim], verdicts: Verdicts) -> None:
     (main, rows), *others = verdicts.items()
-    show("", f"Verdicts under the {main}:")
+    show("", f"Verdicts of the {main}:")
     for index, (claim, row) in enumerate(zip(claims, rows, strict=True)):
         beside = ", ".join(f"{name}: {more[index]['Verdict']}" for name, more in others)
         notes = filter(None, (row["Measured"], beside, claim.note))

@@ -1,16 +1,17 @@
 """`reproduce`: runs a paper's experiments under each of its readings, and has them judged."""
 
+import contextlib
 from collections.abc import Sequence
 from pathlib import Path
 
-from orchestrator.analysis.labels import is_experimental
-from orchestrator.config.grid import combine
+from orchestrator.analysis.labels import differing_keys, is_experimental
+from orchestrator.config.grid import Point, combine
 from orchestrator.config.sources import Flat, describe, spelling
 from orchestrator.experiments.batch import run_jobs
 from orchestrator.experiments.sweeps import assign_folders, lock_batch_folder
 from orchestrator.papers import PAPERS
 from orchestrator.papers.base import Paper
-from orchestrator.papers.report import Reading, Trial, report_claims
+from orchestrator.papers.report import Reading, Trial, report_claims, show_short_claims
 from orchestrator.storage.locking import writing_to
 from orchestrator.storage.results import is_run
 from quidpro.errors import BadInput, RunFailed
@@ -31,30 +32,39 @@ def reproduce(
     trials = list(
         dict.fromkeys(trial for one in readings for claim in paper.claims for trial in one.trials(claim))
     )
-    trials.sort(key=lambda trial: profiles.index(trial[0]))
+    short = [trial for trial in trials if trial[1].short]
+    trials = sorted((one for one in trials if one not in short), key=lambda trial: profiles.index(trial[0]))
     settings = {"transport": "memory"} | paper.settings | (paper.quick if quick else {})
     points = combine(None, *_choices(trials, settings, overrides))
     if points[0].plan.run.seeds < 2:
         raise BadInput("seeds=1: the tests need intervals over at least 2 seeds")
 
     failure = None
-    if report_only:
-        jobs = assign_folders(points, out)
-    else:
-        with lock_batch_folder(out):
-            jobs = assign_folders(points, out)
-            try:
-                run_jobs(jobs, cores, quiet=False)
-            except RunFailed as error:
-                failure = error
-    if any(is_run(job.path) for job in jobs):
+    with contextlib.nullcontext() if report_only else lock_batch_folder(out):
+        jobs = dict(zip(trials, assign_folders(points, out), strict=True))
+        short_jobs = dict(zip(short, assign_folders(_short_points(short), out / "overhead"), strict=True))
+        try:
+            if not report_only:
+                if not all(job.is_done() for job in short_jobs.values()):
+                    run_jobs(list(short_jobs.values()), cores, quiet=True)
+                    show_short_claims(paper, short_jobs)
+                run_jobs(list(jobs.values()), cores, quiet=False)
+        except RunFailed as error:
+            failure = error
+    jobs |= short_jobs
+    if any(is_run(job.path) for job in jobs.values()):
         caveat = _caveat(quick, overrides, paper)
         with writing_to(out / "report"):
-            report_claims(paper, readings, dict(zip(trials, jobs, strict=True)), caveat, out / "report")
+            report_claims(paper, readings, jobs, caveat, out / "report")
     elif not failure:
         raise BadInput(f"{out} holds none of these runs; start them without --report-only")
     if failure:
         raise failure
+
+
+def _short_points(trials: Sequence[Trial]) -> list[Point]:
+    choices = [experiment.settings for _, experiment in trials]
+    return combine(None, choices, differing_keys(choices))
 
 
 def _choices(trials: Sequence[Trial], settings: Flat, overrides: Flat) -> tuple[list[Flat], list[str]]:

@@ -3,6 +3,7 @@
 from orchestrator.analysis.reports.page import number
 from orchestrator.analysis.reports.series import Series
 from orchestrator.papers.base import Claim, Experiment, Finding, Paper
+from orchestrator.papers.si_mate_overhead import OVERHEAD_CLAIMS
 from orchestrator.papers.verdicts import beats, learns_faster, surely_within
 
 SI_MATE = Experiment("SI-MATE", {"protocol": "si-mate"})
@@ -80,5 +81,6 @@ PAPER = Paper(
             needs_punishment,
             [UNPUNISHED, SI_MATE],
         ),
+        *OVERHEAD_CLAIMS,
     ],
 )

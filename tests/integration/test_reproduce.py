@@ -6,6 +6,7 @@ from orchestrator.analysis.reports.series import Series
 from orchestrator.config import resolve
 from orchestrator.papers import dcl, si_mate
 from orchestrator.papers.reproduction import reproduce
+from orchestrator.papers.si_mate_overhead import grows_linearly
 from quidpro.errors import BadInput
 
 SEEDS = np.array([[-1], [0], [1], [0.5], [-0.5]])
@@ -18,7 +19,9 @@ def learnt(by=100, spread=0.01, **finals):
 
 
 def verdicts(paper, results):
-    return [claim.judge(*map(results.get, claim.experiments)).holds for claim in paper.claims]
+    return [
+        claim.judge(*map(results.get, claim.experiments)).holds for claim in paper.claims if not claim.short
+    ]
 
 
 def failing(paper, results):
@@ -55,6 +58,14 @@ def test_a_lead_within_the_spread_of_the_seeds_is_no_lead():
     finding = claim.judge(learnt(efficiency=45, spread=9), learnt(efficiency=42, spread=9))
     assert not finding.holds
     assert "45.00 () against 42.00" in finding.measured
+
+
+@pytest.mark.parametrize(
+    ("overheads", "linear"),
+    [([3, 7, 15], True), ([12, 56, 240], False), ([2, 2, 2], False), ([15, 11, 3], False)],
+)
+def test_only_a_rising_line_is_linear_growth(overheads, linear):
+    assert grows_linearly(overheads).holds == linear
 
 
 def as_dcl_says(**changes):
@@ -131,7 +142,11 @@ def test_a_quick_reproduction_judges_what_has_finished_and_says_that_it_is_quick
     assert set(whole["Verdict"]) | set(whole["Line 18 as printed"]) <= {"holds", "fails"}
     efficiency = pd.read_csv(tmp_path / "profile=tuned,protocol=si-mate" / "metrics.csv")["efficiency"].mean()
     assert f"{efficiency:z.2f} (SI-MATE)".replace("-0", "−0") in whole["Measured"][2]
-    for text in (capsys.readouterr().out, (tmp_path / "report" / "report.html").read_text("utf-8")):
+    assert list(whole["Verdict"][5:]) == ["holds", "fails", "fails", "holds"]
+    assert "12, 56, 240 more frames" in whole["Measured"][6]
+    printed = capsys.readouterr().out
+    assert printed.index("for all agents, on a full graph") < printed.index("own-coin rate")
+    for text in (printed, (tmp_path / "report" / "report.html").read_text("utf-8")):
         assert "These verdicts are not the full ones" in text
 
     for summary in tmp_path.glob("*/summary.json"):
@@ -140,8 +155,8 @@ def test_a_quick_reproduction_judges_what_has_finished_and_says_that_it_is_quick
     # The figures were drawn above, and take most of the time.
     monkeypatch.setattr("orchestrator.papers.report.add_comparisons", lambda *_, **__: None)
     part = claims(report_only=True)
-    assert list(part["Verdict"] == "not run") == [True, False, True, True, False]
-    assert set(part["Line 18 as printed"]) == {"not run"}
+    assert list(part["Verdict"] == "not run") == [True, False, True, True, False] + [False] * 4
+    assert set(part["Line 18 as printed"][:5]) == {"not run"}
 
 
 @pytest.mark.parametrize(
