@@ -53,6 +53,8 @@ CASES = [
     ("agents=4 network.degree=2", "network.topology=regular"),
     ("network.burst=4", "network.loss=0.1"),
     ("network.deadline_ms=4", "network.delay_ms=5"),
+    ("network.stragglers.agents=1", "network.stragglers.delay_ms=5"),
+    ("network.stragglers.delay_ms=5", "network.stragglers.agents=1"),
     ("trace.episodes=1", "trace.epochs=1"),
     ("trace.seeds=0", "trace.epochs=1"),
     (
