@@ -79,7 +79,8 @@ def _on_one_game(points: Sequence[Point]) -> list[Plan]:
 
     by_size = sorted(points, key=lambda point: point.plan.run.agents)
     largest = {game_of(point): flat_settings(point.plan.run) for point in by_size}
-    plans, held = [], {}
+    plans = []
+    held: Flat = {}
     for point in points:
         own = flat_settings(point.plan.run)
         changes = {

@@ -57,6 +57,7 @@ class WorkerPool:
         page: MetricsPage,
     ) -> None:
         self._launcher, self.shards, self._timeout_s = launcher, shards, launcher.plan.run.timeout_s
+        self._beat_s = heartbeat_s(self._timeout_s, len(launcher.plan.links))
         # Each worker's latest process: its pid, host and, once known, exit code.
         self.processes: dict[str, dict[str, Any]] = {}
         # The optional features of the wire that each worker understands.
@@ -212,12 +213,12 @@ class WorkerPool:
 
     def _mark_silent_lost(self, seconds: float) -> None:
         for worker, stream in self._control.streams.items():
-            if stream.missed_beats * heartbeat_s(self._timeout_s) > seconds:
+            if stream.missed_beats * self._beat_s > seconds:
                 self._mark_lost(worker, Symptom.SILENT, f"fell silent (timeout_s={self._timeout_s:g})")
 
     async def _check_heartbeats(self) -> None:
         while True:
-            await asyncio.sleep(heartbeat_s(self._timeout_s))
+            await asyncio.sleep(self._beat_s)
             if self._all_joined:
                 # Checked before counting, since a silence may begin up to one beat after the last.
                 self._mark_silent_lost(self._timeout_s)

@@ -22,7 +22,7 @@ from quidpro.errors import BadFrame, LinkLost, RunFailed
 from quidpro.v1 import control_pb2 as pb
 from quidpro.v1.control_pb2_grpc import ControlServiceStub
 from quidpro.wire import channels
-from quidpro.wire.credentials import CUT_OFF, FEATURES, ORCHESTRATOR, WIRE_VERSION, Credentials, heartbeat_s
+from quidpro.wire.credentials import CUT_OFF, FEATURES, ORCHESTRATOR, WIRE_VERSION, Credentials
 
 log = logging.getLogger("quidpro")
 _STANDARD_ERROR = 2
@@ -110,7 +110,7 @@ class ControlClient:
                 self._host = RoleHost(order.assignment, self._credentials)
                 self._finished = order.assignment.epoch
                 timeout_s = self._host.plan.run.timeout_s
-                self._start(self._host.heartbeat.run(heartbeat_s(timeout_s), lambda: self._beat(timeout_s)))
+                self._start(self._host.heartbeat.run(self._host.beat_s, lambda: self._beat(timeout_s)))
                 self._start(self._set_up(self._host))
             case "introductions" if self._host:
                 self._start(self._train(self._host, order.introductions))

@@ -6,7 +6,6 @@ from typing import TypeVar
 
 from quidpro.errors import LinkLost
 from quidpro.exchange.mesh import Mesh
-from quidpro.wire.credentials import heartbeat_s
 
 T = TypeVar("T")
 
@@ -19,13 +18,17 @@ class RoleFailed(Exception):
 
 
 async def await_roles(
-    tasks: Mapping[str, asyncio.Task[T]], meshes: Mapping[str, Mesh], epoch: int, timeout_s: float
+    tasks: Mapping[str, asyncio.Task[T]],
+    meshes: Mapping[str, Mesh],
+    epoch: int,
+    timeout_s: float,
+    beat_s: float,
 ) -> list[T]:
     """The results of the roles' tasks.
 
     Idleness is counted in beats, not timed, so that a role's computing does not make the others look stuck.
     """
-    beat_s, idle_beats, rounds = heartbeat_s(timeout_s), 0, 0
+    idle_beats, rounds = 0, 0
     while True:
         done, pending = await asyncio.wait(tasks.values(), timeout=beat_s, return_when="FIRST_EXCEPTION")
         if errors := [error for task in tasks.values() if task in done and (error := task.exception())]:

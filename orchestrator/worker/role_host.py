@@ -18,7 +18,7 @@ from quidpro.role import Role
 from quidpro.transports import TRANSPORTS
 from quidpro.transports.base import TransportContext
 from quidpro.v1 import control_pb2 as pb
-from quidpro.wire.credentials import Credentials
+from quidpro.wire.credentials import Credentials, heartbeat_s
 
 
 class RoleHost:
@@ -28,6 +28,7 @@ class RoleHost:
         self._seeds = range(assignment.first_seed, assignment.first_seed + assignment.seeds)
         self._context = TransportContext(self.plan, credentials, assignment.attempt, dict(assignment.access))
         self.heartbeat = self._context.heartbeat
+        self.beat_s = heartbeat_s(self.plan.run.timeout_s, len(self.plan.links))
         self._meshes: dict[str, Mesh] = {}
         self._roles: dict[str, Role] = {}
 
@@ -55,7 +56,9 @@ class RoleHost:
     async def play(self, epoch: int) -> pb.Report:
         tasks = {name: asyncio.create_task(self._play(name, epoch)) for name in self._roles}
         try:
-            first, *others = await await_roles(tasks, self._meshes, epoch, self.plan.run.timeout_s)
+            first, *others = await await_roles(
+                tasks, self._meshes, epoch, self.plan.run.timeout_s, self.beat_s
+            )
         finally:
             for task in tasks.values():
                 task.cancel()

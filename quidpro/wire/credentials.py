@@ -47,6 +47,6 @@ def version_mismatch(run: object, worker: object) -> str:
     )
 
 
-def heartbeat_s(timeout_s: float) -> float:
-    """How often a worker shows that it is alive."""
-    return min(0.5, timeout_s / 8)
+def heartbeat_s(timeout_s: float, roles: int = 1) -> float:
+    """How often a worker shows that it is alive. Twice a second, 256 workers would keep a core busy."""
+    return min(max(0.5, roles / 32), timeout_s / 8)
