@@ -39,6 +39,7 @@ def test_improvements_are_one_for_each_neighbour_and_step(tmp_path, capsys):
     assert full["messages_total"].tolist() == [2 * n * (n - 1) for n in full["agents"]]
     assert full["messages_exponent"].tolist() == pytest.approx([1] * 6)
     assert full["neighbours"].tolist() == [1, 2, 3, 7, 15, 31]
+    assert full["payload_bytes_per_agent_step"].tolist() == [4, 8, 12, 28, 60, 124]
     assert full["rounds_per_step"].tolist() == [1] * 6
     assert rows[["bytes_total", "socket_bytes_total"]].isna().all(axis=None)
     printed = capsys.readouterr()

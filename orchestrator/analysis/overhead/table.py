@@ -102,7 +102,7 @@ def _figures(run: Run, config: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
         rows = [counts for (*_, kind), counts in totals.traffic.items() if kind in kinds]
         amounts = {
             "messages": sum(row.messages for row in rows),
-            "payload_bytes": sum(getattr(row, "payload_bytes", 0) for row in rows),
+            "payload_bytes": sum(row.payload_bytes for row in rows),
             "frames": sum(row.frames for row in rows),
             **({"bytes": sum(row.bytes for row in rows), **on_sockets} if has_bytes else {}),
         }
