@@ -6,10 +6,24 @@
 # Results appear in ../runs. docs/how-to/deploy.md has the rest.
 name: quidpro
 
+# The host's choice of numerical kernels, which decides the rounding. Each is passed on only if it is set.
+x-kernels: &kernels
+  OPENBLAS_CORETYPE:
+  OPENBLAS_L2_SIZE:
+  MKL_CBWR:
+  MKL_ENABLE_INSTRUCTIONS:
+  ATEN_CPU_CAPABILITY:
+  ONEDNN_MAX_CPU_ISA:
+  NPY_ENABLE_CPU_FEATURES:
+  NPY_DISABLE_CPU_FEATURES:
+  NUMBA_CPU_NAME:
+  NUMBA_CPU_FEATURES:
+
 x-quidpro: &quidpro
   image: ${QUIDPRO_IMAGE:-quidpro}
   # The name is not ours on any registry.
   pull_policy: never
+  environment: *kernels
   init: true
   read_only: true
   tmpfs: [/tmp]
@@ -49,7 +63,7 @@ services:
       context: ..
       dockerfile: deploy/Dockerfile
       args:
-        BASE_IMAGE: ${QUIDPRO_BASE_IMAGE:-python:3.11-slim-bookworm}
+        BASE_IMAGE: ${QUIDPRO_BASE_IMAGE:-python:3.11-slim}
         PINS: ${QUIDPRO_PINS:-torch==2.13.0}
     command:
       - >-
@@ -59,10 +73,13 @@ services:
         launcher=manual control.host=orchestrator control.credentials=/credentials/run control.wait_s=300
         metrics.host=orchestrator metrics.port=9464 metrics.linger_s=30
     environment:
+      <<: *kernels
       COMMAND: ${QUIDPRO_COMMAND:-run demo}
       AGENTS: ${QUIDPRO_AGENTS:-}
       # A run that these containers cannot play is refused.
       QUIDPRO_AGENT_CONTAINERS: ${QUIDPRO_AGENTS:-2}
+      # The orchestrator's own page cannot be reached from the host.
+      QUIDPRO_METRICS_URL: http://127.0.0.1:${PROMETHEUS_PORT:-9090}
     volumes:
       - ${QUIDPRO_FOLDER:-..}:/work
       - credentials:/credentials
@@ -80,18 +97,18 @@ services:
 
   env:
     <<: *role
-    environment: {TAKE: --roles env}
+    environment: {<<: *kernels, TAKE: --roles env}
 
   agent:
     <<: *role
-    environment: {TAKE: "--roles [0-9]*"}
+    environment: {<<: *kernels, TAKE: "--roles [0-9]*"}
     deploy:
       replicas: ${QUIDPRO_AGENTS:-2}
 
   # Takes any role that is left over: a mediator, or that of a container which was killed or has frozen.
   spare:
     <<: *role
-    environment: {TAKE: --spare}
+    environment: {<<: *kernels, TAKE: --spare}
     healthcheck: {disable: true}
     deploy:
       replicas: ${QUIDPRO_SPARES:-1}
@@ -107,7 +124,7 @@ services:
   prometheus:
     pid: service:watchdog
     image: ${PROMETHEUS_IMAGE:-prom/prometheus:v3.5.0}
-    command: [--config.file=/etc/prometheus/prometheus.yml, --storage.tsdb.path=/prometheus]
+    command: [--config.file=/etc/prometheus/prometheus.yml, --storage.tsdb.path=/prometheus, --log.level=warn]
     ports: ["127.0.0.1:${PROMETHEUS_PORT:-9090}:9090"]
     volumes:
       - ./prometheus:/etc/prometheus:ro
@@ -126,6 +143,7 @@ services:
       GF_AUTH_DISABLE_LOGIN_FORM: "true"
       GF_SECURITY_DISABLE_INITIAL_ADMIN_CREATION: "true"
       GF_ANALYTICS_REPORTING_ENABLED: "false"
+      GF_LOG_LEVEL: warn
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/provisioning/dashboards/quidpro.json
     volumes:
       - ./grafana:/etc/grafana/provisioning:ro

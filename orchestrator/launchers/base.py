@@ -71,6 +71,14 @@ class Launcher(ABC):
         """How many runs of that many workers fit at once. None where this machine's cores decide."""
         return None
 
+    def shown_metrics_url(self, page: str) -> str:
+        """Where the user finds the metrics that are served at that address."""
+        return page
+
+    def shown_command(self, words: str) -> str:
+        """What the user types in order to run `quidpro` with these words."""
+        return f"quidpro {words}"
+
     def open(self, context: LaunchContext) -> None:
         self.context = context
 

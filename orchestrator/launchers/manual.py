@@ -16,7 +16,10 @@ from quidpro.wire.credentials import LOOPBACK, Credentials
 class ManualLauncher(Launcher):
     def __init__(self, plan: Plan, workers: int) -> None:
         super().__init__(plan, workers)
-        _check_containers(plan, workers)
+        # Under `docker compose up`, it is containers that take the files, and not the user.
+        self._agent_containers = os.environ.get("QUIDPRO_AGENT_CONTAINERS")
+        if self._agent_containers:
+            _check_containers(plan, workers, int(self._agent_containers))
         # Two runs would overwrite each other's files, and a folder of the user's would lose its own.
         if (folder := plan.run.control.credentials) and Path(folder).exists():
             raise BadInput(f"control.credentials: {folder} exists; remove it, or name a new folder")
@@ -32,18 +35,30 @@ class ManualLauncher(Launcher):
     def capacity(cls, plan: Plan, workers: int) -> int:
         return 1
 
+    def shown_metrics_url(self, page: str) -> str:
+        return os.environ.get("QUIDPRO_METRICS_URL", page)
+
+    def shown_command(self, words: str) -> str:
+        if not self._agent_containers:
+            return super().shown_command(words)
+        return f"QUIDPRO_COMMAND={shlex.quote(words)}"
+
     async def start(self, workers: Sequence[Credentials]) -> None:
         if not workers:
             return
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         files = [write_credentials(credentials, self._folder) for credentials in workers]
+        if not self._agent_containers:
+            self._say_how_to_join(files)
+        self._files.update(files)
+
+    def _say_how_to_join(self, files: list[Path]) -> None:
         if self._files:
             advice = "Waiting for these roles to come back. Start again any whose process has ended:"
         elif self.endpoint.on_loopback:
             advice = "Start each role on this machine (for other hosts, set control.host to its address):"
         else:
             advice = "Copy each role's file, which is secret, to its host, and start the role there:"
-        self._files.update(files)
         self.context.notify("\n  ".join([advice, *(f"quidpro join {shlex.quote(str(f))}" for f in files)]))
 
     async def close(self, grace_s: float) -> None:
@@ -53,16 +68,14 @@ class ManualLauncher(Launcher):
             self._folder.rmdir()
 
 
-def _check_containers(plan: Plan, workers: int) -> None:
+def _check_containers(plan: Plan, workers: int, containers: int) -> None:
     """Under `docker compose up`, the containers are there before the settings are read."""
-    if not (containers := os.environ.get("QUIDPRO_AGENT_CONTAINERS")):
-        return
     if plan.run.transport == "memory" and workers > 1:
         raise BadInput(
             "transport=memory: `docker compose up` has a container for each role, and none for shares of "
             "several seeds. Use transport=grpc, or launcher=compose."
         )
-    if plan.run.agents != int(containers):
+    if plan.run.agents != containers:
         raise BadInput(
             f"this run has {plan.run.agents} agents, and `docker compose up` has started containers for "
             f"{containers}. Set QUIDPRO_AGENTS={plan.run.agents}."

@@ -57,6 +57,7 @@ class Runner:
         check_machine(plan, self._cores)
         shards = place_roles(plan, self._cores)
         launcher = await asyncio.to_thread(find_launcher(plan.run.launcher), plan, len(shards))
+        self._launcher = launcher
         async with contextlib.AsyncExitStack() as stack:
             exporter = Exporter(plan)
             page = stack.enter_context(exporter.page)
@@ -68,7 +69,7 @@ class Runner:
                 self._watchers.append(log := TensorBoardLog(folder.path))
                 stack.callback(log.writer.close)
             for watcher in self._watchers:
-                watcher.opened(folder.path, page.url)
+                watcher.opened(folder.path, launcher.shown_metrics_url(page.url))
             try:
                 folder.create(plan.typed)
                 if self._initialise:
@@ -202,7 +203,8 @@ class Runner:
         return f"{failure.cause}\n\n{stopped} {self._resume_hint()}"
 
     def _resume_hint(self) -> str:
-        return f"`quidpro resume {self._folder.path}` goes on from epoch {self._attempt.saved_epoch}."
+        command = self._launcher.shown_command(f"resume {self._folder.path}")
+        return f"`{command}` goes on from epoch {self._attempt.saved_epoch}."
 
     def _new_attempt(self, start: Checkpoint) -> None:
         self._attempt = Attempt(with_game_cores(self._plan, self._cores), self._pool, self._folder, start)

@@ -1,5 +1,6 @@
 """Commands that a test follows while they run."""
 
+import shutil
 import subprocess
 import time
 from pathlib import Path
@@ -51,6 +52,15 @@ class Command(subprocess.Popen):
 
 def inside(namespace):
     return ["nsenter", f"--net=/run/netns/{namespace}"]
+
+
+def write_own_code(folder):
+    """Puts a user's game and network in a folder, and returns the settings that name them."""
+    shutil.copy(ROOT / "examples/fishery.py", folder)
+    (folder / "linear.py").write_text(
+        "from torch import nn\n\ndef network(shape, outputs):\n    return nn.Linear(*shape, outputs)\n"
+    )
+    return "game=fishery:Fishery learner.network=linear:network"
 
 
 def has_trained(folder, epochs=3):

@@ -2,9 +2,11 @@
 
 import json
 import os
+import re
 import secrets
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import zipfile
@@ -14,7 +16,7 @@ import pytest
 
 from orchestrator.launchers.compose import docker
 from orchestrator.storage.results import Run
-from tests.deploy.commands import LONG, MARKS, ROOT, SHORT, assert_same_as_local, has_trained
+from tests.deploy.commands import LONG, MARKS, ROOT, SHORT, assert_same_as_local, has_trained, write_own_code
 from tests.support.failures import summary_of
 from tests.support.prometheus import prometheus, query, stored_totals, traffic_totals
 from tests.support.runs import QUIDPRO, wait_until
@@ -22,6 +24,8 @@ from tests.support.runs import QUIDPRO, wait_until
 pytestmark = MARKS
 SI_MATE = f"{SHORT} agents=4 protocol=si-mate"
 DCL = "game=public-goods agents=3 protocol=dcl epochs=3 episodes=4 timeout_s=120"
+# Slow kernels, which no processor of today would choose. They round differently from its own.
+KERNELS = {"OPENBLAS_CORETYPE": "Nehalem", "MKL_CBWR": "COMPATIBLE", "ATEN_CPU_CAPABILITY": "default"}
 
 
 @pytest.fixture(autouse=True)
@@ -85,17 +89,19 @@ def test_the_containers_go_however_the_command_ends(in_containers, tmp_path, sto
     run.finish(code)
 
 
-def test_a_wheel_is_enough_and_the_users_own_game_comes_along(in_containers, tmp_path):
+def test_a_wheel_is_enough_and_the_users_own_code_and_kernels_come_along(in_containers, start, tmp_path):
     subprocess.run(
         [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True
     )
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(site := tmp_path / "site")
-    shutil.copy(ROOT / "examples/fishery.py", tmp_path)
-    in_containers(
-        "game=fishery:Fishery epochs=2 episodes=2", env=os.environ | {"PYTHONPATH": str(site)}
-    ).finish()
-    assert summary_of(tmp_path / "run")["status"] == "done"
+    words = f"{write_own_code(tmp_path)} epochs=5 episodes=2 timeout_s=120"
+    environment = os.environ | KERNELS | {"PYTHONPATH": str(site)}
+    in_containers(words, env=environment).finish()
+    start(*QUIDPRO, "run", *words.split(), "transport=memory", "--out=local", env=environment).finish()
+    assert (tmp_path / "run/metrics.csv").read_bytes() == (tmp_path / "local/metrics.csv").read_bytes()
+    (stage,) = summary_of(tmp_path / "run")["measured_with"]
+    assert stage["blas"] == summary_of(tmp_path / "local")["measured_with"][0]["blas"]
 
 
 def test_an_engine_that_does_not_answer_says_what_to_do(in_containers, tmp_path):
@@ -112,16 +118,19 @@ class Clone:
         self.owner = os.getuid() or 4321
         for name in subprocess.check_output(["git", "ls-files"], cwd=ROOT, text=True).splitlines():
             (path / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(ROOT / name, path / name)
+            shutil.copy(ROOT / name, path / name)
         if (wheels := Path(os.environ.get("QUIDPRO_WHEELS", ROOT / "wheels"))).is_dir():
             shutil.copytree(wheels, path / "wheels")
         os.chown(path, self.owner, -1)
         name = f"quidpro-test-{secrets.token_hex(3)}"
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            port = free.getsockname()[1]
         self.environment = os.environ | {
             "COMPOSE_PROJECT_NAME": name,
             "QUIDPRO_IMAGE": name,
             "QUIDPRO_PINS": docker.pins(),
-            "PROMETHEUS_PORT": "0",
+            "QUIDPRO_BASE_IMAGE": docker.base_image(),
+            "PROMETHEUS_PORT": str(port),
         }
 
     def compose(self, *words):
@@ -154,10 +163,44 @@ def test_compose_up_works_in_a_fresh_clone_and_outlasts_a_kill(fork_server, clon
     up.says("orchestrator-1 exited with code")
     assert clone.inspect("orchestrator")[0]["State"]["ExitCode"] == 0, up.output
     assert summary_of(folder)["recoveries"]
+    assert {stage["tls"] for stage in summary_of(folder)["measured_with"]} == {True}
     assert {file.stat().st_uid for file in (clone.path / "runs").rglob("*")} == {clone.owner}
     assert_same_as_local(folder, words)
     wait_until(lambda: stored_totals(server) == traffic_totals(Run(folder)), 20)
     assert query(server, "last_over_time(quidpro_epoch[1h])")[0][1] == 40
+    assert f"Metrics at {server}" in up.output
+    assert not re.search("quidpro join|Waiting for these roles|level=info|New connection", up.output, re.I)
+
+
+def test_compose_up_passes_on_the_kernels_that_are_set(clone):
+    clone.environment = {name: value for name, value in clone.environment.items() if name != "NUMBA_CPU_NAME"}
+    clone.environment |= KERNELS
+    services = json.loads(clone.compose("config", "--format=json").finish())["services"]
+    for name in ("orchestrator", "env", "agent", "spare"):
+        assert KERNELS.items() <= services[name]["environment"].items()
+        assert services[name]["environment"].get("NUMBA_CPU_NAME") is None
+
+
+def layers_of(image):
+    return json.loads(docker.ask("image", "inspect", "--format={{json .RootFS.Layers}}", image))
+
+
+async def test_both_ways_share_their_dependencies_despite_edits_and_keep_no_wheels(clone, tmp_path):
+    first = await docker.own_image(tmp_path / "image.log", print)
+    second = clone.environment["QUIDPRO_IMAGE"]
+    # As by default, `docker compose` knows nothing of this environment's numpy and numba.
+    clone.environment["QUIDPRO_PINS"] = docker.pins().split()[0]
+    for name in ("pyproject.toml", "quidpro/errors.py"):
+        with (clone.path / name).open("a") as file:
+            file.write("# An edit.\n")
+    clone.compose("build").finish()
+    # The last three layers are the dependencies, the pins and the code.
+    assert layers_of(first)[-1] != layers_of(second)[-1]
+    assert layers_of(first)[:-2] == layers_of(second)[:-2]
+    search = ["run", "--rm", "--user=root", second, "find", "/", "-xdev", "-name", "*.whl"]
+    wheels = subprocess.check_output(["docker", *search], text=True).split()
+    # Python has these for new environments.
+    assert {Path(wheel).name.partition("-")[0] for wheel in wheels} <= {"pip", "setuptools", "wheel"}
 
 
 @pytest.mark.parametrize(

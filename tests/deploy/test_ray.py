@@ -4,7 +4,6 @@ import importlib.util
 import json
 import os
 import re
-import shutil
 import signal
 import subprocess
 import sys
@@ -13,7 +12,16 @@ from pathlib import Path
 
 import pytest
 
-from tests.deploy.commands import LONG, MARKS, ROOT, SHORT, Command, assert_same_as_local, has_trained, inside
+from tests.deploy.commands import (
+    LONG,
+    MARKS,
+    SHORT,
+    Command,
+    assert_same_as_local,
+    has_trained,
+    inside,
+    write_own_code,
+)
 from tests.support.failures import summary_of
 from tests.support.runs import QUIDPRO
 
@@ -94,9 +102,8 @@ def test_a_run_survives_the_loss_of_a_node(fork_server, cluster, on_ray, tmp_pat
     assert_same_as_local(tmp_path / "run", LONG)
 
 
-def test_a_sweep_of_the_users_own_game_uses_both_nodes(cluster, on_ray, tmp_path):
-    shutil.copy(ROOT / "examples/fishery.py", tmp_path)
-    words = "game=fishery:Fishery epochs=2 episodes=2 transport=memory protocol=none,mate,si-mate"
+def test_a_sweep_of_the_users_own_code_uses_both_nodes(cluster, on_ray, tmp_path):
+    words = f"{write_own_code(tmp_path)} epochs=2 episodes=2 transport=memory protocol=none,mate,si-mate"
     on_ray(f"sweep {words} --out sweep").finish()
     statuses = [summary_of(file.parent)["status"] for file in tmp_path.glob("sweep/*/summary.json")]
     assert statuses == ["done"] * 3

@@ -194,6 +194,13 @@ def test_compose_up_refuses_a_run_that_its_containers_cannot_play(monkeypatch):
         ManualLauncher(plan_for("agents=2 transport=memory seeds=2"), 2)
 
 
+def test_compose_up_advises_its_own_way_to_resume(monkeypatch):
+    assert ManualLauncher(plan_for(), 3).shown_command("resume runs/one") == "quidpro resume runs/one"
+    monkeypatch.setenv("QUIDPRO_AGENT_CONTAINERS", "2")
+    launcher = ManualLauncher(plan_for("agents=2"), 3)
+    assert launcher.shown_command("resume runs/one") == "QUIDPRO_COMMAND='resume runs/one'"
+
+
 def test_a_refused_join_leaves_the_credentials_in_their_folder(tmp_path):
     file = write_credentials(credentials_for(), tmp_path)
     with pytest.raises(BadInput, match="--port 70000"):

@@ -108,7 +108,8 @@ async def _build(sources: dict[str, Path], arguments: list[str], log: Path) -> N
     with tempfile.TemporaryDirectory() as context, log.open("ab") as output:
         for name, file in sources.items():
             Path(context, name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(file, Path(context, name))
+            # With its mode, which Docker's cache compares with that of a build in the clone.
+            shutil.copy(file, Path(context, name))
         command = ["docker", "build", "--force-rm", f"--file={context}/deploy/Dockerfile", *arguments]
         build = await asyncio.create_subprocess_exec(
             *command, context, stdout=output, stderr=output, start_new_session=True
