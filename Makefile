@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-# A requirement for pip, such as torch==2.13.0. By default scripts/install.py chooses a CPU build.
+# A requirement for pip, such as torch==2.16.0. By default scripts/install.py chooses a CPU build.
 TORCH ?=
 PROTOC = $(BIN)/python -m grpc_tools.protoc -Iprotos protos/quidpro/v1/*.proto
 

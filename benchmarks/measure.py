@@ -27,7 +27,7 @@ class Timing:
     frames_a_second: float
 
     @classmethod
-    def of(cls, run: Run) -> "Timing":
+    def of(cls, run: Run) -> Timing:
         seconds, config = run.summary["train_seconds"], run.config
         epoch_ms = 1e3 * seconds / config["epochs"]
         return cls(epoch_ms, epoch_ms / config["seeds"], run.traffic["frames"].sum() / seconds)

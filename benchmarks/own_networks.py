@@ -32,7 +32,7 @@ def compare(repeats: int) -> Iterator[list[str]]:
     for module in MODULES:
         for seeds, epochs in ((1, 20), (10, 6)):
             words = f"agents=4 protocol=none transport=memory learner.network={module} {seeds=} {epochs=}"
-            copies = min(seeds, len(os.sched_getaffinity(0)))
+            copies = min(seeds, os.process_cpu_count())
             pairs = [(through_cli(words).seed_epoch_ms, plain_ms(module, copies)) for _ in range(repeats)]
             ours, plain = map(statistics.median, zip(*pairs, strict=True))
             yield [f"`{module}`", str(seeds), f"{ours:.1f}", f"{plain:.1f}", f"{plain / ours:.2f} ×"]

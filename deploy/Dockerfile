@@ -1,8 +1,8 @@
 # One image for the orchestrator and every role. From the repository's root:
 #   docker build -f deploy/Dockerfile -t quidpro .
-ARG BASE_IMAGE=python:3.11-slim
+ARG BASE_IMAGE=python:3.14-slim
 # Results are byte-identical only with the same builds of torch, numpy and numba.
-ARG PINS="torch==2.13.0"
+ARG PINS="torch==2.16.0"
 
 # Lists the dependencies apart, so that they are installed again only if the list or torch's pin changes.
 FROM $BASE_IMAGE AS requirements

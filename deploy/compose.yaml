@@ -63,8 +63,8 @@ services:
       context: ..
       dockerfile: deploy/Dockerfile
       args:
-        BASE_IMAGE: ${QUIDPRO_BASE_IMAGE:-python:3.11-slim}
-        PINS: ${QUIDPRO_PINS:-torch==2.13.0}
+        BASE_IMAGE: ${QUIDPRO_BASE_IMAGE:-python:3.14-slim}
+        PINS: ${QUIDPRO_PINS:-torch==2.16.0}
     command:
       - >-
         rm -rf /credentials/run;

@@ -23,9 +23,7 @@ Infos = dict[str, dict[str, Any]]
 _NOTHING = Outcome(np.zeros(0))
 
 
-def parallel_env(
-    game: str, agents: int | None = None, render_mode: None = None, **settings: Any
-) -> "GameEnv":
+def parallel_env(game: str, agents: int | None = None, render_mode: None = None, **settings: Any) -> GameEnv:
     """`settings` are the game's, such as `steps=50`."""
     if render_mode is not None:
         raise BadInput(

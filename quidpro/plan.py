@@ -41,7 +41,7 @@ class GameSpec(Settings):
     def _check_shapes(self) -> Self:
         sizes = self.observation_sizes
         covered = sizes if self.observation_shapes is None else list(map(math.prod, self.observation_shapes))
-        if len(covered) != len(sizes) or any(map(operator.gt, covered, sizes)):
+        if len(covered) != len(sizes) or any(map(operator.gt, covered, sizes, strict=True)):
             raise ValueError("observation_shapes needs a shape for each agent, within its observation_sizes")
         return self
 
@@ -50,7 +50,9 @@ class GameSpec(Settings):
         actions, counts = self.defections, self.action_counts
         if actions is not None and self.continuous:
             raise ValueError("a game with continuous actions has no defections")
-        if actions is not None and (len(actions) != len(counts) or any(map(operator.ge, actions, counts))):
+        if actions is not None and (
+            len(actions) != len(counts) or any(map(operator.ge, actions, counts, strict=True))
+        ):
             raise ValueError("defections must name one of its own actions for each agent")
         return self
 

@@ -8,10 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-# The release that the figures in docs/ come from.
-RELEASE = "2.13.0"
-# The nearest releases that have wheels where that one has none.
-FOR_PYTHON_3_15, FOR_MACOS_13 = "2.15.0", "2.11.0"
+RELEASE = "2.16.0"
 CPU_INDEX = "https://download.pytorch.org/whl/cpu"
 
 
@@ -21,31 +18,28 @@ class Unsupported(Exception):
 
 def choose_torch(python, system, machine, release):
     """`python` and `release` are (major, minor). The release is that of macOS, or on Linux of glibc."""
-    if python < (3, 11):
-        raise Unsupported("it needs Python 3.11 or later. Name one, as in `make demo PYTHON=python3.13`.")
+    if python < (3, 14):
+        raise Unsupported("it needs Python 3.14 or later. Name one, as in `make demo PYTHON=python3.14`.")
     if python > (3, 15):
         raise Unsupported(
             "no release of torch is known for a Python after 3.15. Name an earlier one, as in "
-            "`make demo PYTHON=python3.13`, or try the newest torch with `make demo TORCH=torch`."
+            "`make demo PYTHON=python3.15`, or try the newest torch with `make demo TORCH=torch`."
         )
-    nearest = FOR_PYTHON_3_15 if python == (3, 15) else RELEASE
     if system == "Linux":
         if machine not in ("x86_64", "aarch64") or release < (2, 28):
             raise Unsupported("on Linux, torch needs x86-64 or ARM64, and glibc 2.28 or later.")
         # Only the CPU build has this suffix. The plain one brings several GB of CUDA.
-        return f"torch=={nearest}+cpu"
+        return f"torch=={RELEASE}+cpu"
     if system != "Darwin":
         raise Unsupported("it needs Linux or macOS. On Windows, use WSL.")
     if machine != "arm64":
         raise Unsupported(
-            "torch has no wheels for Intel Macs after 2.2, and quidpro needs 2.6. Use `docker compose up` "
+            "torch has no wheels for Intel Macs after 2.2. Use `docker compose up` "
             "(docs/how-to/deploy.md). On Apple silicon, name a Python for arm64 with `make demo PYTHON=...`."
         )
-    if release >= (14, 0):
-        return f"torch=={nearest}"
-    if release < (13, 0) or python == (3, 15):
-        raise Unsupported("it needs macOS 14 or later, or else macOS 13 with Python 3.11 to 3.14.")
-    return f"torch=={FOR_MACOS_13}"
+    if release < (14, 0):
+        raise Unsupported("it needs macOS 14 or later.")
+    return f"torch=={RELEASE}"
 
 
 def this_platform():
@@ -58,8 +52,6 @@ def this_platform():
 def install(folder, torch=None):
     # Chosen first, since an environment keeps the Python that made it.
     torch = torch or choose_torch(*this_platform())
-    if not torch.startswith(f"torch=={RELEASE}"):
-        print(f"Installing {torch}. The figures in docs/ come from {RELEASE}, and may differ.", flush=True)
     subprocess.check_call([sys.executable, "-m", "venv", folder])
     pip = [str(Path(folder, "bin", "pip")), "install", "--quiet"]
     if torch.endswith("+cpu"):

@@ -141,4 +141,4 @@ _STORABLE = [torch.float32, torch.float64, torch.float16, torch.int64, torch.int
 
 
 def _same(first: list[torch.Tensor], second: list[torch.Tensor]) -> bool:
-    return len(first) == len(second) and all(map(torch.equal, first, second))
+    return len(first) == len(second) and all(map(torch.equal, first, second, strict=True))

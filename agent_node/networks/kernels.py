@@ -9,14 +9,12 @@ import functools
 import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
 
 from quidpro.arrays import Array, Floats, Ints
-
-Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 
 LINEAR, RELU, ELU = range(3)
 
@@ -25,7 +23,7 @@ _f = np.float32
 _EDITION = zlib.crc32(Path(__file__).read_bytes())
 
 
-def _kernel(signature: str) -> Callable[[Kernel], Kernel]:
+def _kernel[Kernel: Callable[..., Any]](signature: str) -> Callable[[Kernel], Kernel]:
     """With a signature, a kernel is ready once imported, and so before workers are forked."""
 
     def compile_now(function: Kernel) -> Kernel:

@@ -66,7 +66,7 @@ class Mlp(Stack):
     def flatten(self, tensors: Sequence[torch.Tensor]) -> Floats:
         return tensors[0].numpy(force=True)
 
-    def _fuse(self) -> "_Fused | None":
+    def _fuse(self) -> _Fused | None:
         """The layers on whichever memory holds the weights now. None where the kernels cannot read it."""
         # Several times faster than `self.weights`.
         weights: Any = self._parameters["weights"]

@@ -99,7 +99,7 @@ class EnvCopy:
             observation = unwrapped(observation, space)
         try:
             flat = np.asarray(self._flatteners[agent](space, observation), np.float32)
-        except (ValueError, TypeError, LookupError):
+        except ValueError, TypeError, LookupError:
             problem = f"{observation!r:.60}"
         else:
             if flat.shape == (self.sizes[agent],) and np.count_nonzero(np.isfinite(flat)) == flat.size:
@@ -133,6 +133,6 @@ def _reward(agent: Any, reward: Any) -> float:
     try:
         if math.isfinite(number := float(reward if isinstance(reward, float) else np.asarray(reward).item())):
             return number
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         pass
     raise BadPlugin(f"a reward of agent {agent!r} is {reward!r:.60}, not one finite number")

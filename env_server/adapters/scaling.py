@@ -70,7 +70,7 @@ def _box_ranges(box: spaces.Box, lowest: Floats, highest: Floats) -> list[tuple[
         [pick.reduce(np.reshape(values, (-1, columns)).astype(float)).tolist() for values in pair]
         for pick, pair in ((np.fmin, (box.low, lowest)), (np.fmax, (box.high, highest)))
     )
-    return list(map(_range, *lows, *highs)) * (len(lowest) // columns)
+    return list(map(_range, *lows, *highs, strict=True)) * (len(lowest) // columns)
 
 
 def _range(low: float, lowest: float, high: float, highest: float) -> tuple[float, float] | None:

@@ -80,7 +80,7 @@ class _Child:
     def receive(self) -> Report:
         try:
             reply: Report | BaseException = self._pipe.recv()
-        except (EOFError, ConnectionError):
+        except EOFError, ConnectionError:
             code = self.end()
             names = {-number: f"was killed by {number.name}" for number in signal.Signals}
             how = names.get(code, f"exited with code {code}")

@@ -65,5 +65,5 @@ def _in_words(stage: Mapping[str, Any], with_epoch: bool) -> str:
     return ", ".join(parts) + (f" (from epoch {stage['from_epoch']})" if with_epoch else "")
 
 
-def _sums(counts: pd.DataFrame, groups: "pd.Series[Any]") -> pd.DataFrame:
+def _sums(counts: pd.DataFrame, groups: pd.Series[Any]) -> pd.DataFrame:
     return counts.astype(float).groupby(groups).sum().mask(counts.isna().groupby(groups).any())

@@ -74,7 +74,7 @@ def list_choices(name: Annotated[str | None, Argument(help="A game, protocol or 
         raise BadInput(f"there is no game, protocol or learner {name!r}.{hint}")
 
 
-def _describe(plan: "Plan") -> str:
+def _describe(plan: Plan) -> str:
     run = plan.run
     return (
         f"game={run.game.name} protocol={run.protocol.name} learner={run.learner.name} agents={run.agents} "
@@ -82,7 +82,7 @@ def _describe(plan: "Plan") -> str:
     )
 
 
-def _show(result: "CheckResult") -> None:
+def _show(result: CheckResult) -> None:
     status = (
         "FAILED" if result.problem else "skipped" if result.skipped else "warning" if result.warning else "ok"
     )
@@ -90,7 +90,7 @@ def _show(result: "CheckResult") -> None:
     print(f"  {status:<9}{result.description}{f' ({remark})' if remark else ''}", flush=True)
 
 
-def _settings(title: str, model: "type[Settings]", prefix: str) -> None:
+def _settings(title: str, model: type[Settings], prefix: str) -> None:
     from orchestrator.config.keys import fields
     from orchestrator.config.sources import describe
 

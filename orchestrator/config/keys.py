@@ -2,7 +2,7 @@
 
 import typing
 from collections.abc import Iterator, Mapping
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from pydantic import ValidationError
 from pydantic.fields import FieldInfo
@@ -11,8 +11,6 @@ from orchestrator.config.sources import Flat, spelling
 from quidpro.errors import BadInput
 from quidpro.plugins.catalogue import nearest, suggest
 from quidpro.settings import Choice, Settings
-
-S = TypeVar("S", bound=Settings)
 
 
 def fields(model: type[Settings], prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
@@ -41,7 +39,7 @@ def below(flat: Mapping[str, Any], group: str) -> Flat:
     }
 
 
-def build(model: type[S], flat: Flat, prefix: str = "") -> S:
+def build[S: Settings](model: type[S], flat: Flat, prefix: str = "") -> S:
     """The settings for dotted keys. `prefix` is what the user typed before them."""
     known = dict(fields(model))
     literals = {key: _literals(field.annotation) for key, field in known.items()}

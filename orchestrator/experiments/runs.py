@@ -65,7 +65,7 @@ def execute(
     quiet: bool,
     *,
     resuming: bool = False,
-    initialise: "Initialiser | None" = None,
+    initialise: Initialiser | None = None,
 ) -> Run:
     """Runs a plan as a command does: with progress, and then with plots and a table of results."""
     # The heavy imports come late: those of the runner overlap with the workers' import of torch,

@@ -17,6 +17,6 @@ LAUNCHERS = {
 }
 
 
-def find_launcher(name: str) -> "type[Launcher]":
+def find_launcher(name: str) -> type[Launcher]:
     launcher: type[Launcher] = locate("launcher", name, LAUNCHERS)
     return launcher

@@ -101,7 +101,7 @@ def with_imports(modules: Iterable[str], folders: Sequence[Path]) -> dict[str, P
 def _imports_of(file: Path, package: Sequence[str]) -> Iterator[str]:
     try:
         tree = ast.parse(file.read_bytes())
-    except (SyntaxError, ValueError):
+    except SyntaxError, ValueError:
         # Then it imports nothing.
         return
     for node in ast.walk(tree):

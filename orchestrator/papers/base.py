@@ -25,7 +25,7 @@ class Finding:
     def verdict(self) -> str:
         return "holds" if self.holds else "tie" if self.tie else "fails"
 
-    def __and__(self, other: "Finding") -> "Finding":
+    def __and__(self, other: Finding) -> Finding:
         verdicts = {self.verdict, other.verdict}
         tie = "tie" in verdicts and "fails" not in verdicts
         return Finding(self.holds and other.holds, f"{self.measured}; {other.measured}", tie)

@@ -4,7 +4,7 @@ import copy
 import secrets
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import safetensors.numpy
@@ -21,8 +21,6 @@ from quidpro.plan import ENV, Plan
 from quidpro.settings.transport import BrokerAddress
 from quidpro.v1 import control_pb2 as pb
 from quidpro.wire.credentials import FEATURES
-
-T = TypeVar("T")
 
 # How far workers may play ahead of the last epoch that all have reported. They keep their state for
 # each epoch in between, so a checkpoint can be taken at any moment and they need not stop for it.
@@ -117,7 +115,7 @@ class Attempt:
         lacking = {name: tuple(role for role in others if name not in others[role]) for name in FEATURES}
         return self._plan.model_copy(update={"lacking": lacking}).model_dump_json()
 
-    def _read(
+    def _read[T](
         self, replies: Mapping[str, Any], read: Callable[[Any, int, Shard], T], epoch: int
     ) -> dict[str, T]:
         contents = {}

@@ -116,7 +116,7 @@ def _make_room_for_files(workers: int) -> None:
         return
     try:
         resource.setrlimit(resource.RLIMIT_NOFILE, (needed, hard))
-    except (ValueError, OSError):
+    except ValueError, OSError:
         raise BadInput(
             f"{workers} processes need a limit of {needed} open files, and this system allows {hard} "
             "(`ulimit -Hn`). Lower agents, or use transport=memory."

@@ -26,7 +26,7 @@ _EXPLODED = 1e6
 _UNDECIDED, _COLLAPSED, _AT_ONCE_EPOCHS = 0.3, 1e-3, 3
 
 
-def diagnose(plan: Plan, metrics: "pd.DataFrame") -> list[str]:
+def diagnose(plan: Plan, metrics: pd.DataFrame) -> list[str]:
     """A sentence for each finding."""
     curves = {str(name): metrics[name].to_numpy(float).reshape(-1, plan.run.seeds) for name in metrics}
     warnings = [*_idleness(plan, curves), *_divergence(plan, curves)] if plan.run.learn else []

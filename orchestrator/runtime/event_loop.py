@@ -4,12 +4,9 @@ import asyncio
 import contextlib
 import threading
 from collections.abc import Coroutine
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
-def run_blocking(job: Coroutine[None, None, T]) -> T:
+def run_blocking[T](job: Coroutine[None, None, T]) -> T:
     """Runs a coroutine on a thread of its own, since the caller's may have a loop, as a notebook does.
 
     The first Ctrl-C cancels it and lets it tidy up. A second one does not wait.

@@ -151,7 +151,7 @@ class Runner:
                     await self._save_before_stopping()
                     raise RunFailed(self._failure_message(failure)) from None
                 self._recover(failure, recovery)
-            except (Exception, SystemExit, asyncio.CancelledError):
+            except Exception, SystemExit, asyncio.CancelledError:
                 await self._save_before_stopping()
                 raise
 

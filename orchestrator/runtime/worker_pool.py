@@ -74,7 +74,7 @@ class WorkerPool:
         # Until all have joined, workers send no heartbeats, and may come and go.
         self._all_joined = False
 
-    async def __aenter__(self) -> "WorkerPool":
+    async def __aenter__(self) -> WorkerPool:
         async with contextlib.AsyncExitStack() as stack:
             self._credentials = await self._control.start(self._launcher.endpoint)
             stack.push_async_callback(self._control.stop)

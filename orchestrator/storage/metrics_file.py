@@ -42,7 +42,9 @@ class MetricsFile:
             found, header = self._path.read_bytes(), to_csv([list(table)])
             lines = found[len(header) :].splitlines(keepends=True)[: len(table)]
             index = table[INDEX].to_numpy().tolist()
-            in_place = all(map(bytes.startswith, lines, (b"%d,%d," % tuple(place) for place in index)))
+            in_place = all(
+                map(bytes.startswith, lines, (b"%d,%d," % tuple(place) for place in index), strict=False)
+            )
             content = header + b"".join(lines)
             if not (found.startswith(header) and in_place and content.endswith(b"\n")):
                 self._keep_edited(found)

@@ -24,7 +24,7 @@ _TOLERANCE = 1e-6
 
 def read_metrics(
     path: Path, seeds: range, summary: Mapping[str, Any], epochs: int | None = None
-) -> "pd.DataFrame":
+) -> pd.DataFrame:
     """Every whole epoch, in order. There must be at least `epochs`, by default those of the summary."""
     content = path.read_bytes() if path.exists() else b""
     epochs = summary.get("epochs", 0) if epochs is None else epochs
@@ -54,7 +54,7 @@ def final_means(values: Floats, seeds: int) -> Floats:
     return means
 
 
-def _checked(content: bytes, seeds: range, summary: Mapping[str, Any], epochs: int) -> "pd.DataFrame":
+def _checked(content: bytes, seeds: range, summary: Mapping[str, Any], epochs: int) -> pd.DataFrame:
     final, summarised = summary.get("final", {}), summary.get("epochs", 0)
     table = _in_order(_parse(content, {*INDEX, "efficiency", *final}), seeds, epochs)
     if len(rows := table[: summarised * len(seeds)]) == summarised * len(seeds):
@@ -62,7 +62,7 @@ def _checked(content: bytes, seeds: range, summary: Mapping[str, Any], epochs: i
     return rows if is_done(summary) and epochs <= summarised else table
 
 
-def _parse(content: bytes, known: set[str]) -> "pd.DataFrame":
+def _parse(content: bytes, known: set[str]) -> pd.DataFrame:
     """The columns of numbers. Empty rows and columns of notes are left out."""
     import pandas as pd
 
@@ -92,7 +92,7 @@ def _parse(content: bytes, known: set[str]) -> "pd.DataFrame":
     return table.dropna(how="all")
 
 
-def _in_order(table: "pd.DataFrame", seeds: range, epochs: int) -> "pd.DataFrame":
+def _in_order(table: pd.DataFrame, seeds: range, epochs: int) -> pd.DataFrame:
     table = table.sort_values(["epoch", "seed"], ignore_index=True)
     seed, epoch = table["seed"], table["epoch"]
     for wrong, fault in (
@@ -111,7 +111,7 @@ def _in_order(table: "pd.DataFrame", seeds: range, epochs: int) -> "pd.DataFrame
     return table[[*INDEX, *table.columns.drop(INDEX)]]
 
 
-def _compare(table: "pd.DataFrame", final: Mapping[str, Any], seeds: int) -> None:
+def _compare(table: pd.DataFrame, final: Mapping[str, Any], seeds: int) -> None:
     for name, figure in final.items():
         if name not in table:
             raise ValueError(f"the column {name} is missing")

@@ -87,7 +87,7 @@ class Run:
             }
 
     @property
-    def metrics(self) -> "pd.DataFrame":
+    def metrics(self) -> pd.DataFrame:
         """A row for each whole epoch and seed, checked against the summary."""
         config = complete_config(self)
         seeds = range(config["seed"], config["seed"] + config["seeds"])
@@ -99,7 +99,7 @@ class Run:
         return list(self.summary.get("warnings", ()))
 
     @property
-    def traffic(self) -> "pd.DataFrame":
+    def traffic(self) -> pd.DataFrame:
         """A row for each sender, receiver and kind, as of the last checkpoint. NaN where none counted."""
         import pandas as pd
 
@@ -130,7 +130,7 @@ class Snapshot(Run):
         return super().summary
 
     @cached_property
-    def traffic(self) -> "pd.DataFrame":
+    def traffic(self) -> pd.DataFrame:
         return super().traffic
 
 

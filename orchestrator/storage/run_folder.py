@@ -151,7 +151,7 @@ class RunFolder:
     def _reached(self) -> Totals:
         try:
             return Totals.from_json(json.loads((self.path / _REACHED).read_bytes()))
-        except (FileNotFoundError, ValueError, KeyError):
+        except FileNotFoundError, ValueError, KeyError:
             return Totals()
 
     def _write_traffic(self, name: str, traffic: Traffic, has_bytes: bool) -> None:

@@ -67,7 +67,7 @@ class Totals:
             self.wait_seconds[role] += float(seconds.sum())
             np.add.at(self.rounds[kind], _BOUNDS[:-1].searchsorted(seconds), 1)
 
-    def count_sockets(self, start: "Totals", readings: Iterable[pb.SocketBytes]) -> None:
+    def count_sockets(self, start: Totals, readings: Iterable[pb.SocketBytes]) -> None:
         """Takes the readings of connections that were opened after `start`."""
         self.socket_bytes, self.segments = start.socket_bytes.copy(), start.segments.copy()
         for row in readings:
@@ -80,7 +80,7 @@ class Totals:
         """Each connection's sender, receiver, bytes and segments."""
         return [(*link, sent, known(self.segments[link])) for link, sent in sorted(self.socket_bytes.items())]
 
-    def record_lost(self, later: "Totals") -> None:
+    def record_lost(self, later: Totals) -> None:
         """Counts as lost the traffic that a later state of the same run had sent beyond this one."""
         self.recoveries = later.recoveries
         self.edits = [edit | {"epoch": min(edit["epoch"], self.epoch)} for edit in later.edits if self.epoch]
@@ -113,7 +113,7 @@ class Totals:
         }
 
     @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Totals":
+    def from_json(cls, stored: dict[str, Any]) -> Totals:
         totals = cls(stored["epoch"], stored["train_seconds"], stored["checkpoint_seconds"])
         totals.transports, totals.recoveries = set(stored["transports"]), stored["recoveries"]
         totals.first_epoch_seconds = stored.get("first_epoch_seconds")

@@ -2,12 +2,9 @@
 
 import asyncio
 from collections.abc import Mapping
-from typing import TypeVar
 
 from quidpro.errors import LinkLost
 from quidpro.exchange.mesh import Mesh
-
-T = TypeVar("T")
 
 # Roles that wait for a stuck role fail this much later than it does, so that the error names it.
 _EXTRA_BEATS = 2
@@ -17,7 +14,7 @@ class RoleFailed(Exception):
     """Names the role and the epoch in which its `__cause__` was raised."""
 
 
-async def await_roles(
+async def await_roles[T](
     tasks: Mapping[str, asyncio.Task[T]],
     meshes: Mapping[str, Mesh],
     epoch: int,

@@ -35,12 +35,12 @@ class Counts:
         return dict(zip(COUNT_NAMES, map(known, _counts(self)), strict=True))
 
     @classmethod
-    def from_fields(cls, stored: Mapping[str, Any]) -> "Counts":
+    def from_fields(cls, stored: Mapping[str, Any]) -> Counts:
         counts: list[Any] = [math.nan if stored.get(name) is None else stored[name] for name in COUNT_NAMES]
         return cls(*counts)
 
     # Spelt out, since it runs for every link in every epoch.
-    def add(self, other: "Counts") -> None:
+    def add(self, other: Counts) -> None:
         self.messages += other.messages
         self.delivered += other.delivered
         self.dropped += other.dropped
@@ -50,8 +50,8 @@ class Counts:
         self.empty_frames += other.empty_frames
         self.seal_bytes += other.seal_bytes
 
-    def __sub__(self, other: "Counts") -> "Counts":
-        return Counts(*map(operator.sub, _counts(self), _counts(other)))
+    def __sub__(self, other: Counts) -> Counts:
+        return Counts(*map(operator.sub, _counts(self), _counts(other), strict=True))
 
 
 COUNT_NAMES = tuple(count.name for count in fields(Counts))

@@ -36,7 +36,7 @@ class Peers:
         self._sent, self._received = FilledSlots(), FilledSlots()
         self.set_epoch_slots()
 
-    def links_to(self, names: Sequence[str]) -> "Peers":
+    def links_to(self, names: Sequence[str]) -> Peers:
         """A line to third parties, for this epoch. What it sends is counted with this one's."""
         line = Peers(self._plan, self._seeds, self._mesh, names)
         line.begin(self._epoch)

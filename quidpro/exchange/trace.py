@@ -59,7 +59,7 @@ class Tracer:
         self.set_slots(0, 1)
 
     @classmethod
-    def if_wanted(cls, plan: Plan, seeds: range, mesh: Mesh, epoch: int) -> "Tracer | None":
+    def if_wanted(cls, plan: Plan, seeds: range, mesh: Mesh, epoch: int) -> Tracer | None:
         return cls(plan, seeds, mesh, epoch) if selects(plan.run.trace.epochs, epoch) else None
 
     def set_slots(self, step: int, axes: int) -> None:

@@ -10,13 +10,12 @@ import sysconfig
 import traceback
 from pathlib import Path
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import Any
 
 from quidpro.errors import BadInput
 from quidpro.plugins.generators import GlobalGenerators, preserved
 from quidpro.settings import Settings
 
-T = TypeVar("T")
 PACKAGES = ("quidpro", "env_server", "agent_node", "orchestrator")
 
 
@@ -37,7 +36,7 @@ def import_plugin(key: str, name: str) -> Any:
     module = import_module_of(key, name)
     try:
         return pkgutil.resolve_name(name)
-    except (AttributeError, ValueError):
+    except AttributeError, ValueError:
         origin, own_file = getattr(module, "__file__", None), Path(f"{module_name}.py")
         hidden = own_file.is_file() and not (origin and own_file.samefile(origin))
         advice = f". That module hides your {own_file}, so rename the file" if hidden else ""
@@ -87,7 +86,7 @@ def plugin_name(key: str, value: Any) -> str:
 
 
 @functools.cache
-def guarded(label: str, plugin: Any, base: type[T], guard: Any) -> type[T]:
+def guarded[T](label: str, plugin: Any, base: type[T], guard: Any) -> type[T]:
     """A user's subclass of `base`, behind a guard that checks what its hooks return."""
     if not (isinstance(plugin, type) and issubclass(plugin, base)):
         raise BadInput(f"{label} is not a subclass of {base.__module__.partition('.')[0]}.{base.__name__}")

@@ -33,7 +33,7 @@ class BrokerAddress(NamedTuple):
             default_port, host = _DEFAULT_PORTS[parts.scheme], parts.hostname or ""
             port = parts.port or default_port
             host.encode("idna")
-        except (ValueError, KeyError):
+        except ValueError, KeyError:
             raise malformed from None
         if not host or parts.path.strip("/") or parts.query or parts.fragment:
             raise malformed

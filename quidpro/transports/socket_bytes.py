@@ -42,7 +42,7 @@ def read_counts(connection: socket.socket) -> SocketCounts | None:
     try:
         info = connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, _TCP_INFO.size)
         received, segments_out, segments_in, sent, sent_again = _TCP_INFO.unpack(info)
-    except (OSError, struct.error):
+    except OSError, struct.error:
         return None
     return SocketCounts(Carried(sent - sent_again, segments_out), Carried(received, segments_in))
 

@@ -60,7 +60,7 @@ def is_valid(tls: Certificates, member: str) -> bool:
         certificate = x509.load_pem_x509_certificate(tls.certificate.encode())
         certificate.verify_directly_issued_by(x509.load_pem_x509_certificate(tls.authority.encode()))
         key = load_pem_private_key(tls.private_key.encode(), password=None)
-    except (ValueError, TypeError, InvalidSignature):
+    except ValueError, TypeError, InvalidSignature:
         return False
     return certificate.subject == _name(member) and certificate.public_key() == key.public_key()
 

@@ -34,7 +34,7 @@ def serve(words, *vectors):
             mesh.send(["env"], Frame(ACTION, 1, step, {"action": np.tile(np.float32(vector), (2, 4, 1))}))
 
     server = EnvServer(plan, plan.run.all_seeds, meshes["env"])
-    figures, *_ = together(server.play(1), *map(agent, (meshes["0"], meshes["1"]), vectors))
+    figures, *_ = together(server.play(1), *map(agent, (meshes["0"], meshes["1"]), vectors, strict=True))
     return figures, list(map(json.loads, meshes["env"].meter.trace))
 
 

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image, ImageColor, ImageSequence
 
 from orchestrator.analysis.traces.animation import write_gif
-from orchestrator.analysis.traces.canvas import GAIN, LOSS, TINTS, _font
+from orchestrator.analysis.traces.canvas import GAIN, LOSS, TINTS
 from orchestrator.analysis.traces.episode import read_episode
 from orchestrator.analysis.traces.sequence import sequence_diagram
 from orchestrator.cli.app import main
@@ -89,10 +89,6 @@ def test_a_gif_shows_requests_and_then_refusals_on_their_way(train, tmp_path):
         return [index for index, count in enumerate(pixels) if count > 200]
 
     assert (with_pills(GAIN), with_pills(LOSS)) == ([1, 2, 3], [4, 5, 6])
-
-
-def test_the_font_is_named_as_pillow_10_0_needs_it():
-    assert isinstance(_font(12).path, str)
 
 
 @pytest.mark.parametrize(

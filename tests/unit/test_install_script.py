@@ -14,12 +14,10 @@ from scripts import install
 @pytest.mark.parametrize(
     ("platform", "torch"),
     [
-        (((3, 11), "Linux", "x86_64", (2, 28)), "torch==2.13.0+cpu"),
-        (((3, 14), "Linux", "aarch64", (2, 41)), "torch==2.13.0+cpu"),
-        (((3, 15), "Linux", "x86_64", (2, 41)), "torch==2.15.0+cpu"),
-        (((3, 13), "Darwin", "arm64", (14, 0)), "torch==2.13.0"),
-        (((3, 15), "Darwin", "arm64", (26, 1)), "torch==2.15.0"),
-        (((3, 14), "Darwin", "arm64", (13, 7)), "torch==2.11.0"),
+        (((3, 14), "Linux", "aarch64", (2, 28)), "torch==2.16.0+cpu"),
+        (((3, 15), "Linux", "x86_64", (2, 41)), "torch==2.16.0+cpu"),
+        (((3, 14), "Darwin", "arm64", (14, 0)), "torch==2.16.0"),
+        (((3, 15), "Darwin", "arm64", (26, 1)), "torch==2.16.0"),
     ],
 )
 def test_each_platform_of_the_readme_gets_a_torch_that_has_a_wheel_there(platform, torch):
@@ -29,14 +27,13 @@ def test_each_platform_of_the_readme_gets_a_torch_that_has_a_wheel_there(platfor
 @pytest.mark.parametrize(
     ("platform", "reason"),
     [
-        (((3, 9), "Darwin", "arm64", (15, 0)), "Python 3.11 or later"),
+        (((3, 13), "Darwin", "arm64", (15, 0)), "Python 3.14 or later"),
         (((3, 16), "Linux", "x86_64", (2, 41)), "after 3.15"),
-        (((3, 12), "Linux", "x86_64", (2, 17)), "glibc 2.28"),
-        (((3, 12), "Linux", "ppc64le", (2, 36)), "x86-64 or ARM64"),
-        (((3, 12), "Darwin", "x86_64", (15, 0)), "Intel Macs"),
+        (((3, 14), "Linux", "x86_64", (2, 17)), "glibc 2.28"),
+        (((3, 14), "Linux", "ppc64le", (2, 36)), "x86-64 or ARM64"),
+        (((3, 14), "Darwin", "x86_64", (15, 0)), "Intel Macs"),
         (((3, 15), "Darwin", "arm64", (13, 7)), "macOS 14"),
-        (((3, 12), "Darwin", "arm64", (12, 7)), "macOS 13"),
-        (((3, 12), "Windows", "AMD64", (0, 0)), "WSL"),
+        (((3, 14), "Windows", "AMD64", (0, 0)), "WSL"),
     ],
 )
 def test_any_other_is_told_why_before_anything_is_made(monkeypatch, tmp_path, platform, reason):
@@ -65,7 +62,7 @@ def index_with(folder, *versions):
 
 @pytest.mark.parametrize(
     ("own", "pytorchs", "found"),
-    [(["2.13.0+cpu"], [], True), ([], ["2.13.0+cpu"], True), ([], [], False)],
+    [(["2.16.0+cpu"], [], True), ([], ["2.16.0+cpu"], True), ([], [], False)],
     ids=["mirror", "pytorch", "neither"],
 )
 def test_linux_gets_the_cpu_build_or_none(monkeypatch, tmp_path, own, pytorchs, found):
@@ -73,10 +70,10 @@ def test_linux_gets_the_cpu_build_or_none(monkeypatch, tmp_path, own, pytorchs, 
         monkeypatch.delenv(name)
     monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
     monkeypatch.setenv("PIP_DISABLE_PIP_VERSION_CHECK", "1")
-    monkeypatch.setenv("PIP_INDEX_URL", index_with(tmp_path / "own", "2.13.0", *own))
+    monkeypatch.setenv("PIP_INDEX_URL", index_with(tmp_path / "own", "2.16.0", *own))
     monkeypatch.setenv("PIP_TARGET", str(site := tmp_path / "site"))
     monkeypatch.setattr(install, "CPU_INDEX", index_with(tmp_path / "pytorch", *pytorchs))
-    monkeypatch.setattr(install, "this_platform", lambda: ((3, 12), "Linux", "x86_64", (2, 36)))
+    monkeypatch.setattr(install, "this_platform", lambda: ((3, 14), "Linux", "x86_64", (2, 36)))
     # Torch's steps run with a real pip. The environment and the rest would take a minute.
     monkeypatch.setattr(subprocess, "check_call", lambda _: None)
     (tmp_path / "bin").mkdir()
@@ -84,6 +81,6 @@ def test_linux_gets_the_cpu_build_or_none(monkeypatch, tmp_path, own, pytorchs, 
     if found:
         install.install(tmp_path)
     else:
-        with pytest.raises(SystemExit, match=r"CUDA: `make demo TORCH=torch==2\.13\.0`"):
+        with pytest.raises(SystemExit, match=r"CUDA: `make demo TORCH=torch==2\.16\.0`"):
             install.install(tmp_path)
-    assert [path.name for path in site.glob("*")] == ["torch-2.13.0+cpu.dist-info"] * found
+    assert [path.name for path in site.glob("*")] == ["torch-2.16.0+cpu.dist-info"] * found

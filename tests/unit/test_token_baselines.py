@@ -48,7 +48,7 @@ class Table:
             self.rollouts.append(rollout)
 
     def each(self, job):
-        return together(*map(job, self.protocols, self.rollouts))
+        return together(*map(job, self.protocols, self.rollouts, strict=True))
 
     def shape(self, reach=None):
         """[agent][step][episode]. `reach` is [agent][peer], for all steps."""

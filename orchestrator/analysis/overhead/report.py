@@ -103,11 +103,11 @@ def _remarks(peers: pd.DataFrame, drifting: Sequence[str]) -> Iterator[str]:
         )
 
 
-def _values(column: "pd.Series[Any]") -> str:
+def _values(column: pd.Series[Any]) -> str:
     return ",".join(map(str, dict.fromkeys(column)))
 
 
-def _cells(row: "pd.Series[Any]", names: Sequence[str], suffix: str) -> list[str]:
+def _cells(row: pd.Series[Any], names: Sequence[str], suffix: str) -> list[str]:
     return [_number(row[f"{name}_{suffix}"]) for name in names]
 
 

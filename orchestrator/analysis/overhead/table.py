@@ -64,7 +64,7 @@ def tabulate(runs: Sequence[Run]) -> pd.DataFrame:
     return table.drop(columns=["_beside", "_fitted"]).sort_values([*_SERIES, "variant"], kind="stable")
 
 
-def growth_exponent(neighbours: "pd.Series[Any]", values: "pd.Series[Any]") -> float:
+def growth_exponent(neighbours: pd.Series[Any], values: pd.Series[Any]) -> float:
     """The k of the best fit of c·neighbours^k, or NaN if the numbers of neighbours hardly differ."""
     counts, amounts = (series[(values > 0) & (neighbours > 0)] for series in (neighbours, values))
     if counts.empty or counts.max() < _LEAST_SPAN * counts.min():

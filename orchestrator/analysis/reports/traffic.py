@@ -133,7 +133,7 @@ def _cost_by_kind(page: Page, title: str, series: Sequence[Series], cost: str) -
         legend.draw(plot, handles)
 
 
-def _per_episode(runs: Sequence[Run], cost: str) -> "pd.Series[float]":
+def _per_episode(runs: Sequence[Run], cost: str) -> pd.Series[float]:
     """By kind, between peers."""
     totals = pd.concat([by_kind(run)[cost] for run in runs], axis=1).sum(axis=1)
     episodes: int = sum(
@@ -165,7 +165,7 @@ def _rows_by_link(label: str, run: Run) -> list[dict[str, Cell]]:
     ]
 
 
-def _cells(counts: "pd.Series[float]") -> dict[str, Cell]:
+def _cells(counts: pd.Series[float]) -> dict[str, Cell]:
     return {str(name): count if math.isnan(count) else int(count) for name, count in counts.items()}
 
 

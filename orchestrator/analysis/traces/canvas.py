@@ -188,5 +188,4 @@ def _palette() -> Image.Image:
 
 @functools.cache
 def _font(size: int) -> ImageFont.FreeTypeFont:
-    # Pillow takes no Path before 10.2.
-    return ImageFont.truetype(str(_FONT), size * _OVERSAMPLING)
+    return ImageFont.truetype(_FONT, size * _OVERSAMPLING)

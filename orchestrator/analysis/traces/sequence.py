@@ -26,7 +26,7 @@ def sequence_diagram(episode: Episode, steps: str, with_env: bool) -> str:
     return "\n".join(rows).rstrip()
 
 
-def _step_rows(episode: Episode, step: int, lanes: "_Lanes") -> Iterator[str]:
+def _step_rows(episode: Episode, step: int, lanes: _Lanes) -> Iterator[str]:
     summarised = False
     for line in episode.steps[step]:
         if line["kind"] == BOARD:

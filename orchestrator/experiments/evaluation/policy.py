@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from env_server.pettingzoo import GameEnv
 
 
-def policy(run: Folder, agent: int | str = 0, seed: int | None = None) -> "Policy":
+def policy(run: Folder, agent: int | str = 0, seed: int | None = None) -> Policy:
     """The policy at the run's latest checkpoint. `seed` is one of the run's, by default its first."""
     trained = TrainedRun(as_path(run))
     settings = trained.plan.run
@@ -44,7 +44,7 @@ class Policy:
         self._shape = (trained.plan.game.observation_sizes[agent],)
         self.reset()
 
-    def parallel_env(self) -> "GameEnv":
+    def parallel_env(self) -> GameEnv:
         """The game with the settings that the agent was trained on."""
         from env_server.pettingzoo import parallel_env
 

@@ -50,7 +50,7 @@ def _given_access(mqtt: MqttSettings) -> Access:
             access[name] = "\n".join(_read_pem(key, path) for key, path in files.items())
             try:
                 tls_context({name: access[name]})
-            except (ssl.SSLError, ValueError):
+            except ssl.SSLError, ValueError:
                 wanted = "a certificate" if name == "ca" else "a certificate and its key, with no passphrase,"
                 raise BadInput(f"{' and '.join(files)} must hold {wanted} in PEM form") from None
     return access

@@ -52,7 +52,7 @@ class MetricsPage:
         self._final_since = math.inf
         self._seen_final = self._given_up = False
 
-    def __enter__(self) -> "MetricsPage":
+    def __enter__(self) -> MetricsPage:
         host, port = self._settings.host, self._settings.port
         try:
             self.url = f"http://{join_address(host, self.serve(host, port))}/metrics"
