@@ -1,4 +1,10 @@
 import itertools
+import os
+
+from orchestrator.worker import ENVIRONMENT
+
+# Before numpy and torch are imported. Tests play roles in their own processes, which fill the cores.
+os.environ |= {name: value for name, value in ENVIRONMENT.items() if name.endswith("THREADS")}
 
 import hypothesis
 import pytest

@@ -48,7 +48,9 @@ class Mediate(TokenProtocol):
 
     async def shape(self, window: Window) -> Floats:
         token = np.broadcast_to(self.token[:, None], window.rewards.shape)
-        return await acknowledge(self, window.rewards, window.improvement, token, self.limit[:, None])
+        # An evaluation may borrow agents with any token.
+        limit = np.inf if self.seat.plan.run.trained_for else self.limit[:, None]
+        return await acknowledge(self, window.rewards, window.improvement, token, limit)
 
     async def finish(self, rollout: Rollout) -> None:
         if self.seat.plan.run.learn:
@@ -71,9 +73,8 @@ class Mediate(TokenProtocol):
         return {name: getattr(self, name) for name in names}
 
     def restore(self, state: State) -> None:
-        # A checkpoint of 0.1.0 has no limit, and an evaluation may borrow agents with any token.
-        if "limit" not in state or self.seat.plan.run.trained_for:
-            state = state | {"limit": np.array(np.inf)}
+        # A checkpoint of 0.1.0 has no limit.
+        state = {"limit": np.array(np.inf)} | state
         for name, array in self.state().items():
             array[:] = state[name]
 

@@ -51,9 +51,9 @@ class PettingZooGame(Game):
         """Whether large observations, such as pixels and coordinates, are scaled to between −1 and 1."""
         autoscale_ranges: Annotated[list[Range] | None, Formerly(None), _IF_SCALED] = None
         """What is scaled, as [first feature, count, low, high]; by default trial games find it."""
-        picture_layout: Literal["channels-first", "channels-last"] | None = None
+        picture_layout: Annotated[Literal["channels-first", "channels-last"] | None, Formerly(None)] = None
         """Which axis of a picture holds its planes; by default its shape suggests that."""
-        fresh_copies: bool | None = None
+        fresh_copies: Annotated[bool | None, Formerly(False)] = None
         """Whether every episode gets a new copy of the environment; by default only a Gymnasium one does."""
 
         @field_validator("autoscale_ranges")

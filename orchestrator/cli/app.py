@@ -10,6 +10,7 @@ from typing import NoReturn
 from typer import Typer
 
 from orchestrator.cli import analysis, join, plugins, training
+from orchestrator.worker import ENVIRONMENT
 from quidpro.errors import BadInput, RunFailed
 
 COMMANDS: dict[str, Callable[..., None]] = {
@@ -40,8 +41,9 @@ def main(argv: Sequence[str] | None = None) -> int | str:
     )
     for name, command in COMMANDS.items():
         app.command(name)(_exit_codes()(command))
-    # gRPC logs trifles to standard error otherwise.
-    os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
+    # gRPC would log trifles, and in `check`, torch's threads would crawl on a busy machine.
+    for name in ("GRPC_VERBOSITY", "OMP_NUM_THREADS"):
+        os.environ.setdefault(name, ENVIRONMENT[name])
     try:
         app((sys.argv[1:] if argv is None else argv) or ["--help"], prog_name="quidpro")
     except SystemExit as end:

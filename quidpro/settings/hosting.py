@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from quidpro.settings.base import Needs, PathText, Port, Settings
+from quidpro.settings.base import Formerly, Needs, PathText, Port, Settings
 
 
 class MetricsSettings(Settings):
@@ -48,7 +48,7 @@ class RaySettings(Settings):
 class HostingSettings(Settings):
     launcher: Literal["local", "compose", "ray", "manual"] = "local"
     """What starts the processes."""
-    game_cores: int | None = Field(None, ge=1, le=1024)
+    game_cores: Annotated[int | None, Formerly(None)] = Field(None, ge=1, le=1024)
     """The most cores over which a slow environment's copies are spread; by default the spare ones."""
     control: ControlSettings = ControlSettings()
     compose: Annotated[ComposeSettings, Needs("launcher", "compose")] = ComposeSettings()

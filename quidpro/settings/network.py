@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveInt, field_validator, model_validator
 
-from quidpro.settings.base import Needs, Probability, Settings
+from quidpro.settings.base import Formerly, Needs, Probability, Settings
 from quidpro.settings.selection import ALL, Selection, selects
 
 NamedTopology = Literal["full", "ring", "regular", "star"]
@@ -41,9 +41,9 @@ class Outage(LinkFault):
 
 
 class Stragglers(Settings):
-    agents: Annotated[Selection, Needs("delay_ms", other_than=0)] = None
+    agents: Annotated[Selection, Needs("delay_ms", other_than=0), Formerly(None)] = None
     """Agents whose messages take longer than the others', such as '0 3'."""
-    delay_ms: Annotated[NonNegativeFloat, Needs("agents", other_than=None)] = 0
+    delay_ms: Annotated[NonNegativeFloat, Needs("agents", other_than=None), Formerly(0)] = 0
     """How much longer each message from a straggler is held up."""
 
     def delay_of(self, role: str) -> float:
@@ -68,9 +68,9 @@ class NetworkSettings(Settings):
     deadline_ms: Annotated[NonNegativeFloat | None, _DELAYED] = None
     """A message whose delay is longer is lost."""
     stragglers: Stragglers = Stragglers()
-    env_delay_ms: NonNegativeFloat = 0
+    env_delay_ms: Annotated[NonNegativeFloat, Formerly(0)] = 0
     """How long an action takes to reach the environment server, and an observation to come back."""
-    bandwidth_mbps: float | None = Field(None, ge=1e-6)
+    bandwidth_mbps: Annotated[float | None, Formerly(None)] = Field(None, ge=1e-6)
     """The rate of each role's uplink in Mbit/s, which all its links share; by default there is no limit."""
     partition: Partition = Partition()
     outage: Outage = Outage()

@@ -27,14 +27,17 @@ def failure(name):
 @pytest.mark.parametrize(
     ("name", "explanation"),
     [
-        ("plugins:Flat", r"plays.*agents:Flat: shape\(\) returned shape \[10\], not \[step, seed, episode\]"),
+        (
+            "plugins:Flat",
+            r"plays.*plugins:Flat: shape\(\) returned shape \[10\], not \[step, seed, episode\]",
+        ),
         ("plugins:Mute", r"plays.*shape\(\) returned None"),
-        ("plugins:Crashes", r"plays.*KeyError: 'token' \(agents\.py, line \d+\)"),
+        ("plugins:Crashes", r"plays.*KeyError: 'token' \(plugins\.py, line \d+\)"),
         ("plugins:OneFigure", r"plays.*figures\(\), for 'mood', returned shape \[\], not \[seed\] = \[2\]"),
         ("plugins:Boasts", "plays.*'efficiency', a name that metrics.csv keeps"),
         (
             "plugins:Overwrites",
-            "plays.*agents:Overwrites and learner=actor-critic both return a figure .entropy",
+            "plays.*plugins:Overwrites and learner=actor-critic both return a figure .entropy",
         ),
         ("plugins:OutOfTurn", "plays.*must hold the same rounds"),
         ("plugins:Unseeded", r"repeats.*self\.seat\.dice"),
@@ -45,7 +48,7 @@ def failure(name):
         ("plugins:Telepathic", "gRPC.*share no memory"),
         (
             "plugins:Continuous",
-            r"plays.*agents:Continuous: act\(\) returned float64, not an array of integers",
+            r"plays.*plugins:Continuous: act\(\) returned float64, not an array of integers",
         ),
         ("plugins:OneAction", r"plays.*act\(\) returned shape \[2\], not \[seed, episode\]"),
         ("games:Unseeded", r"repeats.*the seed that reset\(\) is given"),

@@ -22,6 +22,7 @@ ROOT = Path(quidpro.__file__).parents[1]
 OWN = f"game={__name__}:Market protocol={__name__}:Gossip learner={__name__}:Hoarder"
 # Where a built-in name is a default, a baseline for comparison, or a word with another meaning.
 ALLOWED = {
+    "orchestrator/experiments/checking/conformance.py": {"coin", "mate"},
     "orchestrator/config/resolve.py": {"coin"},
     "orchestrator/experiments/checking/checks.py": {"coin", "mate"},
     "orchestrator/experiments/overhead.py": {"mate", "si-mate"},

@@ -158,7 +158,13 @@ def test_the_folder_of_the_first_release_keeps_its_variant_of_mediate():
 
 def test_a_users_class_may_mark_its_own_settings_and_inherits_those_of_a_built_in_one():
     stored = {"protocol": f"{__name__}:Grown", "learner": f"{__name__}:Mine"}
-    added = {"protocol.bonus": 0, "learner.normalise": False}
-    assert migrate(stored) == stored | added
+    added = {
+        "protocol.bonus": 0,
+        "learner.normalise": False,
+        "learner.network": "mlp",
+        "learner.device": "cpu",
+    }
+    general = migrate({})
+    assert migrate(stored) == stored | general | added
     assert migrate(stored | {"protocol.bonus": 2})["protocol.bonus"] == 2
     assert migrate(stored, import_plugins=False).keys().isdisjoint(added)

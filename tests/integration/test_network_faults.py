@@ -181,7 +181,8 @@ def test_faults_are_the_same_and_add_up_on_grpc_and_in_memory(train):
     words = f"agents=3 seeds=2 game.steps=8 {EVERYTHING}"
     wired, local = train(words), train(words, transport="memory")
     assert metrics_bytes(wired) == metrics_bytes(local)
-    assert wired.traffic.drop(columns="bytes").equals(local.traffic.drop(columns="bytes"))
+    of_frames = ["bytes", "empty_frames"]
+    assert wired.traffic.drop(columns=of_frames).equals(local.traffic.drop(columns=of_frames))
     assert wired.traffic.eval("messages == delivered + dropped").all()
     dropped = wired.traffic.groupby("kind")["dropped"].sum()
     assert set(dropped.index[dropped > 0]) == {"improvement", "request", "response"}

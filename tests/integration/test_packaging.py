@@ -19,7 +19,7 @@ def test_a_wheel_runs_outside_the_checkout(tmp_path):
     found = python("-c", "import orchestrator; print(orchestrator.__file__)", **installed)
     assert found.stdout.startswith(str(site))
     done = python(site / "bin" / "quidpro", "run", "demo", "epochs=2", **installed)
-    assert "own_coin_rate" in done.stdout and "improvement" in done.stdout
+    assert "own coin rate" in done.stdout and "improvement" in done.stdout
     assert "epoch 2/2" in done.stderr
     (folder,) = (work / "runs").iterdir()
     for name in ("config.yaml", "metrics.csv", "traffic.csv", "summary.json", "curves.png"):

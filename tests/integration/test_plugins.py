@@ -89,7 +89,7 @@ def test_a_plugin_that_cannot_be_imported_is_refused_with_the_cause(folder, file
         (f"protocol={OWN}:Synchronous", r"Synchronous: shape\(\) must be declared with `async def`"),
         (f"learner={OWN}:Passive", r"Passive must define act\(\)"),
         (f"protocol={OWN}:Tally protocol.rat=1", "nearest valid key is protocol.rate"),
-        ("protocol=mate population.1.protocol=none", "all agents must speak mate"),
+        ("protocol=mate population.1.protocol=none", "all agents must use mate"),
         ("protocol=mediate population.1.protocol.consensus=false", "the same for all agents"),
         ("population.2.learner.lr=0.1", "numbered 0 to 1"),
     ],
@@ -101,7 +101,7 @@ def test_what_cannot_work_is_refused_before_anything_starts(words, message):
 
 def test_a_wrong_shape_ends_the_run_with_the_plugins_name(train):
     with pytest.raises(
-        RunFailed, match=r"agents:Flat: shape\(\) returned shape \[10\], not \[step, seed, episode\]"
+        RunFailed, match=r"plugins:Flat: shape\(\) returned shape \[10\], not \[step, seed, episode\]"
     ):
         train(f"protocol={OWN}:Flat")
 

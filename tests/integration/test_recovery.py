@@ -127,7 +127,7 @@ def test_a_plugin_that_blocks_is_given_up_and_its_log_says_where(tmp_path):
         play(
             f"{MISHAP} epochs=3 protocol.what=block protocol.seconds=3600 timeout_s=3 recoveries=0", tmp_path
         )
-    assert 'mishaps.py", line' in (tmp_path / "logs" / "1.log").read_text()
+    assert 'failures.py", line' in (tmp_path / "logs" / "1.log").read_text()
     assert_no_role_is_left(tmp_path)
 
 

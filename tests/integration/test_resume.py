@@ -56,7 +56,9 @@ def test_a_run_may_change_transport_but_then_claims_no_count_of_bytes(whole, hal
     play(f"{RUN} epochs=8", half)
     assert results_of(half)[0] == results_of(whole)[0]
     mixed, plain = (pd.read_csv(folder / "traffic.csv") for folder in (half, whole))
-    assert mixed.pop("bytes").isna().all() and mixed.equals(plain.drop(columns="bytes"))
+    of_frames = ["bytes", "empty_frames"]
+    assert mixed[of_frames].isna().all(axis=None)
+    assert mixed.drop(columns=of_frames).equals(plain.drop(columns=of_frames))
 
 
 def test_resuming_a_finished_run_changes_nothing(half):

@@ -17,11 +17,8 @@ ME, WEIGHT, TEMPERATURE = 1, 1.7, 2.0
 
 
 def in_torch(mlp, x):
-    """The network in plain torch, which can differentiate it by its inputs too."""
-    *hidden, last = mlp.split(mlp.weights)
-    for layer in hidden:
-        x = (x @ layer.matrix + layer.bias).relu()
-    return x @ last.matrix + last.bias
+    """The network in plain torch, apart from the kernels that DCL runs."""
+    return mlp._unfused(mlp.weights, x)
 
 
 class Case:

@@ -33,7 +33,7 @@ NETWORKS = ["mlp", "gru", f"{HERE}:plain", f"{HERE}:normalised", f"{HERE}:Lstm"]
         ("ExtraState", "_extra_state cannot be saved"),
         ("Detached", "no gradient reaches"),
         ("Forgetful", r"must return \(outputs, state\)"),
-        ("fixed_size", r"for inputs \[rows, \*\(4, 3, 3\)\], RuntimeError: mat1"),
+        ("fixed_size", r"for inputs \[rows, \*\(4, 3, 3\)\], RuntimeError: .*mat1"),
         ("shared", "share weights"),
         ("nothing", "not a torch.nn.Module"),
     ],

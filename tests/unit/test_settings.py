@@ -66,7 +66,7 @@ def test_bad_input_exits_2_with_its_cause_and_leaves_nothing(words, message, cap
     "words",
     [
         "run game=cleanup",
-        "run device=cuda",
+        "run gpu=0",
         "run learner.batch_size=8",
         "run transport=zmq",
         "run network.topology=small-world",
