@@ -72,11 +72,30 @@ class Blueprint:
                 "it cannot be saved, since its outputs depend on more than its parameters and buffers. "
                 "Keep tensors with register_buffer(), and return a recurrent state from forward(x, state)."
             )
+        self._check_rows(module, resumed)
 
-    def _play(self, module: nn.Module) -> tuple[torch.Tensor, bool]:
-        """The outputs after two steps on fixed inputs, and whether these drew random numbers."""
+    def _check_rows(self, module: nn.Module, twin: nn.Module) -> None:
+        """Rows are batched in one way to act and in another to learn, so each must stand by itself."""
+        row, others = _TRIAL_ROWS // 2, self._inputs(1)
+        others[:, row] = self._inputs(0)[:, row]
+        usual, among_others = self._play(module.eval())[0], self._play(twin.eval(), others)[0]
+        if (usual - among_others)[row].abs().max() > 1e-4 * usual.abs().max():
+            raise BadPlugin(
+                "a row's outputs depend on the other rows, which are other episodes. nn.GRU, nn.LSTM and "
+                "attention take the first axis for the sequence unless batch_first=True, and always if "
+                "there are only two axes. Statistics over the rows belong in training mode."
+            )
+        self._play(module, others[:, :1])
+
+    def _inputs(self, seed: int) -> torch.Tensor:
+        """[step, row, *shape]. Half are 1, so that they also vary as whole numbers."""
+        with seeded(seed):
+            return (2 * torch.rand(2, _TRIAL_ROWS, *self.shape)).clamp(max=1)
+
+    def _play(self, module: nn.Module, inputs: torch.Tensor | None = None) -> tuple[torch.Tensor, bool]:
+        """The outputs after two steps, by default on fixed inputs, and whether these drew random numbers."""
+        first, second = self._inputs(0) if inputs is None else inputs
         with seeded(0):
-            first, second = torch.rand(2, _TRIAL_ROWS, *self.shape)
             before = torch.get_rng_state()
             outputs, _ = self._call(module, second, self._call(module, first)[1])
             return outputs, not torch.equal(before, torch.get_rng_state())

@@ -29,6 +29,17 @@ class Lstm(nn.Module):
         return self.head(state[0]), state
 
 
+class AcrossRows(nn.Module):
+    """Given two axes, torch's GRU takes the rows for the steps of one sequence."""
+
+    def __init__(self, shape, outputs):
+        super().__init__()
+        self.gru = nn.GRU(int(np.prod(shape)), outputs, batch_first=True)
+
+    def forward(self, x, state=None):
+        return self.gru(x.flatten(1), state)
+
+
 class _Linear(nn.Module):
     def __init__(self, shape, outputs):
         super().__init__()
@@ -41,6 +52,11 @@ class _Linear(nn.Module):
 class Transposed(_Linear):
     def forward(self, x):
         return super().forward(x).T
+
+
+class Squeezed(_Linear):
+    def forward(self, x):
+        return self.layer(x.flatten(1)[:, None].squeeze())
 
 
 class NumpyNoise(_Linear):
@@ -81,7 +97,7 @@ class LateNoise(_Linear):
     """It draws unseeded numbers only for whole numbers, which a game gives it and a trial does not."""
 
     def forward(self, x):
-        return super().forward(x) * (np.random.random() if x.max() >= 1 else 1)
+        return super().forward(x) * (np.random.random() if x.equal(x.round()) else 1)
 
 
 def fixed_size(shape, outputs):

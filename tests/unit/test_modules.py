@@ -27,6 +27,8 @@ NETWORKS = ["mlp", "gru", f"{HERE}:plain", f"{HERE}:normalised", f"{HERE}:Lstm"]
     ("name", "cause"),
     [
         ("Transposed", r"returned torch.float32\[4, 7\] for inputs \[7, 4, 3, 3\], not .* \[7, 4\]"),
+        ("AcrossRows", "a row's outputs depend on the other rows"),
+        ("Squeezed", r"returned torch.float32\[4\] for inputs \[1, 4, 3, 3\]"),
         ("NumpyNoise", "outputs differ between two passes"),
         ("NumpyWeights", "first weights differ"),
         ("Counting", "cannot be saved, since its outputs depend on more"),
