@@ -48,6 +48,9 @@ class Blueprint:
             raise BadPlugin("its modules share weights; make every layer anew at each call")
         if not _same(tensors_of(module), tensors_of(twin)):
             raise BadPlugin(f"its first weights differ between two calls with one seed. {_SEEDING}")
+        _fill_zeros(module)
+        _fill_zeros(twin)
+        untouched = [tensor.clone() for tensor in tensors_of(module)]
 
         acting, acting_draws = self._play(module)
         training, training_draws = self._play(module.train())
@@ -57,8 +60,8 @@ class Blueprint:
             raise BadPlugin("no gradient reaches its weights from its outputs")
         # Whether it draws random numbers, and whether `train()` changes what it does.
         self.draws = acting_draws or training_draws
-        self.has_training_mode = not _same(
-            [acting, *tensors_of(self.build(0))], [training, *tensors_of(module)]
+        self.has_training_mode = training_draws or not _same(
+            [acting, *untouched], [training, *tensors_of(module)]
         )
 
         resumed = self.build(1)
@@ -138,6 +141,14 @@ def tensors_of(module: nn.Module) -> list[torch.Tensor]:
 def needs_arguments(function: Callable[..., Any]) -> int:
     parameters = inspect.signature(function).parameters.values()
     return sum(one.default is one.empty and one.kind <= one.POSITIONAL_OR_KEYWORD for one in parameters)
+
+
+def _fill_zeros(module: nn.Module) -> None:
+    """A layer that starts at zero would hide from a trial all that comes before it."""
+    with seeded(0), torch.no_grad():
+        for parameter in module.parameters():
+            if parameter.requires_grad and not parameter.any():
+                parameter.uniform_(0, 0.1)
 
 
 def _check_storable(module: nn.Module) -> None:

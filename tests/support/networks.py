@@ -19,6 +19,12 @@ def normalised(shape, outputs):
     return nn.Sequential(nn.Flatten(), frozen, nn.BatchNorm1d(9), nn.Dropout(0.2), nn.Linear(9, outputs))
 
 
+def starts_at_zero(shape, outputs):
+    module = nn.Sequential(nn.Flatten(), nn.Dropout(), nn.Linear(np.prod(shape), outputs))
+    nn.init.zeros_(module[-1].weight)
+    return module
+
+
 class Lstm(nn.Module):
     def __init__(self, shape, outputs):
         super().__init__()

@@ -112,6 +112,16 @@ def test_a_seed_gets_the_same_bits_alone_and_after_a_restore(network, learner):
         assert np.array_equal(array[1:], restored.roles["0"].state()[name]), name
 
 
+def test_dropout_acts_before_a_layer_that_starts_at_zero():
+    learner, rollout = learner_and_rollout(f"learner.network={HERE}:starts_at_zero")
+    actor, inputs = learner.actor, learner.inputs(rollout)
+    assert not actor.copies[0][-1].weight.any()
+    actor.assign(actor.array + 1)
+    acting = actor.infer(inputs)
+    with learner.training_mode():
+        assert not np.allclose(actor.infer(inputs), acting)
+
+
 def test_an_evaluation_moves_no_buffer():
     stage = Stage(f"learner.network={HERE}:normalised learn=false network.window=episode game.steps=4")
     before = copy.deepcopy(stage.roles["0"].state())
