@@ -56,8 +56,7 @@ class Blueprint:
         training, training_draws = self._play(module.train())
         if not _same([acting, training], [self._play(twin)[0], self._play(twin.train())[0]]):
             raise BadPlugin(f"its outputs differ between two passes with one seed. {_SEEDING}")
-        if not training.requires_grad:
-            raise BadPlugin("no gradient reaches its weights from its outputs")
+        _check_gradient(module, training)
         # Whether it draws random numbers, and whether `train()` changes what it does.
         self.draws = acting_draws or training_draws
         self.has_training_mode = training_draws or not _same(
@@ -149,6 +148,18 @@ def _fill_zeros(module: nn.Module) -> None:
         for parameter in module.parameters():
             if parameter.requires_grad and not parameter.any():
                 parameter.uniform_(0, 0.1)
+
+
+def _check_gradient(module: nn.Module, outputs: torch.Tensor) -> None:
+    trained = [parameter for parameter in module.parameters() if parameter.requires_grad]
+    loss = (outputs.ravel() * torch.linspace(1, 2, outputs.numel())).sum()
+    if not (
+        loss.requires_grad and any(map(torch.any, torch.autograd.grad(loss, trained, materialize_grads=True)))
+    ):
+        raise BadPlugin(
+            "no gradient reaches its weights from its outputs. These are logits or a critic's one value, "
+            "so end with a linear layer, and not with a softmax."
+        )
 
 
 def _check_storable(module: nn.Module) -> None:

@@ -106,6 +106,10 @@ class LateNoise(_Linear):
         return super().forward(x) * (np.random.random() if x.equal(x.round()) else 1)
 
 
+def probabilities(shape, outputs):
+    return nn.Sequential(_Linear(shape, outputs), nn.Softmax(dim=1))
+
+
 def fixed_size(shape, outputs):
     return nn.Sequential(nn.Flatten(), nn.Linear(3, outputs))
 

@@ -34,6 +34,7 @@ NETWORKS = ["mlp", "gru", f"{HERE}:plain", f"{HERE}:normalised", f"{HERE}:Lstm"]
         ("Counting", "cannot be saved, since its outputs depend on more"),
         ("ExtraState", "_extra_state cannot be saved"),
         ("Detached", "no gradient reaches"),
+        ("probabilities", "no gradient reaches .* not with a softmax"),
         ("Forgetful", r"must return \(outputs, state\)"),
         ("fixed_size", r"for inputs \[rows, \*\(4, 3, 3\)\], RuntimeError: .*mat1"),
         ("shared", "share weights"),
