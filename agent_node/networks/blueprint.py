@@ -38,7 +38,7 @@ class Blueprint:
                 raise BadPlugin(f"it returned {module!r:.60}, not a torch.nn.Module")
             # A first pass gives lazy layers their weights.
             with torch.no_grad():
-                self._call(module.eval(), torch.zeros(_TRIAL_ROWS, *self.shape))
+                self._call(_in_mode(module, training=False), torch.zeros(_TRIAL_ROWS, *self.shape))
         return module
 
     def _try_out(self) -> None:
@@ -53,8 +53,8 @@ class Blueprint:
         untouched = [tensor.clone() for tensor in tensors_of(module)]
 
         acting, acting_draws = self._play(module)
-        training, training_draws = self._play(module.train())
-        if not _same([acting, training], [self._play(twin)[0], self._play(twin.train())[0]]):
+        training, training_draws = self._play(_in_mode(module, training=True))
+        if not _same([acting, training], [self._play(twin)[0], self._play(_in_mode(twin, training=True))[0]]):
             raise BadPlugin(f"its outputs differ between two passes with one seed. {_SEEDING}")
         _check_gradient(module, training)
         # Whether it draws random numbers, and whether `train()` changes what it does.
@@ -68,7 +68,10 @@ class Blueprint:
             for new, saved in zip(tensors_of(resumed), tensors_of(module), strict=True):
                 new.copy_(saved)
         if not _same(
-            *([self._play(one.train(mode))[0] for mode in (False, True)] for one in (module, resumed))
+            *(
+                [self._play(_in_mode(one, training=mode))[0] for mode in (False, True)]
+                for one in (module, resumed)
+            )
         ):
             raise BadPlugin(
                 "it cannot be saved, since its outputs depend on more than its parameters and buffers. "
@@ -80,7 +83,10 @@ class Blueprint:
         """Rows are batched in one way to act and in another to learn, so each must stand by itself."""
         row, others = _TRIAL_ROWS // 2, self._inputs(1)
         others[:, row] = self._inputs(0)[:, row]
-        usual, among_others = self._play(module.eval())[0], self._play(twin.eval(), others)[0]
+        usual, among_others = (
+            self._play(_in_mode(module, training=False))[0],
+            self._play(_in_mode(twin, training=False), others)[0],
+        )
         if (usual - among_others)[row].abs().max() > 1e-4 * usual.abs().max():
             raise BadPlugin(
                 "a row's outputs depend on the other rows, which are other episodes. nn.GRU, nn.LSTM and "
@@ -140,6 +146,12 @@ def tensors_of(module: nn.Module) -> list[torch.Tensor]:
 def needs_arguments(function: Callable[..., Any]) -> int:
     parameters = inspect.signature(function).parameters.values()
     return sum(one.default is one.empty and one.kind <= one.POSITIONAL_OR_KEYWORD for one in parameters)
+
+
+def _in_mode(module: nn.Module, *, training: bool) -> nn.Module:
+    # A module's own `train`, such as one that keeps a part frozen, often returns nothing.
+    module.train(training)
+    return module
 
 
 def _fill_zeros(module: nn.Module) -> None:

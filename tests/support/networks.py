@@ -34,6 +34,10 @@ class Lstm(nn.Module):
         state = self.cell(x.flatten(1), state)
         return self.head(state[0]), state
 
+    def train(self, mode=True):
+        """As many do, it forgets to return itself."""
+        super().train(mode)
+
 
 class AcrossRows(nn.Module):
     """Given two axes, torch's GRU takes the rows for the steps of one sequence."""
