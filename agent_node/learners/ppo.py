@@ -87,7 +87,8 @@ class Ppo(ActorCritic):
             yield from [(inputs, samples)] * self.settings.passes
             return
         seeds, rows = samples.active.shape
-        units = inputs.episodes if isinstance(self.actor, RecurrentStack) else rows
+        recurrent = any(isinstance(network, RecurrentStack) for network in (self.actor, self.critic))
+        units = inputs.episodes if recurrent else rows
         seed, dice = np.arange(seeds)[:, None], self.seat.dice("minibatches", epoch)
         for _ in range(self.settings.passes):
             order = dice.draw(lambda generator: generator.permutation(units))

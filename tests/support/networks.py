@@ -39,6 +39,10 @@ class Lstm(nn.Module):
         super().train(mode)
 
 
+def recurrent_critic(shape, outputs):
+    return (Lstm if outputs == 1 else plain)(shape, outputs)
+
+
 class AcrossRows(nn.Module):
     """Given two axes, torch's GRU takes the rows for the steps of one sequence."""
 

@@ -123,6 +123,15 @@ def test_dropout_acts_before_a_layer_that_starts_at_zero():
         assert not np.allclose(actor.infer(inputs), acting)
 
 
+def test_minibatches_keep_episodes_whole_for_a_critic_that_alone_remembers():
+    """With weights that barely move, the critic's loss is the same however the rows are shared out."""
+    words = (
+        f"learner=ppo learner.network={HERE}:recurrent_critic learner.critic_lr=1e-12 game.steps=4 episodes=2"
+    )
+    whole, halves = (Stage(f"{words} learner.minibatches={count}").play()["0"] for count in (1, 2))
+    assert halves["critic_loss"] == pytest.approx(whole["critic_loss"], rel=1e-5)
+
+
 def test_an_evaluation_moves_no_buffer():
     stage = Stage(f"learner.network={HERE}:normalised learn=false network.window=episode game.steps=4")
     before = copy.deepcopy(stage.roles["0"].state())
