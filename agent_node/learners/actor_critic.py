@@ -71,6 +71,7 @@ class ActorCritic(Learner):
         return self._values[steps.start : steps.stop + 1]
 
     def update(self, rollout: Rollout) -> Figures:
+        self.begin_update(rollout)
         settings = self.settings
         fade = linear_decay(rollout.epoch, 1, settings.decay_to, settings.decay_epochs)
         played, active = rollout.played(), torch.from_numpy(by_seed(rollout.active))
@@ -93,6 +94,11 @@ class ActorCritic(Learner):
             | means(active, critic_loss=critic_loss)
             | means(chose, entropy=entropy)
         )
+
+    def begin_update(self, rollout: Rollout) -> None:
+        """Gives networks that draw random numbers, as dropout does, the update's own streams."""
+        self.actor.begin_update(rollout.epoch)
+        self.critic.begin_update(rollout.epoch)
 
     def inputs(self, rollout: Rollout) -> Batch:
         """The epoch's observations, with the one after the last step, for the actor and the critic."""

@@ -32,6 +32,7 @@ class Ppo(ActorCritic):
     Settings = PpoSettings
 
     def update(self, rollout: Rollout) -> Figures:
+        self.begin_update(rollout)
         settings, active, chose = self.settings, by_seed(rollout.active), by_seed(rollout.chose())
         entropy_weight = settings.entropy * linear_decay(
             rollout.epoch, 1, settings.decay_to, settings.decay_epochs

@@ -39,7 +39,7 @@ class Planes(nn.Module):
 
 class ModuleStack(Stack):
     def __init__(self, blueprint: Blueprint, planes: Ints | None, dice: Callable[[int], Dice]) -> None:
-        """`dice` gives each epoch's random streams, and for epoch 0 those of the first weights."""
+        """`dice` gives the random streams: n for epoch n, −n for its update, and 0 for the first weights."""
         super().__init__()
         self.has_training_mode = blueprint.has_training_mode
         self._outputs, self._draws, self._dice_of = blueprint.outputs, blueprint.draws, dice
@@ -51,6 +51,10 @@ class ModuleStack(Stack):
     def begin(self, epoch: int) -> None:
         self._device = next(self.parameters()).device
         self._dice = self._dice_of(epoch) if self._draws else None
+
+    def begin_update(self, epoch: int) -> None:
+        # Acting goes on until every seed's episodes are over, so what it has drawn depends on the others.
+        self._dice = self._dice_of(-epoch) if self._draws else None
 
     def forward(self, inputs: torch.Tensor | Batch) -> torch.Tensor:
         needed = inputs.needed if isinstance(inputs, Batch) else None

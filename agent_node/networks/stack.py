@@ -46,6 +46,9 @@ class Stack(torch.nn.Module, ABC):
     def begin(self, epoch: int) -> None:
         """An epoch is about to start."""
 
+    def begin_update(self, epoch: int) -> None:
+        """The epoch's episodes are over."""
+
     def infer(self, inputs: Batch) -> Floats:
         """The outputs, without autograd."""
         with torch.no_grad():

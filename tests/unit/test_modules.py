@@ -132,6 +132,16 @@ def test_minibatches_keep_episodes_whole_for_a_critic_that_alone_remembers():
     assert halves["critic_loss"] == pytest.approx(whole["critic_loss"], rel=1e-5)
 
 
+@pytest.mark.parametrize("learner", ["actor-critic", "ppo"])
+def test_a_seeds_dropout_does_not_depend_on_how_long_the_other_seeds_play(learner):
+    words = f"game=tests.support.games:Varies learner={learner} learner.network={HERE}:normalised episodes=1"
+    stages = [Stage(f"{words} {seeds}") for seeds in ("seeds=2", "seed=0", "seed=1")]
+    for stage in stages:
+        stage.play()
+    together, *alone = (stage.roles["0"].learner.actor.array for stage in stages)
+    assert np.array_equal(together, np.concatenate(alone))
+
+
 def test_an_evaluation_moves_no_buffer():
     stage = Stage(f"learner.network={HERE}:normalised learn=false network.window=episode game.steps=4")
     before = copy.deepcopy(stage.roles["0"].state())
