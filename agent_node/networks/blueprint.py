@@ -59,8 +59,11 @@ class Blueprint:
         _check_gradient(module, training)
         # Whether it draws random numbers, and whether `train()` changes what it does.
         self.draws = acting_draws or training_draws
-        self.has_training_mode = training_draws or not _same(
-            [acting, *untouched], [training, *tensors_of(module)]
+        self.has_training_mode = (
+            training_draws
+            or not _same([acting, *untouched], [training, *tensors_of(module)])
+            # On a GPU, cuDNN differentiates nn.GRU and nn.LSTM only in training mode.
+            or any(isinstance(part, nn.RNNBase) for part in module.modules())
         )
 
         resumed = self.build(1)

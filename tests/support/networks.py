@@ -54,6 +54,12 @@ class AcrossRows(nn.Module):
         return self.gru(x.flatten(1), state)
 
 
+class Gru(AcrossRows):
+    def forward(self, x, state=None):
+        outputs, state = self.gru(x.flatten(1)[:, None], state)
+        return outputs[:, 0], state
+
+
 class _Linear(nn.Module):
     def __init__(self, shape, outputs):
         super().__init__()

@@ -142,6 +142,14 @@ def test_a_seeds_dropout_does_not_depend_on_how_long_the_other_seeds_play(learne
     assert np.array_equal(together, np.concatenate(alone))
 
 
+def test_torchs_sequence_layers_learn_in_training_mode_as_a_gpu_needs():
+    learner, rollout = learner_and_rollout(f"learner.network={HERE}:Gru")
+    modes = set()
+    learner.actor.copies[0].register_forward_hook(lambda module, *_: modes.add(module.training))
+    learner.update(rollout)
+    assert modes == {True}
+
+
 def test_an_evaluation_moves_no_buffer():
     stage = Stage(f"learner.network={HERE}:normalised learn=false network.window=episode game.steps=4")
     before = copy.deepcopy(stage.roles["0"].state())
