@@ -36,7 +36,7 @@ def expect_actions(source: str, value: Any, batch: tuple[int, int], valid: range
 
 def expect_figures(source: str, figures: Any, seeds: int) -> dict[str, Array]:
     for name in _named(source, figures):
-        if name in ("seed", "epoch", "efficiency", "messages") or name.startswith(
+        if name in ("seed", "epoch", "efficiency", "messages", "payload_bytes") or name.startswith(
             ("return_", "shaped_return_", "messages_")
         ):
             raise BadPlugin(f"{source} returned a figure {name!r}, a name that metrics.csv keeps for its own")
