@@ -89,7 +89,7 @@ def plugin_name(key: str, value: Any) -> str:
 def guarded[T](label: str, plugin: Any, base: type[T], guard: Any) -> type[T]:
     """A user's subclass of `base`, behind a guard that checks what its hooks return."""
     if not (isinstance(plugin, type) and issubclass(plugin, base)):
-        raise BadInput(f"{label} is not a subclass of {base.__module__.partition('.')[0]}.{base.__name__}")
+        raise BadInput(f"{label} is not a subclass of quidpro.{base.__name__}")
     if inspect.isabstract(plugin):
         missing = sorted(vars(plugin)["__abstractmethods__"])
         raise BadInput(f"{label} must define {', '.join(f'{name}()' for name in missing)}")
