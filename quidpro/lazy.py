@@ -1,4 +1,4 @@
-"""Imports a package's public names on first use, so that importing the package costs nothing."""
+"""Imports names and modules on first use, so that a command pays only for what it needs."""
 
 import ast
 import importlib
@@ -6,6 +6,16 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+
+
+class LazyModule:
+    """Stands for a module that is imported under `if TYPE_CHECKING`, so that annotations can be read."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __getattr__(self, attribute: str) -> Any:
+        return getattr(importlib.import_module(self._name), attribute)
 
 
 def lazy_names(package: str) -> tuple[list[str], Callable[[str], Any], Callable[[], list[str]]]:

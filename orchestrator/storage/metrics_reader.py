@@ -10,10 +10,13 @@ import numpy as np
 from orchestrator.storage.summary import is_done
 from quidpro.arrays import Floats, ratio
 from quidpro.errors import BadInput
+from quidpro.lazy import LazyModule
 
 # Imported where it is used, since a new run would otherwise wait for it before it starts.
 if TYPE_CHECKING:
     import pandas as pd
+else:
+    pd = LazyModule("pandas")
 
 # Final figures are means over this many of the last epochs.
 FINAL_EPOCHS = 50
@@ -64,8 +67,6 @@ def _checked(content: bytes, seeds: range, summary: Mapping[str, Any], epochs: i
 
 def _parse(content: bytes, known: set[str]) -> pd.DataFrame:
     """The columns of numbers. Empty rows and columns of notes are left out."""
-    import pandas as pd
-
     content = content or b"seed,epoch,efficiency"
     if not set(INDEX) <= set(pd.read_csv(io.BytesIO(content), nrows=0, encoding_errors="replace")):
         raise ValueError(

@@ -21,10 +21,13 @@ from orchestrator.storage.paths import as_path, literal
 from orchestrator.storage.summary import is_done, read_summary
 from quidpro.errors import BadInput
 from quidpro.exchange.meter import COUNT_NAMES
+from quidpro.lazy import LazyModule
 
 # Imported where it is used, since `resume` and `sweep` would otherwise wait for it before they start.
 if TYPE_CHECKING:
     import pandas as pd
+else:
+    pd = LazyModule("pandas")
 
 # Every run's config.yaml has these.
 SIGNATURE = ("game", "protocol", "agents", "seed", "seeds")
@@ -101,8 +104,6 @@ class Run:
     @property
     def traffic(self) -> pd.DataFrame:
         """A row for each sender, receiver and kind, as of the last checkpoint. NaN where none counted."""
-        import pandas as pd
-
         path, names = self.path / "traffic.csv", dict.fromkeys(("sender", "receiver", "kind"), str)
         if not path.exists():
             return pd.DataFrame(columns=[*names, *COUNT_NAMES])

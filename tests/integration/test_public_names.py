@@ -1,5 +1,7 @@
+import inspect
 import subprocess
 import sys
+import typing
 
 import pytest
 
@@ -13,6 +15,17 @@ def test_every_public_name_is_listed_and_can_be_imported():
     assert set(quidpro.__all__) <= imported.keys() & set(dir(quidpro))
     with pytest.raises(ImportError, match="cannot import name 'Protocl'"):
         from quidpro import Protocl  # noqa: F401
+
+
+def test_the_annotations_of_every_public_name_can_be_read():
+    hints = {}
+    for name in quidpro.__all__:
+        thing = getattr(quidpro, name)
+        for member in (thing, *vars(thing).values()) if isinstance(thing, type) else (thing,):
+            if inspect.isfunction(function := getattr(member, "fget", member)):
+                hints[function.__qualname__] = typing.get_type_hints(function)
+    assert hints["Run.metrics"]["return"].__name__ == "DataFrame"
+    assert hints["Policy.parallel_env"]["return"] is hints["parallel_env"]["return"]
 
 
 @pytest.mark.parametrize(

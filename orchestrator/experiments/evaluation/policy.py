@@ -1,12 +1,13 @@
 """A trained agent's policy, for use outside a run."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from agent_node.rollout import Rollout
+from env_server.pettingzoo import GameEnv, parallel_env
 from orchestrator.config.sources import Folder
 from orchestrator.experiments.evaluation.cross_play import changes_behaviour
 from orchestrator.experiments.evaluation.trained import TrainedRun
@@ -14,9 +15,6 @@ from orchestrator.storage.paths import as_path
 from orchestrator.worker.lone_agent import lone_agent
 from quidpro.arrays import Array, unnest
 from quidpro.errors import BadInput
-
-if TYPE_CHECKING:
-    from env_server.pettingzoo import GameEnv
 
 
 def policy(run: Folder, agent: int | str = 0, seed: int | None = None) -> Policy:
@@ -46,8 +44,6 @@ class Policy:
 
     def parallel_env(self) -> GameEnv:
         """The game with the settings that the agent was trained on."""
-        from env_server.pettingzoo import parallel_env
-
         return parallel_env(self._run.game.name, self._run.agents, **self._run.game.options)
 
     def reset(self) -> None:
