@@ -66,4 +66,4 @@ def _in_words(stage: Mapping[str, Any], with_epoch: bool) -> str:
 
 
 def _sums(counts: pd.DataFrame, groups: pd.Series[Any]) -> pd.DataFrame:
-    return counts.astype(float).groupby(groups).sum().mask(counts.isna().groupby(groups).any())
+    return counts.astype(float).groupby(groups).sum(skipna=False)

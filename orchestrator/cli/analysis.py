@@ -1,7 +1,6 @@
 """The subcommands that study runs."""
 
 import itertools
-import os
 from typing import Annotated
 
 from typer import Argument, Option
@@ -88,8 +87,7 @@ def overhead(
     from orchestrator.config.sources import PRESETS
     from orchestrator.experiments import overhead as trials
 
-    # `Path.is_dir` would raise on an assignment that is too long for a file name.
-    given = itertools.takewhile(lambda word: word not in PRESETS and os.path.isdir(as_path(word)), words)  # noqa: PTH112
+    given = itertools.takewhile(lambda word: word not in PRESETS and as_path(word).is_dir(), words)
     folders, target = list(given), as_path(out)
     rest, runs = words[len(folders) :], list(map(as_path, folders))
     if train is not None and (folders or recorded):

@@ -1,10 +1,11 @@
 """The arguments and options that several subcommands share, and their completion in a shell."""
 
 import functools
-import os
 from typing import Annotated
 
 from typer import Argument, Context, Option
+
+from orchestrator.storage.paths import as_path
 
 
 def _keys(context: Context, incomplete: str) -> list[str]:
@@ -40,7 +41,6 @@ Cores = Annotated[int | None, Option(metavar="N", help="How many cores to keep b
 
 def split_source(words: list[str]) -> tuple[str | None, list[str]]:
     """The preset or file, if the first word is one, and the assignments."""
-    # `Path.is_file` would raise on an assignment that is too long for a file name.
-    if words and ("=" not in words[0] or os.path.isfile(os.path.expanduser(words[0]))):  # noqa: PTH113
+    if words and ("=" not in words[0] or as_path(words[0]).is_file()):
         return words[0], words[1:]
     return None, words

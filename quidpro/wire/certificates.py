@@ -35,7 +35,7 @@ def issue(members: Iterable[str]) -> dict[str, Certificates]:
             draft = draft.add_extension(extension, critical=False)
         return draft.sign(signer, hashes.SHA256()).public_bytes(Encoding.PEM).decode()
 
-    # Python's own TLS, which MQTT uses, insists on the key usage and both identifiers from 3.13 on.
+    # Python's own TLS, which MQTT uses, insists on the key usage and both identifiers.
     flags = inspect.signature(x509.KeyUsage).parameters
     signs_certificates = x509.KeyUsage(**{flag: flag == "key_cert_sign" for flag in flags})
     own_id = x509.SubjectKeyIdentifier.from_public_key(signer.public_key())

@@ -94,7 +94,4 @@ class Legend:
         self.panels = tallest * math.ceil(len(labels) / self._columns) / LINES_PER_INCH / PANEL[1]
 
     def draw(self, plot: Figure, handles: Sequence[Artist]) -> None:
-        legend = plot.legend(handles, [" "] * len(handles), loc="outside lower center", ncols=self._columns)
-        # Some releases of matplotlib leave out an entry whose label begins with an underscore.
-        for text, label in zip(legend.get_texts(), self._labels, strict=True):
-            text.set_text(label)
+        plot.legend(handles, self._labels, loc="outside lower center", ncols=self._columns)
