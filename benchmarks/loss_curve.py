@@ -7,7 +7,7 @@ import pandas as pd
 from measure import print_table
 
 from orchestrator.analysis.plots.style import drawing, point_style
-from orchestrator.storage.metrics_file import FINAL_EPOCHS
+from orchestrator.storage.metrics_reader import FINAL_EPOCHS
 from quidpro import Run
 
 

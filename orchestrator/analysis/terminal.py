@@ -9,7 +9,7 @@ from rich.table import Table
 from orchestrator.analysis.traffic import LAYERS, by_kind, by_link, measured_with
 from orchestrator.storage.epoch import is_count
 from orchestrator.storage.figure_names import display_name
-from orchestrator.storage.metrics_file import FINAL_EPOCHS
+from orchestrator.storage.metrics_reader import FINAL_EPOCHS
 from orchestrator.storage.results import Run
 from quidpro.wire.frames import ENV_KINDS
 

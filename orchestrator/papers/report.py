@@ -13,7 +13,7 @@ from orchestrator.analysis.reports.series import Series, read_series
 from orchestrator.analysis.terminal import show
 from orchestrator.experiments.batch import Job
 from orchestrator.papers.base import Claim, Experiment, Paper
-from orchestrator.storage.metrics_file import FINAL_EPOCHS
+from orchestrator.storage.metrics_reader import FINAL_EPOCHS
 from orchestrator.storage.results import Snapshot, is_run
 
 # A short experiment is played once, for all profiles.

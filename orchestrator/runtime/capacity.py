@@ -10,7 +10,7 @@ import psutil
 from agent_node.protocols import find_protocol
 from orchestrator.runtime.footprint import footprints
 from orchestrator.runtime.placement import place_roles
-from orchestrator.storage.metrics_file import FINAL_EPOCHS
+from orchestrator.storage.metrics_reader import FINAL_EPOCHS
 from quidpro.errors import BadInput
 from quidpro.exchange.uplink import link_bytes, transmission_s
 from quidpro.plan import Plan

@@ -15,8 +15,7 @@ import numpy as np
 
 from orchestrator.storage.figure_names import WELFARE
 from orchestrator.storage.files import as_text, natural_order, sync, to_csv, write_atomically
-from orchestrator.storage.metrics_reader import FINAL_EPOCHS as FINAL_EPOCHS
-from orchestrator.storage.metrics_reader import INDEX, final_means, read_metrics
+from orchestrator.storage.metrics_reader import FINAL_EPOCHS, INDEX, final_means, read_metrics
 from quidpro.arrays import Figures
 
 _GROUPS = ("return_", "shaped_return_", "messages", "payload_bytes")

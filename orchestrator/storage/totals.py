@@ -16,6 +16,16 @@ from quidpro.v1 import control_pb2 as pb
 
 # Upper bounds in seconds of the bins for round times: 1 µs to 1,000 s in steps of 4.9%.
 _BOUNDS = np.logspace(-6, 3, 9 * 48 + 1)
+# The fields that JSON holds as they are. Older runs lack some.
+_PLAIN = (
+    "epoch",
+    "train_seconds",
+    "first_epoch_seconds",
+    "checkpoint_seconds",
+    "measured_with",
+    "recoveries",
+    "edits",
+)
 
 
 def _no_rounds() -> Ints:
@@ -34,7 +44,7 @@ class Totals:
     epoch: int = 0
     train_seconds: float = 0
     # The part of them that the first epoch took, in which processes warm up. Older runs did not note it.
-    first_epoch_seconds: float | None = field(default=None, kw_only=True)
+    first_epoch_seconds: float | None = None
     checkpoint_seconds: float = 0
     # Those that have carried an epoch. A resumed run may have used several.
     transports: set[str] = field(default_factory=set)
@@ -96,15 +106,8 @@ class Totals:
         return float(_BOUNDS[cumulative.searchsorted(quantile * cumulative[-1])] / 10 ** (1 / 96))
 
     def to_json(self) -> dict[str, Any]:
-        return {
-            "epoch": self.epoch,
-            "train_seconds": self.train_seconds,
-            "first_epoch_seconds": self.first_epoch_seconds,
-            "checkpoint_seconds": self.checkpoint_seconds,
+        return {name: getattr(self, name) for name in _PLAIN} | {
             "transports": sorted(self.transports),
-            "measured_with": self.measured_with,
-            "recoveries": self.recoveries,
-            "edits": self.edits,
             "traffic": [[*link, counts.fields()] for link, counts in self.traffic.items()],
             "lost_traffic": [[*link, counts.fields()] for link, counts in self.lost_traffic.items()],
             "socket_bytes": self.sockets(),
@@ -114,10 +117,8 @@ class Totals:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Totals:
-        totals = cls(stored["epoch"], stored["train_seconds"], stored["checkpoint_seconds"])
-        totals.transports, totals.recoveries = set(stored["transports"]), stored["recoveries"]
-        totals.first_epoch_seconds = stored.get("first_epoch_seconds")
-        totals.edits, totals.measured_with = stored.get("edits", []), stored.get("measured_with", [])
+        totals = cls(**{name: stored[name] for name in _PLAIN if name in stored})
+        totals.transports = set(stored["transports"])
         for name in ("traffic", "lost_traffic"):
             getattr(totals, name).update(
                 {tuple(link): Counts.from_fields(counts) for *link, counts in stored[name]}

@@ -11,7 +11,7 @@ from orchestrator.analysis.reports.statistics import mean
 from orchestrator.config.sources import describe
 from orchestrator.storage.epoch import is_count
 from orchestrator.storage.figure_names import WELFARE
-from orchestrator.storage.metrics_file import FINAL_EPOCHS
+from orchestrator.storage.metrics_reader import FINAL_EPOCHS
 from orchestrator.storage.results import Run
 from quidpro.arrays import Floats
 

@@ -11,7 +11,7 @@ from orchestrator.analysis.reports.page import Cell, Page, ReportTable, number, 
 from orchestrator.analysis.reports.series import Series
 from orchestrator.config.sources import describe
 from orchestrator.storage.figure_names import display_name
-from orchestrator.storage.metrics_file import FINAL_EPOCHS
+from orchestrator.storage.metrics_reader import FINAL_EPOCHS
 from orchestrator.storage.results import Run
 
 _WAY = 0.9
