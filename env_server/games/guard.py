@@ -36,15 +36,9 @@ class GameGuard(Game):
         super().reset(dice, episodes)  # type: ignore[safe-super]
 
     def observe(self) -> list[Array]:
-        source, sizes = f"{self.label}: observe()", self.spec.observation_sizes
+        source, checked = f"{self.label}: observe()", []
         observations = super().observe()  # type: ignore[safe-super]
-        if not hasattr(observations, "__len__") or len(observations) != len(sizes):
-            raise BadPlugin(f"{source} must return an array for each of the {len(sizes)} agents")
-        checked = []
-        for agent, (observation, size) in enumerate(zip(observations, sizes, strict=True)):
-            array = expect_array(
-                f"{source}, for agent {agent},", observation, self.__batch | {"feature": size}
-            )
+        for array in self.__each(source, observations, "feature", self.spec.observation_sizes, "numbers"):
             checked.append(array.astype(self.spec.observation_type))
             if self.spec.observation_type == "uint8" and (checked[-1] != array).any():
                 raise BadPlugin(
@@ -68,12 +62,7 @@ class GameGuard(Game):
             return None
         if self.spec.continuous:
             raise BadPlugin(f"{source} must return None, since continuous actions cannot be masked")
-        if not hasattr(masks, "__len__") or len(masks) != len(counts):
-            raise BadPlugin(f"{source} must return an array for each of the {len(counts)} agents")
-        return [
-            expect_array(f"{source}, for agent {agent},", mask, self.__batch | {"action": count}, "booleans")
-            for agent, (mask, count) in enumerate(zip(masks, counts, strict=True))
-        ]
+        return self.__each(source, masks, "action", counts, "booleans")
 
     def playing_agents(self) -> Bools | None:
         if (playing := super().playing_agents()) is None:
@@ -92,3 +81,11 @@ class GameGuard(Game):
 
     def figures(self) -> Figures:
         return expect_figures(f"{self.label}: figures()", super().figures(), self.__batch["seed"])
+
+    def __each(self, source: str, arrays: Any, axis: str, sizes: tuple[int, ...], of: str) -> list[Array]:
+        if not hasattr(arrays, "__len__") or len(arrays) != len(sizes):
+            raise BadPlugin(f"{source} must return an array for each of the {len(sizes)} agents")
+        return [
+            expect_array(f"{source}, for agent {agent},", array, self.__batch | {axis: size}, of)
+            for agent, (array, size) in enumerate(zip(arrays, sizes, strict=True))
+        ]

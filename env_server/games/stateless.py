@@ -64,10 +64,6 @@ class PublicGoods(StatelessGame):
         super().__init__(settings, agents or 2)
 
     def payoffs(self, actions: Ints) -> Floats:
-        return public_goods_payoffs(actions == COOPERATE, self.settings.multiplier)
-
-
-def public_goods_payoffs(contributions: Array, multiplier: float = 1.5) -> Floats:
-    """rᵢ = multiplier · Σx / N − xᵢ, for contributions x of 0 or 1. Both are [agent, ...]."""
-    payoffs: Floats = (multiplier * contributions.mean(axis=0) - contributions).astype(np.float32)
-    return payoffs
+        """rᵢ = multiplier · Σx / N − xᵢ, for contributions x of 0 or 1."""
+        contributions = actions == COOPERATE
+        return np.asarray(self.settings.multiplier * contributions.mean(axis=0) - contributions, np.float32)

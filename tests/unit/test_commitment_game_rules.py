@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from env_server.games import find_game
-from env_server.games.stateless import public_goods_payoffs
+from env_server.games.stateless import PublicGoods
 from quidpro.dice import Dice
 from quidpro.errors import BadInput
 from quidpro.plan import IDLE
@@ -38,7 +38,7 @@ def test_the_pot_is_multiplied_and_shared_with_those_who_kept_their_money():
 @pytest.mark.parametrize(("agents", "smallest"), [(5, 4), (10, 7)])
 def test_contributors_profit_only_in_a_large_coalition(agents, smallest):
     # Column n has n + 1 contributors, of whom agent 0 is always one.
-    payoffs = public_goods_payoffs(np.triu(np.ones((agents, agents))))
+    payoffs = PublicGoods(PublicGoods.Settings(), agents).payoffs(np.tri(agents, k=-1, dtype=int))
     assert np.flatnonzero(payoffs[0] > 0)[0] + 1 == smallest
     assert payoffs[:, -1].sum() == agents / 2
 
