@@ -1,4 +1,4 @@
-"""The base class of launchers. To add one, subclass `Launcher` and list it in `LAUNCHERS`."""
+"""The base class of launchers. List a new one in `LAUNCHERS`, and in the choices of `HostingSettings`."""
 
 import contextlib
 import ipaddress
