@@ -38,6 +38,7 @@ def test_improvements_are_one_for_each_neighbour_and_step(tmp_path, capsys):
     assert ring["messages_per_agent_step"].tolist() == [1, 2, 2, 2, 2, 2]
     assert full["messages_total"].tolist() == [2 * n * (n - 1) for n in full["agents"]]
     assert full["messages_exponent"].tolist() == pytest.approx([1] * 6)
+    assert ring["messages_exponent"].isna().all()
     assert full["neighbours"].tolist() == [1, 2, 3, 7, 15, 31]
     assert full["payload_bytes_per_agent_step"].tolist() == [4, 8, 12, 28, 60, 124]
     assert full["rounds_per_step"].tolist() == [1] * 6
@@ -150,6 +151,12 @@ def test_runs_that_fill_their_frames_differently_are_not_compared(tmp_path):
     play(f"{TINY} epochs=1 transport=memory protocol=mate", tmp_path / "smaller")
     assert drifting_keys([Run(tmp_path / name) for name in cases]) == []
     assert drifting_keys([Run(tmp_path / name) for name in (cases[2], "smaller")]) == ["game.size"]
+
+
+def test_a_regular_graph_is_fitted_over_its_degrees(tmp_path):
+    words = "game.steps=2 epochs=1 transport=memory learner=random agents=4 network.topology=regular"
+    folders = [play(f"{words} network.degree={degree}", tmp_path / degree) for degree in "23"]
+    assert peer_rows(*folders)["frames_exponent"].tolist() == pytest.approx([1, 1])
 
 
 def test_by_default_a_frame_holds_one_message_at_most():

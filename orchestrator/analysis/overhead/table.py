@@ -52,9 +52,14 @@ def tabulate(runs: Sequence[Run]) -> pd.DataFrame:
         for figures in _figures(run, config)
     )
     curves = table.groupby([*_SERIES, "_fitted", "kind"])
+    # On other graphs the agents grow without the neighbours, which would be blamed for all of the growth.
+    neighbours = table["neighbours"].where(
+        (table["topology"] == "full")
+        | ((table["topology"] == "regular") & (table["variant"] != table["_fitted"]))
+    )
     for name in QUANTITIES:
         table[f"{name}_exponent"] = curves[f"{name}_per_agent_step"].transform(
-            lambda values: growth_exponent(table["neighbours"][values.index], values)
+            lambda values: growth_exponent(neighbours[values.index], values)
         )
     beside = ["game", "topology", "transport", "_beside", "agents", "kind"]
     for name in (*QUANTITIES, *TIMES):
