@@ -159,6 +159,21 @@ def test_a_regular_graph_is_fitted_over_its_degrees(tmp_path):
     assert peer_rows(*folders)["frames_exponent"].tolist() == pytest.approx([1, 1])
 
 
+def test_a_run_is_compared_with_the_one_run_of_mate_that_is_like_it(tmp_path):
+    words = "game.steps=2 episodes=1 epochs=1 transport=memory learn=false"
+    cases = [
+        "mate learner.hidden=2",
+        "mate learner.hidden=4",
+        "drive learner.hidden=4",
+        "drive learner.hidden=8",
+    ]
+    folders = [play(f"{words} protocol={case}", tmp_path / case) for case in cases]
+    rows = peer_rows(*folders)
+    alike, unlike, small, large = rows["ms_per_step"]
+    assert rows["ms_over_mate"].tolist() == pytest.approx([alike / large, np.nan, 1, 1], nan_ok=True)
+    assert peer_rows(folders[0], folders[3])["ms_over_mate"].tolist() == pytest.approx([unlike / small, 1])
+
+
 def test_by_default_a_frame_holds_one_message_at_most():
     runs = trials("")
     assert len(runs) == 40

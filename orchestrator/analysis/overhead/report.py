@@ -1,6 +1,5 @@
 """Writes overhead.csv and the plot, and prints the tables."""
 
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,14 @@ import pandas as pd
 from rich.table import Table
 
 from orchestrator.analysis.overhead.plot import draw_growth
-from orchestrator.analysis.overhead.table import PEERS, QUANTITIES, TIMES, drifting_keys, tabulate
+from orchestrator.analysis.overhead.table import (
+    PEERS,
+    QUANTITIES,
+    TIMES,
+    drifting_keys,
+    split_settings,
+    tabulate,
+)
 from orchestrator.analysis.terminal import show, table
 from orchestrator.storage.files import as_text, write_atomically
 from orchestrator.storage.locking import writing_to
@@ -53,7 +59,7 @@ def _begun(runs: Sequence[Run]) -> Sequence[Run]:
 
 def _split_variant(variant: str) -> tuple[str, str]:
     """The settings that are not of the network, and those that are, without their prefix."""
-    settings = re.split(r" (?=[\w.]+=)", variant)
+    settings = split_settings(variant)
     of_network = [setting for setting in settings if setting.startswith("network.")]
     others = [setting for setting in settings if setting not in of_network]
     return " ".join(others), " ".join(setting.removeprefix("network.") for setting in of_network)

@@ -1,5 +1,6 @@
 """overhead.csv: what finished runs have counted, by step and by agent, and how it grows."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -46,7 +47,6 @@ def tabulate(runs: Sequence[Run]) -> pd.DataFrame:
         | figures
         | {column: config[key] for column, key in _CONTEXT.items()}
         | {"trained_for": config.get("trained_for") or 0, "run": str(run.path)}
-        | {"_beside": " ".join(word for word in variant if not word.startswith(("protocol.", "learner")))}
         | {"_fitted": " ".join(word for word in variant if not word.startswith("network.degree="))}
         for run, config, variant in zip(runs, configs, variants, strict=True)
         for figures in _figures(run, config)
@@ -61,12 +61,34 @@ def tabulate(runs: Sequence[Run]) -> pd.DataFrame:
         table[f"{name}_exponent"] = curves[f"{name}_per_agent_step"].transform(
             lambda values: growth_exponent(neighbours[values.index], values)
         )
-    beside = ["game", "topology", "transport", "_beside", "agents", "kind"]
+    mate = table.reindex(_rows_of_mate(table)).set_axis(table.index)
     for name in (*QUANTITIES, *TIMES):
-        per_step = table[f"{name}_per_step"]
-        mate = per_step.where(table["protocol"] == "mate").groupby([table[key] for key in beside])
-        table[f"{name}_over_mate"] = (per_step / mate.transform("mean")).replace(np.inf, np.nan)
-    return table.drop(columns=["_beside", "_fitted"]).sort_values([*_SERIES, "variant"], kind="stable")
+        multiple = table[f"{name}_per_step"] / mate[f"{name}_per_step"]
+        table[f"{name}_over_mate"] = multiple.replace(np.inf, np.nan)
+    return table.drop(columns="_fitted").sort_values([*_SERIES, "variant"], kind="stable")
+
+
+def _rows_of_mate(table: pd.DataFrame) -> pd.Series[float]:
+    """For each row, the one row of MATE that has its settings, or else NaN.
+
+    Failing that, a protocol may differ from MATE in its own settings, and then also in its learner.
+    """
+    of_mate = table.index.to_series().where(table["protocol"] == "mate")
+    alike = [table[key] for key in ("game", "topology", "transport", "agents", "kind")]
+    found = pd.Series(np.nan, table.index)
+    for ignored in ((), ("protocol.",), ("protocol.", "learner")):
+        settings = [
+            " ".join(word for word in split_settings(variant) if not word.startswith(ignored))
+            for variant in table["variant"]
+        ]
+        matches = of_mate.groupby([*alike, pd.Series(settings)])
+        found = found.fillna(matches.transform("first").where(matches.transform("count") == 1))
+    return found
+
+
+def split_settings(variant: str) -> list[str]:
+    """A value may hold spaces."""
+    return re.split(r" (?=[\w.]+=)", variant)
 
 
 def growth_exponent(neighbours: pd.Series[Any], values: pd.Series[Any]) -> float:
