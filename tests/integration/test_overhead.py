@@ -174,6 +174,14 @@ def test_a_run_is_compared_with_the_one_run_of_mate_that_is_like_it(tmp_path):
     assert peer_rows(folders[0], folders[3])["ms_over_mate"].tolist() == pytest.approx([unlike / small, 1])
 
 
+def test_a_network_is_named_by_all_that_sets_it_apart_and_has_a_curve_of_its_own(tmp_path):
+    words = "game.steps=2 epochs=1 transport=memory learner=random protocol=mate game.size=4"
+    late = "network.deadline_ms=0 network.stragglers.agents=1 network.stragglers.delay_ms=9"
+    rows = peer_rows(play(words, tmp_path / "perfect"), play(f"{words} agents=3 {late}", tmp_path / "late"))
+    assert rows["variant"].tolist() == ["", late]
+    assert rows["frames_exponent"].isna().all()
+
+
 def test_by_default_a_frame_holds_one_message_at_most():
     runs = trials("")
     assert len(runs) == 40

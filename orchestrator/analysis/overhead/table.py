@@ -29,11 +29,8 @@ _LEAST_SPAN = 1.5
 # The columns that tell curves apart, with their settings.
 _SERIES = {"game": "game", "protocol": "protocol", "topology": "network.topology", "transport": "transport"}
 _CONTEXT = {name: name for name in ("seeds", "episodes", "epochs", "learn")} | {"window": "network.window"}
-# These decide how many messages share a frame and how long it takes, so a curve has one value of each.
-_NEVER_MIXED = (
-    "seeds", "episodes", "network.window",
-    "network.delay_ms", "network.env_delay_ms", "network.bandwidth_mbps",
-)  # fmt: skip
+# These decide how many messages share a frame and what befalls it, so a curve has one value of each.
+_NEVER_MIXED = re.compile(r"seeds|episodes|network\.(?!topology|degree).*")
 
 
 def tabulate(runs: Sequence[Run]) -> pd.DataFrame:
@@ -189,7 +186,7 @@ def _variants(configs: Sequence[Mapping[str, Any]], runs: Sequence[Run]) -> list
     configs = [{**config, "run": str(run.path)} for config, run in zip(configs, runs, strict=True)]
     chosen = [*_SERIES.values(), "agents"]
     fixed = len(chosen)
-    chosen += [key for key in differing_keys(configs) if key in _NEVER_MIXED]
+    chosen += [key for key in differing_keys(configs) if _NEVER_MIXED.fullmatch(key)]
 
     def distinct(keys: Sequence[str]) -> int:
         return len({tuple(as_typed(config.get(key)) for key in keys) for config in configs})
@@ -207,8 +204,6 @@ def _variants(configs: Sequence[Mapping[str, Any]], runs: Sequence[Run]) -> list
 
 def _is_set(config: Mapping[str, Any], key: str) -> bool:
     """A delay or fault of 0 goes without saying."""
-    return (
-        bool(config.get(key))
-        if key.startswith("network.") and key != "network.deadline_ms"
-        else key in config
-    )
+    if key == "network.deadline_ms":
+        return config.get(key) is not None
+    return bool(config.get(key)) if key.startswith("network.") else key in config
