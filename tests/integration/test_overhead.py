@@ -128,11 +128,15 @@ def test_a_key_for_trained_agents_is_left_out_where_it_is_idle_and_refused_if_ev
         trained_trials([str(tmp_path)], parse_axes(["mqtt.broker=mosquitto,amqtt", "transport=grpc"]))
 
 
-def test_a_run_that_spent_some_epochs_in_memory_has_no_bytes(tmp_path):
+def test_a_run_that_spent_some_epochs_in_memory_names_both_transports_and_has_no_bytes(tmp_path):
     play(f"{TINY} epochs=1 transport=memory", tmp_path)
-    rows = peer_rows(play(f"{TINY} epochs=2 transport=grpc", tmp_path))
-    # Three rounds, whose frames two episodes share.
-    assert rows["frames_per_agent_step"].tolist() == [3 / 2]
+    rows = peer_rows(play(f"{TINY} epochs=2 transport=mqtt", tmp_path))
+    assert rows["transport"].tolist() == ["memory+mqtt"]
+    # Three rounds, whose frames two episodes share. In the second epoch each takes two hops.
+    assert rows["frames_per_agent_step"].tolist() == [3 / 2 * 1.5]
+    totals = Checkpoints(tmp_path / "checkpoints").latest(print).totals
+    later_ms = 1e3 * (totals.train_seconds - totals.first_epoch_seconds)
+    assert rows["ms_per_step"].tolist() == pytest.approx([later_ms / 4])
     assert rows.filter(regex="^(socket_|uplink_)?bytes").isna().all(axis=None)
 
 

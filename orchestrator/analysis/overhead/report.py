@@ -67,7 +67,7 @@ def _split_variant(variant: str) -> tuple[str, str]:
 
 def _tables(peers: pd.DataFrame, shared: str) -> Iterator[Table]:
     # Without a broker, the agents write all of the socket bytes.
-    hidden = () if (peers["transport"] == "mqtt").any() else ("uplink_bytes",)
+    hidden = () if peers["transport"].str.contains("mqtt").any() else ("uplink_bytes",)
     counted = [name for name in QUANTITIES if name not in hidden and peers[f"{name}_total"].notna().any()]
     heads = [name.replace("_", "\n") for name in counted]
     costs = table(
@@ -100,7 +100,7 @@ def _remarks(peers: pd.DataFrame, drifting: Sequence[str]) -> Iterator[str]:
             f"Warning: {', '.join(drifting)} changes with the number of agents, "
             "so not all of the growth is the protocol's."
         )
-    if (peers["transport"] == "mqtt").any():
+    if peers["transport"].str.contains("mqtt").any():
         yield "Under mqtt, frames and bytes count both hops; uplink bytes are those that the agents wrote."
     if (crowded := peers["processes"] > (cores := usable_cores())).any():
         yield (

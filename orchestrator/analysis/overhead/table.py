@@ -1,7 +1,7 @@
 """overhead.csv: what finished runs have counted, by step and by agent, and how it grows."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -36,7 +36,7 @@ _NEVER_MIXED = re.compile(r"seeds|episodes|network\.(?!topology|degree).*")
 def tabulate(runs: Sequence[Run]) -> pd.DataFrame:
     """A row for each run and kind. `variant` holds any further settings that tell two runs apart."""
     runs = sorted(runs, key=lambda run: run.config["agents"])
-    configs = [run.config for run in runs]
+    configs = [run.config | {"transport": _transports(run)} for run in runs]
     variants = _variants(configs, runs)
     table = pd.DataFrame(
         {column: config[key] for column, key in _SERIES.items()}
@@ -106,6 +106,11 @@ def drifting_keys(runs: Sequence[Run]) -> list[str]:
     return sorted(key for key in keys if key.startswith("game."))
 
 
+def _transports(run: Run) -> str:
+    """A resumed run may have used several."""
+    return "+".join(run.summary.get("transports") or [run.config["transport"]])
+
+
 def _figures(run: Run, config: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
     totals = Checkpoints(run.path / "checkpoints").latest(print).totals
     if not totals.epoch:
@@ -158,11 +163,12 @@ def _rounds_per_step(totals: Totals, kind: str, agents: int) -> float:
 
 def _step_ms(totals: Totals) -> float:
     """The time in which all episodes advance by a step, learning included, after the first epoch."""
-    steps = max(
-        counts.frames
-        for (sender, _, kind), counts in totals.traffic.items()
-        if kind == ACTION and sender != BROKER
-    )
+    # A resumed run's actions may have gone both to the server and to a broker.
+    frames: Counter[str] = Counter()
+    for (sender, _, kind), counts in totals.traffic.items():
+        if kind == ACTION and sender != BROKER:
+            frames[sender] += counts.frames
+    steps = max(frames.values())
     if totals.epoch == 1 or totals.first_epoch_seconds is None:
         return 1e3 * totals.train_seconds / steps
     return 1e3 * (totals.train_seconds - totals.first_epoch_seconds) / (steps * (1 - 1 / totals.epoch))
