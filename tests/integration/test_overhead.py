@@ -1,3 +1,5 @@
+import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -138,6 +140,15 @@ def test_a_run_that_spent_some_epochs_in_memory_names_both_transports_and_has_no
     later_ms = 1e3 * (totals.train_seconds - totals.first_epoch_seconds)
     assert rows["ms_per_step"].tolist() == pytest.approx([later_ms / 4])
     assert rows.filter(regex="^(socket_|uplink_)?bytes").isna().all(axis=None)
+
+
+def test_socket_bytes_are_unknown_where_a_connection_went_unread(tmp_path):
+    folder = shutil.copytree(Path(__file__).parents[1] / "format-1", tmp_path / "run")
+    summary = Run(folder).summary
+    summary["socket_bytes"] = [row for row in summary["socket_bytes"] if "env" in row.values()]
+    (folder / "summary.json").write_text(json.dumps(summary))
+    sockets = tabulate([Run(folder)]).set_index("kind")["socket_bytes_total"]
+    assert pd.isna(sockets["peers"]) and sockets["env"] == 10528
 
 
 def test_steps_are_those_of_the_agent_that_stays_longest(tmp_path):

@@ -8,15 +8,9 @@ import pandas as pd
 from rich.table import Table
 
 from orchestrator.analysis.overhead.plot import draw_growth
-from orchestrator.analysis.overhead.table import (
-    PEERS,
-    QUANTITIES,
-    TIMES,
-    drifting_keys,
-    split_settings,
-    tabulate,
-)
+from orchestrator.analysis.overhead.table import QUANTITIES, TIMES, drifting_keys, split_settings, tabulate
 from orchestrator.analysis.terminal import show, table
+from orchestrator.analysis.traffic import PEERS
 from orchestrator.storage.files import as_text, write_atomically
 from orchestrator.storage.locking import writing_to
 from orchestrator.storage.results import Run, Snapshot, find_runs, warn_of_damage

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from orchestrator.analysis.labels import differing_keys
+from orchestrator.analysis.traffic import PEERS, by_link
 from orchestrator.config.sources import as_typed
 from orchestrator.storage.checkpoints import Checkpoints
 from orchestrator.storage.results import Run
@@ -18,8 +19,6 @@ from quidpro.plan import ENV
 from quidpro.transports.mqtt import BROKER, ENV_BROKER
 from quidpro.wire.frames import ACTION, ENV_KINDS
 
-# The two sums among the rows of a run; the other rows are single kinds.
-PEERS = "peers"
 QUANTITIES = ("messages", "payload_bytes", "frames", "bytes", "socket_bytes", "uplink_bytes")
 # These are the same for all agents, as they play in lock step.
 TIMES = ("rounds", "ms")
@@ -123,9 +122,10 @@ def _figures(run: Run, config: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
     peer_kinds = sorted({kind for *_, kind in totals.traffic} - set(ENV_KINDS))
     links = {(sender, receiver) for sender, receiver, kind in totals.traffic if kind in peer_kinds}
     neighbours = sum(sender.isdigit() and receiver != BROKER for sender, receiver in links) / agents
+    unread = by_link(run)["socket_bytes"].isna()
     sums = [
-        (PEERS, peer_kinds, _socket_bytes(totals, False)),
-        (ENV, list(ENV_KINDS), _socket_bytes(totals, True)),
+        (name, kinds, {} if unread.get(name) else _socket_bytes(totals, name == ENV))
+        for name, kinds in ((PEERS, peer_kinds), (ENV, list(ENV_KINDS)))
     ]
     for name, kinds, on_sockets in [*sums, *((kind, [kind], {}) for kind in peer_kinds)]:
         rows = [counts for (*_, kind), counts in totals.traffic.items() if kind in kinds]
