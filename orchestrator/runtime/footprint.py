@@ -44,8 +44,9 @@ def _footprint(plan: Plan, agent: int) -> Footprint:
 
     # With the reward, two flags for the episode's end, and who is within reach.
     observation = run.episodes * (seen * item + FLOAT_BYTES + 2 + run.agents * game.local_neighbours)
+    delayed = bool(run.network.delay_ms or run.network.stragglers.delay_ms)
     # Drawn for every message of the epoch.
-    fates = peers * (3 * bool(run.network.loss) + 24 * bool(run.network.delay_ms))
+    fates = peers * (3 * bool(run.network.loss) + 24 * delayed)
     # Who was told what is kept until the epoch's end, for the count of messages.
     told = (peers + 2) * bool(peer_frame)
     # Any game may turn out to have masks. Each action has a byte of mask, and noise for sampling.

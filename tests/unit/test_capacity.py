@@ -77,6 +77,11 @@ def test_the_footprint_covers_a_rollout_with_masks():
 
 
 @pytest.mark.usefixtures("free_memory")
+def test_a_straggler_takes_the_memory_of_a_delay():
+    straggler = footprints(plan_for("network.stragglers.agents=0 network.stragglers.delay_ms=5"))
+    assert straggler == footprints(plan_for("network.delay_ms=5")) != footprints(plan_for())
+
+
 def test_a_soft_limit_on_open_files_is_lifted():
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     plan = plan_for("agents=200 network.topology=ring episodes=1")
