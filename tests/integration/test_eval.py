@@ -7,10 +7,12 @@ import orchestrator
 from agent_node.protocols import PROTOCOLS
 from orchestrator.cli.app import main
 from orchestrator.config import parse_assignments
+from orchestrator.experiments.evaluation.cross_play import check_policy_fits
 from orchestrator.experiments.evaluation.preparation import prepare
 from orchestrator.storage.checkpoints import Checkpoints
 from orchestrator.storage.results import Run
 from quidpro.errors import BadInput, RunFailed
+from tests.support.runs import plan_for
 
 SMALL = "transport=memory game.steps=4 episodes=8"
 
@@ -142,6 +144,16 @@ def test_a_policy_is_refused_where_it_would_mean_something_else(train, runs):
     ]:
         with pytest.raises(BadInput, match=reason):
             prepare(trained, given)
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [("autoscale_inputs=false", "game.autoscale_ranges"), ("picture_layout=channels-first", "channels-last")],
+)
+def test_a_policy_is_refused_inputs_that_mean_something_else(change, reason):
+    words = "game=tests.support.zoo:Picture"
+    with pytest.raises(BadInput, match=f"trained with .*{reason}"):
+        check_policy_fits(plan_for(words), plan_for(f"{words} game.{change}"))
 
 
 @pytest.mark.parametrize("word", ["gif=true", "out=x", "quiet=1"])

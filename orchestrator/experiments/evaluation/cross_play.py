@@ -88,6 +88,9 @@ def _policy_requirements(plan: Plan) -> dict[str, object]:
         "history": plan.run.history,
         "observation sizes": plan.game.observation_sizes,
         "action counts": plan.game.action_counts,
+        "actions that are": "continuous" if plan.game.continuous else "discrete",
+        "pictures that are": "channels-last" if plan.game.channels_last else "channels-first",
+        "game.autoscale_ranges": plan.run.game.options.get("autoscale_ranges") or [],
     }
 
 
