@@ -69,3 +69,9 @@ def test_a_recurrent_policy_plays_as_well_outside_its_run(tmp_path):
     with pytest.raises(BadInput, match=r"the shape \(3,\)"):
         quidpro.policy(run)([0, 0, 0])
     assert {quidpro.policy(run)([1, 0], {"action_mask": [0, 1]}) for _ in range(2)} == {1}
+
+
+def test_a_policy_plays_a_turn_based_game_that_was_given_a_render_mode(train):
+    game = "game=pettingzoo.classic.tictactoe.tictactoe:env game.render_mode=rgb_array"
+    run = train(f"{game} transport=memory epochs=1 episodes=1 history=2")
+    assert returns_of([quidpro.policy(run, agent) for agent in (0, 1)], 3).sum() == 0

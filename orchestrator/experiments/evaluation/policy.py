@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from agent_node.rollout import Rollout
-from env_server.pettingzoo import GameEnv, parallel_env
+from env_server.pettingzoo import GameEnv
 from orchestrator.config.sources import Folder
 from orchestrator.experiments.evaluation.cross_play import changes_behaviour
 from orchestrator.experiments.evaluation.trained import TrainedRun
@@ -44,7 +44,7 @@ class Policy:
 
     def parallel_env(self) -> GameEnv:
         """The game with the settings that the agent was trained on."""
-        return parallel_env(self._run.game.name, self._run.agents, **self._run.game.options)
+        return GameEnv(self._run.game.name, self._run.agents, **self._run.game.options)
 
     def reset(self) -> None:
         """Starts an episode, for a network or a history that remembers the earlier steps."""
