@@ -1,4 +1,4 @@
-"""Plots final efficiency against `network.loss`, with a line for each protocol."""
+"""Plots final welfare against `network.loss`, with a line for each protocol."""
 
 import argparse
 from pathlib import Path
@@ -34,13 +34,13 @@ def main() -> None:
             axes.plot(seeds.groupby("loss")["efficiency"].mean(), label=protocol, **point_style(index), ms=4)
             axes.scatter(seeds["loss"], seeds["efficiency"], 8, alpha=0.4, **point_style(index))
         title = "{game}, {agents} agents, profile {profile}, epoch {epochs:,}".format_map(runs[0].config)
-        axes.set(xlabel="share of messages lost", ylabel="efficiency", title=title)
+        axes.set(xlabel="share of messages lost", ylabel="welfare", title=title)
         axes.legend()
     rows = (
         [protocol, f"{loss:g}", f"{seeds.mean():.1f}", ", ".join(f"{value:.1f}" for value in seeds)]
         for (protocol, loss), seeds in table.groupby(["protocol", "loss"])["efficiency"]
     )
-    print_table(["Protocol", "Loss", "Efficiency", "By seed"], rows)
+    print_table(["Protocol", "Loss", "Welfare", "By seed"], rows)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
 
-from agent_node.networks.settings import NetworkSettings
+from agent_node.networks.settings import NeuralSettings
 from agent_node.seat import Spaces
 from quidpro.plan import Plan
 from quidpro.settings.base import ForUpdate, Needs
@@ -26,7 +26,7 @@ _STAND_INS = Needs(
 )
 
 
-class DclSettings(NetworkSettings):
+class DclSettings(NeuralSettings):
     needs_protocol = "dcl"
     activation: ClassVar[str] = "relu"
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, model_validator
 
 from agent_node.learners.base import LearnerSettings
-from agent_node.networks.settings import NETWORKS, NetworkSettings
+from agent_node.networks.settings import NETWORKS, NeuralSettings
 from quidpro.settings.base import Formerly, ForUpdate, Needs, Probability
 
 _BUILT_IN = Needs("network", among=tuple(NETWORKS))
@@ -15,7 +15,7 @@ class UniformSettings(LearnerSettings):
     separable = continuous = True
 
 
-class ActorCriticSettings(NetworkSettings):
+class ActorCriticSettings(NeuralSettings):
     separable = continuous = True
 
     hidden: Annotated[int, _BUILT_IN, Needs("layers", other_than=0)] = Field(64, ge=1, le=4096)

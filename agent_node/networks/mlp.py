@@ -43,7 +43,7 @@ class Mlp(Stack):
     def forward(self, inputs: torch.Tensor | Batch) -> torch.Tensor:
         if (fused := self._fuse()) is None:
             return self._unfused(self.weights, inputs)
-        outputs: torch.Tensor = _Differentiable.apply(self.weights, inputs, fused, self._unfused)  # type: ignore[no-untyped-call]
+        outputs: torch.Tensor = _Differentiable.apply(self.weights, inputs, fused, self._unfused)
         return outputs
 
     @property

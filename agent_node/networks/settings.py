@@ -15,7 +15,7 @@ NETWORKS = {
 }
 
 
-class NetworkSettings(LearnerSettings):
+class NeuralSettings(LearnerSettings):
     network: Annotated[str, Formerly("mlp")] = "mlp"
     """`mlp`, `cnn`, `gru`, or `module:factory` for a torch module of your own."""
     device: Annotated[str, Formerly("cpu")] = Field("cpu", min_length=1)

@@ -13,7 +13,7 @@ import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveFloat
 
 from agent_node.learners.base import Learner
-from agent_node.networks.settings import NetworkSettings
+from agent_node.networks.settings import NeuralSettings
 from agent_node.protocols.base import Window
 from agent_node.protocols.commitment import CommitmentProtocol
 from agent_node.rollout import Rollout
@@ -68,7 +68,7 @@ class Contract(CommitmentProtocol):
         plan = seat.plan.model_copy(update={"game": seat.plan.game.model_copy(update={"steps": 1})})
         spaces = Spaces(1, levels) if seat.agent == PROPOSER else Spaces(levels, 2)
         own = self.learner.settings
-        if isinstance(own, NetworkSettings):
+        if isinstance(own, NeuralSettings):
             # A network made for the game's observations may not suit an offer.
             own = own.model_copy(update={"network": "mlp"})
         return type(self.learner)(own, BargainingSeat(plan, seat.seeds, seat.role), spaces)
@@ -102,7 +102,7 @@ class Contract(CommitmentProtocol):
         assert plan.game.defections is not None
         defected = window.rollout.actions[window.steps] == plan.game.defections[self.seat.agent]
         fines = defected * self._fine_share * self.settings.max_fine
-        others, paying = np.float32(plan.run.agents - 1), fines > 0
+        others, paying = np.array(plan.run.agents - 1, np.float32), fines > 0
         if window.neighbours is not None and (first := window.rollout.playing_at(slice(1))) is not None:
             # The contract is between those who were there to accept it.
             parties = window.neighbours & np.delete(first, self.seat.agent, axis=0)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from orchestrator.config.sources import Flat, as_typed, describe
+from orchestrator.config.sources import Flat, as_typed, as_words
 from orchestrator.storage.results import Run, complete_config
 from quidpro.settings.run import ExperimentSettings
 
@@ -77,7 +77,7 @@ def label(config: Flat, marks: Flat) -> str:
         key.removeprefix("protocol."): value for key, value in marks.items() if key.startswith("protocol.")
     }
     others = {key: value for key, value in marks.items() if key.split(".")[0] != "protocol"}
-    return " ".join(filter(None, (config["protocol"], describe(of_protocol), describe(others))))
+    return " ".join(filter(None, (config["protocol"], as_words(of_protocol), as_words(others))))
 
 
 def _keys(configs: Sequence[Flat]) -> list[str]:

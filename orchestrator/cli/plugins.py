@@ -92,12 +92,12 @@ def _show(result: CheckResult) -> None:
 
 def _settings(title: str, model: type[Settings], prefix: str) -> None:
     from orchestrator.config.keys import fields
-    from orchestrator.config.sources import describe
+    from orchestrator.config.sources import as_words
 
     rows = {}
     for key, field in fields(model, prefix):
         plain = isinstance(field.default, str | int | float)
-        rows[describe({key: field.default}) if plain else key] = field.description or ""
+        rows[as_words({key: field.default}) if plain else key] = field.description or ""
     _section(title, rows)
 
 

@@ -16,7 +16,7 @@ from orchestrator.config.sources import (
     PARTS,
     Flat,
     Source,
-    describe,
+    as_words,
     flat_settings,
     flatten,
     parse_assignments,
@@ -44,7 +44,7 @@ class Point:
 
     @property
     def label(self) -> str:
-        return describe(self.varied)
+        return as_words(self.varied)
 
 
 def parse_axes(words: Iterable[str]) -> Axes:
@@ -101,7 +101,7 @@ def combine(
             plan = resolve(given)
             refuse_idle(given, plan.run)
         except BadInput as error:
-            refusal = BadInput(f"with {describe(varied)}: {error}" if varied else str(error))
+            refusal = BadInput(f"with {as_words(varied)}: {error}" if varied else str(error))
             if refused is None:
                 raise refusal from None
             refused.append((varied, refusal))

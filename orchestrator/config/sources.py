@@ -59,7 +59,7 @@ def parse_value(text: str) -> Any:
         return text
 
 
-def describe(settings: Flat) -> str:
+def as_words(settings: Flat) -> str:
     """Settings as a user would type them."""
     return " ".join(f"{key}={as_typed(value)}" for key, value in settings.items())
 

@@ -12,7 +12,7 @@ from orchestrator.config.grid import Axes, Point, cross, expand, without_idle
 from orchestrator.config.idle import in_effect
 from orchestrator.config.overrides import gather
 from orchestrator.config.resolve import resolve
-from orchestrator.config.sources import Flat, Source, describe, flat_settings
+from orchestrator.config.sources import Flat, Source, as_words, flat_settings
 from orchestrator.experiments.batch import Job, run_jobs
 from orchestrator.experiments.evaluation.preparation import Evaluation, prepare
 from orchestrator.experiments.evaluation.trained import TrainedRun
@@ -75,7 +75,7 @@ def _on_one_game(points: Sequence[Point]) -> list[Plan]:
     """Gives all sizes the game of the largest, since a game's defaults may follow the number of agents."""
 
     def game_of(point: Point) -> str:
-        return describe({key: value for key, value in point.varied.items() if key.split(".")[0] == "game"})
+        return as_words({key: value for key, value in point.varied.items() if key.split(".")[0] == "game"})
 
     by_size = sorted(points, key=lambda point: point.plan.run.agents)
     largest = {game_of(point): flat_settings(point.plan.run) for point in by_size}
@@ -91,7 +91,7 @@ def _on_one_game(points: Sequence[Point]) -> list[Plan]:
         plans.append(resolve(own | changes) if changes else point.plan)
         held |= changes
     if held:
-        print(f"Keeping {describe(held)} for every number of agents.", file=sys.stderr)
+        print(f"Keeping {as_words(held)} for every number of agents.", file=sys.stderr)
     return plans
 
 
@@ -131,7 +131,7 @@ def trained_trials(folders: Sequence[str], axes: Axes) -> list[Trial]:
         for choice in _choices(grid, run.config):
             evaluation = prepare(run.path, epochs | choice)
             varied = {key: value for key, value in choice.items() if len(grid[key]) > 1}
-            label = f"{run.path.resolve().name} {describe(varied)}".strip()
+            label = f"{run.path.resolve().name} {as_words(varied)}".strip()
             trials.append(Trial(label, evaluation.plan, evaluation.initialise))
     return trials
 

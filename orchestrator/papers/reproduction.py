@@ -6,7 +6,7 @@ from pathlib import Path
 
 from orchestrator.analysis.labels import differing_keys, is_experimental
 from orchestrator.config.grid import Point, combine
-from orchestrator.config.sources import Flat, describe, spelling
+from orchestrator.config.sources import Flat, as_words, spelling
 from orchestrator.experiments.batch import run_jobs
 from orchestrator.experiments.sweeps import assign_folders, lock_batch_folder
 from orchestrator.papers import PAPERS
@@ -90,4 +90,4 @@ def _caveat(quick: bool, overrides: Flat, paper: Paper) -> str | None:
     if not changed:
         return None
     kind = "quick" if quick else "changed"
-    return f"These verdicts are not the full ones: this is a {kind} reproduction, with {describe(changed)}."
+    return f"These verdicts are not the full ones: this is a {kind} reproduction, with {as_words(changed)}."

@@ -25,8 +25,8 @@ def gains_half(si_mate: Series, mate: Series) -> Finding:
     ahead = beats([si_mate], [mate])
     if theirs.mean() <= 0:
         return Finding(False, "MATE ends at or below 0, so a percentage means nothing") & ahead
-    gain = 100 * (ours.mean() / theirs.mean() - 1)
-    return Finding(bool(gain >= 45), f"gain {number(gain, 1)}%") & ahead
+    gain = 100 * float(ours.mean() / theirs.mean() - 1)
+    return Finding(gain >= 45, f"gain {number(gain, 1)}%") & ahead
 
 
 def needs_punishment(unpunished: Series, si_mate: Series) -> Finding:

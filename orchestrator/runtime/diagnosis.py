@@ -104,7 +104,7 @@ def _has_choices(plan: Plan) -> bool:
         turns = Turns(game, shape := (len(counts), 1, 1))
         while not turns.over:
             legal = [turns.masks[one].sum() if one in turns.masks else n for one, n in enumerate(counts)]
-            if np.max(legal * turns.active.ravel()) > 1:
+            if np.max(np.array(legal) * turns.active.ravel()) > 1:
                 return True
             turns.step(np.full(shape, IDLE))
     return False

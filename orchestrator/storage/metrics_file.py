@@ -104,7 +104,8 @@ class MetricsFile:
                 # JSON has no word for infinity.
                 final[name] = {"mean": None, "std": None}
             elif len(means):
-                final[name] = {"mean": means.mean(), "std": means.std(ddof=1) if len(means) > 1 else None}
+                spread = float(means.std(ddof=1)) if len(means) > 1 else None
+                final[name] = {"mean": float(means.mean()), "std": spread}
         return final
 
     def _restore(self) -> None:

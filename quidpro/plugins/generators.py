@@ -25,7 +25,7 @@ class GlobalGenerators:
 
     def __enter__(self) -> None:
         # Far faster than copying its state in and out.
-        np.random.set_bit_generator(self._numpy)  # type: ignore[attr-defined]
+        np.random.set_bit_generator(self._numpy)
         if self._seed is not None:
             # Each gets a seed of its own, so that no two can draw the same numbers.
             random.seed(self._seed)
@@ -57,14 +57,14 @@ class GlobalGenerators:
 @contextlib.contextmanager
 def preserved() -> Iterator[None]:
     """Undoes what every `GlobalGenerators` within it did to the global generators."""
-    torch, bits = sys.modules.get("torch"), np.random.get_bit_generator()  # type: ignore[attr-defined]
+    torch, bits = sys.modules.get("torch"), np.random.get_bit_generator()
     python_state, torch_state = random.getstate(), torch and torch.get_rng_state()
     numpy_state: Any = np.random.get_state(legacy=False)
     try:
         yield
     finally:
         random.setstate(python_state)
-        np.random.set_bit_generator(bits)  # type: ignore[attr-defined]
+        np.random.set_bit_generator(bits)
         # Numpy draws normals in pairs, and forgets the spare one when its bit generator is swapped.
         if numpy_state["has_gauss"]:
             np.random.set_state(numpy_state)

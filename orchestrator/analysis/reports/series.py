@@ -8,7 +8,7 @@ import numpy as np
 
 from orchestrator.analysis.labels import is_of_game, label, tell_apart
 from orchestrator.analysis.reports.statistics import mean
-from orchestrator.config.sources import describe
+from orchestrator.config.sources import as_words
 from orchestrator.storage.epoch import is_count
 from orchestrator.storage.figure_names import WELFARE
 from orchestrator.storage.metrics_reader import FINAL_EPOCHS
@@ -91,7 +91,7 @@ def sort_into_sections(runs: Sequence[Run]) -> dict[str, dict[str, list[Run]]]:
     sections: dict[str, dict[str, list[Run]]] = {}
     for run, config, own, shared in zip(runs, configs, marks, of_game, strict=True):
         rest = {key: value for key, value in own.items() if key not in shared}
-        variant = describe({key: value for key, value in shared.items() if key.startswith("game.")})
+        variant = as_words({key: value for key, value in shared.items() if key.startswith("game.")})
         parts = (config["game"], "" if "agents" in rest else f"{config['agents']} agents", variant)
         section = sections.setdefault(", ".join(filter(None, parts)), {})
         section.setdefault(label(config, rest), []).append(run)

@@ -9,7 +9,7 @@ from orchestrator.analysis.labels import by_folder, differing_keys, is_experimen
 from orchestrator.analysis.reports import statistics
 from orchestrator.analysis.reports.page import Cell, Page, ReportTable, number, span
 from orchestrator.analysis.reports.series import Series
-from orchestrator.config.sources import describe
+from orchestrator.config.sources import as_words
 from orchestrator.storage.figure_names import display_name
 from orchestrator.storage.metrics_reader import FINAL_EPOCHS
 from orchestrator.storage.results import Run
@@ -112,7 +112,7 @@ def settings(page: Page, runs: Sequence[Run]) -> None:
         {
             "Folder": name,
             "Status": run.summary.get("status", "starting"),
-            "Own settings": describe({key: config[key] for key in keys if key in config}),
+            "Own settings": as_words({key: config[key] for key in keys if key in config}),
         }
         for (name, run), config in zip(by_folder(runs).items(), configs, strict=True)
     ]
@@ -121,4 +121,4 @@ def settings(page: Page, runs: Sequence[Run]) -> None:
         for key, value in configs[0].items()
         if key not in keys and value is not None and (is_experimental(key) or key == "transport")
     }
-    page.table("runs", f"Settings of every run: {describe(shared)}", ReportTable(rows, text_columns=3))
+    page.table("runs", f"Settings of every run: {as_words(shared)}", ReportTable(rows, text_columns=3))

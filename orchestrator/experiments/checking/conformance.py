@@ -157,7 +157,9 @@ class AgentChecks:
             raise RuleBroken("failure", f"role env was killed, and no Failure came in {self._timeout_s:g} s")
         await self._gather_failures()
         if (worst := max(own_failures(), key=lambda one: one.symptom)).symptom > Symptom.LINK_LOST:
-            raise RuleBroken("failure", f"role env was killed, and {rules.describe(worst, self._pool)}")
+            raise RuleBroken(
+                "failure", f"role env was killed, and {rules.explain_failure(worst, self._pool)}"
+            )
         self._settle("failure")
 
     async def _recover(self, expected: LoggedFigures) -> None:

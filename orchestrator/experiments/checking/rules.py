@@ -62,10 +62,10 @@ def blame(pool: WorkerPool, role: str, rule: str) -> RuleBroken | RunFailed:
         return RuleBroken(seen if rule in ("epochs", "save") else rule, failure.cause)
     if failure.lost and rule == "epochs":
         rule = _BY_SYMPTOM.get(failure.symptom, rule)
-    return RuleBroken(rule, describe(failure, pool))
+    return RuleBroken(rule, explain_failure(failure, pool))
 
 
-def describe(failure: WorkerFailure, pool: WorkerPool) -> str:
+def explain_failure(failure: WorkerFailure, pool: WorkerPool) -> str:
     if failure.reporter:
         kind = "recoverable" if failure.symptom is Symptom.LINK_LOST else "not recoverable"
         return f"role {failure.reporter} sent a Failure that is {kind}: {failure.cause}"
