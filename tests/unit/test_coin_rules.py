@@ -6,14 +6,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from env_server.games.coin import Coin
+from orchestrator.experiments.evaluation.cross_play import check_policy_fits
 from quidpro.dice import Dice
+from quidpro.errors import BadInput
 from quidpro.plan import IDLE
+from tests.support.runs import plan_for
 
 NORTH, SOUTH, WEST, EAST = range(4)
 
 
-def board(cells, coin, owner, episodes=1):
-    game = Coin(Coin.Settings(), len(cells))
+def board(cells, coin, owner, episodes=1, view="fixed"):
+    game = Coin(Coin.Settings(view=view), len(cells))
     game.reset(Dice([0], "test"), episodes)
     game.positions[:] = np.reshape(cells, (-1, 1, 1))
     game.coin[:], game.owner[:] = coin, owner
@@ -80,6 +83,34 @@ def test_an_agent_sees_itself_the_number_of_others_and_whose_the_coin_is():
     ]
     assert marks[0] == [{3: 1}, {3: 1, 9: 2}, {}, {20: 1}]
     assert marks[1] == [{3: 1}, {3: 1, 9: 2}, {20: 1}, {}]
+
+
+def test_a_centred_view_has_the_agents_own_cell_and_all_else_around_the_middle():
+    game = board([4, 4, 9, 9], coin=20, owner=1, view="centred")
+    assert game.spec.observation_shapes[0] == (4, 9, 9)
+    marks = [np.argwhere(view).tolist() for view in game.observe().reshape(4, 4, 9, 9)]
+    assert marks[0] == [[0, 0, 4], [1, 4, 4], [1, 5, 4], [3, 8, 0]]
+    assert marks[1] == [[0, 0, 4], [1, 4, 4], [1, 5, 4], [2, 8, 0]]
+    assert marks[2] == [[0, 1, 4], [1, 3, 4], [1, 4, 4], [3, 7, 0]]
+
+
+@pytest.mark.parametrize(("agents", "size"), [(2, 2), (5, 4)])
+def test_the_fixed_view_can_be_cut_out_of_the_centred_one(agents, size):
+    games = [Coin(Coin.Settings(size=size, view=view), agents) for view in ("fixed", "centred")]
+    for game in games:
+        game.reset(Dice([0, 1], "test"), 6)
+        game.step(Dice(range(agents), "moves").integers(4, 2, 6))
+    fixed, centred = (game.observe().reshape(-1, *game.spec.observation_shapes[0]) for game in games)
+    for plain, wide in zip(fixed, centred, strict=True):
+        ((top, left),) = size - 1 - np.argwhere(wide[0])
+        assert np.array_equal(wide[0, :size, :size], plain[0])
+        assert np.array_equal(wide[1:, top : top + size, left : left + size], plain[1:])
+        assert wide.sum() == plain.sum()
+
+
+def test_a_policy_is_refused_the_other_view_even_where_its_size_fits():
+    with pytest.raises(BadInput, match=r"trained with game\.view fixed"):
+        check_policy_fits(plan_for("game.size=5"), plan_for("game.size=3 game.view=centred"))
 
 
 @given(

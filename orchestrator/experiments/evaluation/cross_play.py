@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass
 
 from agent_node.protocols import PROTOCOLS, Protocol
+from env_server.games import GAMES
 from orchestrator.config import Flat
 from orchestrator.config.sources import flatten
 from orchestrator.experiments.evaluation.trained import TrainedRun
@@ -91,6 +92,8 @@ def _policy_requirements(plan: Plan) -> dict[str, object]:
         "actions that are": "continuous" if plan.game.continuous else "discrete",
         "pictures that are": "channels-last" if plan.game.channels_last else "channels-first",
         "game.autoscale_ranges": plan.run.game.options.get("autoscale_ranges") or [],
+        # Two views of boards of different sizes can be equally large.
+        "game.view": plan.run.game.options.get("view") if plan.run.game.name in GAMES else None,
     }
 
 
