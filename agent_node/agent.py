@@ -45,7 +45,7 @@ class Agent(Role):
         await self._play_episodes(rollout)
         self.peers.set_epoch_slots(rollout.playing)
         await self.protocol.finish(rollout)
-        learnt = self.protocol.update(rollout) if self.plan.run.learn else {}
+        learnt = self.protocol.update(rollout) if self.seat.learns else {}
         shaped_return = total_per_seed(rollout.shaped) / self.plan.run.episodes
         own = {f"shaped_return_{self.seat.role}": shaped_return}
         figures = self.protocol.figures(rollout)
@@ -62,7 +62,9 @@ class Agent(Role):
 
     def restore(self, state: State) -> None:
         self.learner.restore(unnest(state, "learner"))
-        self.protocol.restore(unnest(state, "protocol"))
+        # An agent that was borrowed from under another protocol brings only its learner.
+        if own := unnest(state, "protocol"):
+            self.protocol.restore(own)
 
     def _begin(self, epoch: int) -> Rollout:
         rollout = Rollout(self.seat, self._spaces, epoch, self._input_type)

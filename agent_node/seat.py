@@ -45,6 +45,15 @@ class Seat:
         """The name of this agent's misbehaviour, if it has one."""
         return self.plan.run.deviants.get(self.agent)
 
+    @property
+    def learns(self) -> bool:
+        """False for a frozen role, which must still hold every round that `plan.run.learn` calls for."""
+        return self.plan.run.learn and not self.plan.is_frozen(self.role)
+
+    def stage(self, epoch: int) -> int:
+        """The epoch that schedules and phases go by, which counts a borrowed agent's earlier training."""
+        return self.plan.stage(epoch, self.role)
+
     def dice(self, purpose: str, epoch: int = 0) -> Dice:
         """Random streams of this agent alone. The same purpose and epoch give the same draws."""
         return Dice(self.seeds, self.role, purpose, epoch)

@@ -8,6 +8,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from quidpro.settings import RunSettings, Settings
 from quidpro.settings.base import Probability
+from quidpro.settings.selection import selects
 
 ENV = "env"
 # The action of an agent that spends its turn on something outside the game, such as a gift.
@@ -79,9 +80,16 @@ class Plan(Settings):
         window = self.run.network.window
         return self.game.steps if window == "episode" else min(window, self.game.steps)
 
-    def stage(self, epoch: int) -> int:
-        """The epoch that schedules and phases go by. In an evaluation it is the last one of training."""
-        return self.run.trained_for or epoch
+    def is_frozen(self, role: str) -> bool:
+        """A borrowed third party stays as the frozen agents knew it."""
+        if role.isdigit():
+            return selects(self.run.frozen, int(role))
+        return self.run.frozen is not None and role in self.run.prior_epochs
+
+    def stage(self, epoch: int, role: str = ENV) -> int:
+        """The epoch that a role's schedules and phases go by. They stand still while it does not learn."""
+        prior = self.run.prior_epochs.get(role, 0)
+        return max(1, prior) if self.is_frozen(role) else prior + (self.run.trained_for or epoch)
 
     def peers(self, role: str) -> tuple[str, ...]:
         """The agents that a role has a link to, in their order."""

@@ -76,11 +76,10 @@ class DclLearner(Negotiator):
         critic_loss = self.own.fit_critic(batch)
         self._update_peer_models(batch, buffer)
         inputs = self.inputs(batch)
-        estimate = self._estimate(inputs, rollout.epoch)
+        stage = self.seat.stage(rollout.epoch)
+        estimate = self._estimate(inputs, stage)
 
-        weight = linear_decay(
-            rollout.epoch, settings.entropy, settings.final_entropy, settings.entropy_epochs
-        )
+        weight = linear_decay(stage, settings.entropy, settings.final_entropy, settings.entropy_epochs)
         for network, output, gradient, rows in (
             (self.action, inputs.action, estimate.action, batch.active),
             (self.proposal, inputs.proposal, estimate.proposal, batch.heard & batch.seen.all(axis=0)),
@@ -134,13 +133,13 @@ class DclLearner(Negotiator):
             if not model.real.all():
                 model.fit_commitment(batch)
 
-    def _estimate(self, inputs: UpdateInputs, epoch: int) -> PolicyGradients:
+    def _estimate(self, inputs: UpdateInputs, stage: int) -> PolicyGradients:
         agents, _, rows = inputs.batch.proposals.shape
         if self.settings.estimator == "exact":
             shares = self._dice.uniform(agents, rows).swapaxes(0, 1)
             random_plans = (shares * self.plans.plan_counts[:, None, None]).astype(np.int32)
             return exact(inputs, np.where(inputs.batch.absent, UNKNOWN, random_plans))
-        temperature = linear_decay(epoch, self.settings.temperature, 1, self.settings.temperature_epochs)
+        temperature = linear_decay(stage, self.settings.temperature, 1, self.settings.temperature_epochs)
         proposal_noise = as_rows(self._proposal_noise.transpose(3, 1, 0, 2))
         commitment_noise = self._dice.gumbel(2, agents, rows).transpose(1, 2, 0, 3)
         estimator = lemma if self.settings.estimator == "lemma" else authors

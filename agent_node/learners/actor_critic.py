@@ -73,7 +73,7 @@ class ActorCritic(Learner):
     def update(self, rollout: Rollout) -> Figures:
         self.begin_update(rollout)
         settings = self.settings
-        fade = linear_decay(rollout.epoch, 1, settings.decay_to, settings.decay_epochs)
+        fade = linear_decay(self.seat.stage(rollout.epoch), 1, settings.decay_to, settings.decay_epochs)
         played, active = rollout.played(), torch.from_numpy(by_seed(rollout.active))
         chose = torch.from_numpy(by_seed(rollout.chose()))
         with self.training_mode():

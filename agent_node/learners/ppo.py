@@ -35,7 +35,7 @@ class Ppo(ActorCritic):
         self.begin_update(rollout)
         settings, active, chose = self.settings, by_seed(rollout.active), by_seed(rollout.chose())
         entropy_weight = settings.entropy * linear_decay(
-            rollout.epoch, 1, settings.decay_to, settings.decay_epochs
+            self.seat.stage(rollout.epoch), 1, settings.decay_to, settings.decay_epochs
         )
         whole = Batch(by_seed(rollout.observations[:-1]), self.seat.batch[1], active)
         taken = by_seed(rollout.actions), None if rollout.allowed is None else by_seed(rollout.allowed)

@@ -53,7 +53,7 @@ class CoalitionPolicy:
     def begin(self, epoch: int) -> None:
         agents, steps, _, episodes = self._shape
         choices = self.seat.plan.game.action_counts[0]
-        self._epoch = epoch
+        self._stage = self.seat.stage(epoch)
         self._noise = self.seat.dice("actions", epoch).gumbel(steps, agents * episodes, choices)
         self._members, self._actions = np.zeros(self._shape, bool), np.zeros(self._shape, np.int32)
         self._allowed: Bools | None = None
@@ -90,7 +90,7 @@ class CoalitionPolicy:
         self.critic_adam.minimise(critic_loss, settings.critic_lr)
         allowed = None if self._allowed is None else _rows(self._allowed)
         log_chosen, entropy = categorical(self.actor(inputs), _rows(self._actions), allowed)
-        weight = settings.entropy * linear_decay(self._epoch, 1, settings.decay_to, settings.decay_epochs)
+        weight = settings.entropy * linear_decay(self._stage, 1, settings.decay_to, settings.decay_epochs)
         actor_loss = policy_loss(log_chosen, torch.tensor(_rows(advantages))) - weight * entropy
         self.actor_adam.minimise(masked_mean(actor_loss, acted), settings.lr)
         return {

@@ -48,6 +48,8 @@ class Mediator(Role):
             return self.peers.count_sent()
         self.peers.set_slots(0, slots)
         inbox = await self.peers.receive(REPORT, self._report)
+        if not self.seat.learns:
+            return self.peers.count_sent()
         rewards, followed, observations = inbox.values[..., 0], inbox.values[..., 1], inbox.values[..., 2:]
         gaps = (-followed).clip(0, len(slots)).astype(int) if followed.min() < 0 else None
         reports = Reports(inbox.arrived, rewards, followed > 0, observations, gaps)

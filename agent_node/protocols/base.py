@@ -104,7 +104,7 @@ class Protocol:
         """Runs after the last step and before the update. Rounds here have a slot for each seed."""
 
     def update(self, rollout: Rollout) -> Figures:
-        """Learns from the epoch, unless `learn` is false. Returns columns for metrics.csv."""
+        """Learns from the epoch, unless `seat.learns` is false. Returns columns for metrics.csv."""
         return self.learner.update(rollout)
 
     def figures(self, rollout: Rollout) -> Figures:

@@ -77,7 +77,7 @@ class Contract(CommitmentProtocol):
         return Spaces(spaces.observation_size + 1, spaces.action_count)
 
     def begin(self, rollout: Rollout) -> None:
-        self._exploring = self.seat.plan.stage(rollout.epoch) <= self.settings.explore_epochs
+        self._exploring = self.seat.stage(rollout.epoch) <= self.settings.explore_epochs
         # [seed, episode]: the fine in force, as a share of the largest.
         self._fine_share: Floats = np.zeros(self.seat.batch, np.float32)
         # The same for the fine that a peer may hold to, since it may have heard what this agent missed.

@@ -48,12 +48,13 @@ class Mediate(TokenProtocol):
 
     async def shape(self, window: Window) -> Floats:
         token = np.broadcast_to(self.token[:, None], window.rewards.shape)
-        # An evaluation may borrow agents with any token.
-        limit = np.inf if self.seat.plan.run.trained_for else self.limit[:, None]
+        # A borrowed agent may hold any token, and a frozen one does not follow its peers'.
+        run = self.seat.plan.run
+        limit = np.inf if run.trained_for or run.prior_epochs or run.frozen else self.limit[:, None]
         return await acknowledge(self, window.rewards, window.improvement, token, limit)
 
     async def finish(self, rollout: Rollout) -> None:
-        if self.seat.plan.run.learn:
+        if self.seat.learns:
             self._derive(rollout)
             if self.settings.consensus:
                 mean, known = await self._agree(rollout)
@@ -64,6 +65,9 @@ class Mediate(TokenProtocol):
                     np.copyto(self.own_token, mean, where=known)
             else:
                 self.token[:], self.limit[:] = self.own_token, np.inf
+        elif self.seat.plan.run.learn and self.settings.consensus:
+            # The peers' mean needs a frozen agent's share too.
+            await self._agree(rollout)
 
     def figures(self, rollout: Rollout) -> Figures:
         return {"token": self.token}

@@ -13,7 +13,7 @@ from quidpro.settings.run import ExperimentSettings
 _ORDER = ("game", "agents", "game.", "protocol", "profile", "learner", "protocol.", "borrow.")
 # Trial games find these for a PettingZoo game, so they come after the game's other keys.
 _DERIVED = ("game.steps", "game.truncate", "game.autoscale_ranges")
-# Whose agents an evaluation played.
+# Where trained agents came from.
 _ORIGINS = ("eval", "borrow")
 # Runs that differ only in these are more trials of the same thing.
 _SEEDS = ("seed", "seeds")
@@ -35,7 +35,7 @@ def by_folder(runs: Sequence[Run]) -> dict[str, Run]:
 
 
 def settings_of(runs: Sequence[Run]) -> list[Flat]:
-    """Each run's config. An evaluation's also has `eval`, the trained run, and its `borrow.<agent>`."""
+    """Each run's config, with any `borrow.<agent>`. An evaluation's also has `eval`, the trained run."""
     configs, origins = list(map(complete_config, runs)), [run.origins for run in runs]
     folders = [Path(folder).parent for own in origins for folder, _ in own.values()]
     root = os.path.commonpath(folders) if folders else ""

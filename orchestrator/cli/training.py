@@ -21,6 +21,7 @@ def run(
     """Train agents, and write a run folder.
 
     For example: quidpro run game=coin agents=4 protocol=si-mate. The default folder is a new one in runs/.
+    To start from trained agents, add `borrow=DIR` or `borrow.1=DIR`, and `frozen=1` to keep one as it is.
     """
     from orchestrator.config import parse_assignments
 

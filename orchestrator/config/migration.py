@@ -2,7 +2,7 @@
 
 from orchestrator.config.keys import fields
 from orchestrator.config.resolve import CATALOGUE
-from orchestrator.config.sources import PART_KEY, Flat
+from orchestrator.config.sources import PART_KEY, Flat, flatten
 from quidpro.settings import RunSettings
 from quidpro.settings.base import Formerly
 
@@ -19,4 +19,5 @@ def migrate(stored: Flat, *, import_plugins: bool = True) -> Flat:
             if str(name) in built_in or import_plugins:
                 known += fields(settings_of(str(name)), f"{key}.")
     marks = ((key, mark) for key, field in known if key not in stored for mark in field.metadata)
-    return stored | {key: mark.value for key, mark in marks if isinstance(mark, Formerly)}
+    former = flatten({key: mark.value for key, mark in marks if isinstance(mark, Formerly)})
+    return stored | {key: value for key, value in former.items() if key not in stored}

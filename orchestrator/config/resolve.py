@@ -124,7 +124,9 @@ def _check_keys(flat: Flat, prefix: str = "") -> None:
             raise BadInput(
                 "population: give each agent's settings by its number, as in population.0.learner=ppo"
             )
-        if key in valid or key.startswith(("deviants.", "population.", *open_groups)):
+        if is_within(key, "borrow"):
+            raise BadInput(f"{key}: only `quidpro run` and `quidpro eval` borrow agents")
+        if key in valid or key.startswith(("deviants.", "population.", "prior_epochs.", *open_groups)):
             continue
         part, _, setting = key.partition(".")
         remark = "is not a setting"

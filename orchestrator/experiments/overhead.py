@@ -14,8 +14,8 @@ from orchestrator.config.overrides import gather
 from orchestrator.config.resolve import resolve
 from orchestrator.config.sources import Flat, Source, as_words, flat_settings
 from orchestrator.experiments.batch import Job, run_jobs
+from orchestrator.experiments.borrowing.trained import TrainedRun
 from orchestrator.experiments.evaluation.preparation import Evaluation, prepare
-from orchestrator.experiments.evaluation.trained import TrainedRun
 from orchestrator.experiments.sweeps import assign_folders
 from orchestrator.runtime.preflight import check_all
 from orchestrator.storage.results import find_runs

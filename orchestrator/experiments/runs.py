@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from orchestrator.config import gather, resolve
 from orchestrator.config.experiment import experiment_of, refuse_other_experiment
 from orchestrator.config.idle import refuse_idle
+from orchestrator.config.keys import is_within
 from orchestrator.config.migration import migrate
 from orchestrator.config.overrides import is_resolved
 from orchestrator.config.resolve import with_names
@@ -26,15 +27,24 @@ def run(source: Source = None, /, *, out: Folder | None = None, quiet: bool = Fa
 
     `source` is a preset's name, a YAML file or a mapping of dotted keys. `settings` win over it,
     as in `run("demo", seeds=5, network={"window": "episode"})`.
+    `borrow` starts from trained agents, as in `run(borrow="runs/first", frozen=1)`.
     Raises `BadInput` before anything starts, and `RunFailed` afterwards.
     """
-    plan = resolve(given := gather(source, settings))
-    refuse_idle(given, plan.run)
-    if plan.run.trained_for:
+    given, path = gather(source, settings), as_path(out) if out else None
+    if given.get("trained_for"):
         raise BadInput(
             "trained_for: these are an evaluation's settings, and only `quidpro eval` has its agents"
         )
-    return execute(plan, as_path(out) if out else None, quiet)
+    if any(is_within(key, "borrow") for key in given):
+        from orchestrator.experiments.borrowing.start import prepare_start
+
+        start = prepare_start(given)
+        return execute(start.plan, path, quiet, initialise=start.initialise)
+    plan = resolve(given)
+    refuse_idle(given, plan.run)
+    if plan.run.prior_epochs:
+        raise BadInput("prior_epochs: these settings are for trained agents; say whose with borrow=DIR")
+    return execute(plan, path, quiet)
 
 
 def resume(

@@ -72,7 +72,7 @@ class Runner:
                 watcher.opened(folder.path, launcher.shown_metrics_url(page.url))
             try:
                 folder.create(plan.typed)
-                if self._initialise:
+                if self._initialise and not folder.checkpoints.newest_first():
                     self._initialise(folder)
                 self._access = launcher.broker_access or await stack.enter_async_context(
                     broker_access(plan.run, folder.logs)

@@ -79,12 +79,13 @@ class Run:
 
     @property
     def origins(self) -> dict[str, tuple[str, str]]:
-        """The folders that an evaluation's agents came from, each borrowed one's with `@` and its seeds."""
-        if not (path := self.path / "eval.json").exists():
+        """The folders that trained agents came from, each borrowed one's with `@` and its seeds."""
+        evaluated = (self.path / "eval.json").exists()
+        if not (path := self.path / ("eval.json" if evaluated else "origins.json")).exists():
             return {}
         with parsing(path):
             trained = json.loads(path.read_bytes())
-            return {"eval": (trained["run"], "")} | {
+            return ({"eval": (trained["run"], "")} if evaluated else {}) | {
                 f"borrow.{agent}": (source["run"], "@" + ",".join(map(str, source["seeds"])))
                 for agent, source in trained["borrowed"].items()
             }

@@ -22,6 +22,7 @@ from orchestrator.storage.locking import OWN_FILES
 from orchestrator.storage.metrics_file import MetricsFile
 from orchestrator.storage.summary import SOCKET_KEYS, is_done, read_summary
 from orchestrator.storage.totals import Totals
+from quidpro.arrays import State
 from quidpro.errors import BadInput, RunFailed
 from quidpro.exchange.meter import COUNT_NAMES, Traffic
 from quidpro.settings import RunSettings
@@ -60,6 +61,12 @@ class RunFolder:
             (self.path / name).mkdir(exist_ok=True)
         for name in OWN_FILES:
             draft_of(self.path / name).unlink(missing_ok=True)
+
+    def start_from(self, state: State, name: str, origins: dict[str, Any]) -> None:
+        """Gives a new folder trained agents as its first checkpoint, and notes their origins in a file."""
+        write_atomically(self.path / name, json.dumps(origins, indent=2).encode() + b"\n")
+        (self.path / "metrics.csv").touch()
+        self.save(Checkpoint(state=state))
 
     def write_settings(self) -> None:
         write_atomically(self.path / "config.yaml", to_yaml(self._run.model_dump(mode="json")))
@@ -142,8 +149,8 @@ class RunFolder:
         write_atomically(self.path / "summary.json", json.dumps(summary, indent=2).encode() + b"\n")
 
     def _go_back(self, checkpoint: Checkpoint, reached: Totals) -> Checkpoint:
-        if self._run.trained_for and not checkpoint.experiment:
-            raise RunFailed(f"{self.path} has lost its trained agents; run `quidpro eval` again")
+        if (self._run.trained_for or self._run.prior_epochs) and not checkpoint.experiment:
+            raise RunFailed(f"{self.path} has lost its trained agents; start it again in a new folder")
         if reached.epoch >= checkpoint.totals.epoch:
             checkpoint.totals.record_lost(reached)
         return checkpoint

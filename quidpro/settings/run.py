@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field, NonNegativeInt, PositiveInt
 
-from quidpro.settings.base import Needs, Settings
+from quidpro.settings.base import Formerly, Needs, Settings
 from quidpro.settings.hosting import HostingSettings
 from quidpro.settings.network import NetworkSettings
 from quidpro.settings.selection import Selection
@@ -57,6 +57,10 @@ class ExperimentSettings(Settings):
     """How many of its latest observations a policy sees, with the actions between them."""
     learn: bool = True
     """Whether the agents update their policies."""
+    frozen: Annotated[Selection, Formerly(None)] = None
+    """The agents that learn nothing while the others do, such as 1 or '1-3'."""
+    prior_epochs: Annotated[dict[str, PositiveInt], Formerly({})] = Field(default_factory=dict)
+    """Set by `borrow`: how long each borrowed role had trained, which is where its schedules go on."""
     trained_for: PositiveInt | None = None
     """Set by `quidpro eval`: the agents' last epoch of training, at which schedules and phases stay."""
     network: NetworkSettings = NetworkSettings()

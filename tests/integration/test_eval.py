@@ -7,7 +7,7 @@ import orchestrator
 from agent_node.protocols import PROTOCOLS
 from orchestrator.cli.app import main
 from orchestrator.config import parse_assignments
-from orchestrator.experiments.evaluation.cross_play import check_policy_fits
+from orchestrator.experiments.borrowing.agents import check_policy_fits
 from orchestrator.experiments.evaluation.preparation import prepare
 from orchestrator.storage.checkpoints import Checkpoints
 from orchestrator.storage.results import Run

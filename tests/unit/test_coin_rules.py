@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from env_server.games.coin import Coin
-from orchestrator.experiments.evaluation.cross_play import check_policy_fits
+from orchestrator.experiments.borrowing.agents import check_policy_fits
 from quidpro.dice import Dice
 from quidpro.errors import BadInput
 from quidpro.plan import IDLE

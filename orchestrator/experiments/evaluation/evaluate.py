@@ -8,7 +8,7 @@ from typing import Any
 from orchestrator.analysis.terminal import show
 from orchestrator.analysis.traces.episode import read_episode
 from orchestrator.config.sources import Flat, Folder, flatten
-from orchestrator.experiments.evaluation.cross_play import changes_behaviour
+from orchestrator.experiments.borrowing.agents import changes_behaviour
 from orchestrator.experiments.evaluation.preparation import Evaluation, prepare
 from orchestrator.experiments.runs import execute
 from orchestrator.storage.figure_names import WELFARE, display_name

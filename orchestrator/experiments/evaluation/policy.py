@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 from agent_node.rollout import Rollout
 from env_server.pettingzoo import GameEnv
 from orchestrator.config.sources import Folder
-from orchestrator.experiments.evaluation.cross_play import changes_behaviour
-from orchestrator.experiments.evaluation.trained import TrainedRun
+from orchestrator.experiments.borrowing.agents import changes_behaviour
+from orchestrator.experiments.borrowing.trained import TrainedRun
 from orchestrator.storage.paths import as_path
 from orchestrator.worker.lone_agent import lone_agent
 from quidpro.arrays import Array, unnest

@@ -1,29 +1,31 @@
 """Builds an evaluation's plan and first state from a trained run and the user's changes."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.config import Flat, resolve
 from orchestrator.config.idle import refuse_idle
 from orchestrator.config.keys import below
-from orchestrator.experiments.evaluation.cross_play import BorrowedAgent, check_policy_fits, read_borrowed
-from orchestrator.experiments.evaluation.trained import TrainedRun
-from orchestrator.storage.checkpoints import Checkpoint
-from orchestrator.storage.files import write_atomically
+from orchestrator.experiments.borrowing.agents import (
+    BorrowedAgent,
+    check_policy_fits,
+    read_borrowed,
+    with_member,
+)
+from orchestrator.experiments.borrowing.trained import TrainedRun
 from orchestrator.storage.run_folder import RunFolder
 from quidpro.arrays import State
 from quidpro.errors import BadInput
 from quidpro.plan import Plan
-from quidpro.settings.hosting import HostingSettings
 
 EPOCHS = 10
 
 # These settings define the trained agents, so an evaluation cannot change them.
-_FIXED = ("agents", "protocol", "learner", "profile", "population", "history", "learn", "trained_for")
+_FIXED = (
+    "agents", "protocol", "learner", "profile", "population", "history", "learn", "frozen", "prior_epochs",
+    "trained_for",
+)  # fmt: skip
 _DEVICE = "learner.device"
-# These belong to the training run, and could clash with it (over a port, say) if it is still going.
-_NOT_INHERITED = (*HostingSettings.model_fields, "trace", "tensorboard")
 
 
 @dataclass(frozen=True)
@@ -35,11 +37,8 @@ class Evaluation:
 
     def initialise(self, folder: RunFolder) -> None:
         """Gives a new run folder the trained agents, as its first checkpoint."""
-        borrowed = {one.agent: _origin(one.source) | {"seeds": one.seeds} for one in self.borrowed}
-        origins = json.dumps(_origin(self.trained) | {"borrowed": borrowed}, indent=2)
-        (folder.path / "metrics.csv").touch()
-        folder.save(Checkpoint(state=self.state))
-        write_atomically(folder.path / "eval.json", f"{origins}\n".encode())
+        borrowed = {one.agent: one.origin for one in self.borrowed}
+        folder.start_from(self.state, "eval.json", self.trained.origin | {"borrowed": borrowed})
 
 
 def prepare(folder: Path, given: Flat) -> Evaluation:
@@ -54,7 +53,7 @@ def prepare(folder: Path, given: Flat) -> Evaluation:
         raise BadInput("borrow: say which agent to replace, as in borrow.0=DIR")
     trained = TrainedRun(folder)
     changes = {key: value for key, value in given.items() if not key.startswith("borrow.")}
-    flat = _inherited(trained)
+    flat = trained.inherited() | {"epochs": EPOCHS, "learn": False, "trained_for": trained.epoch}
     if flat.get("game.truncate") is False and below(given, "game"):
         # This game's length was measured by playing it, so with other settings it is measured again.
         del flat["game.truncate"], flat["game.steps"]
@@ -64,28 +63,10 @@ def prepare(folder: Path, given: Flat) -> Evaluation:
     refuse_idle(changes, plan.run)
     check_policy_fits(trained.plan, plan)
 
-    seeds = list(plan.run.all_seeds)
-    state, borrowed = trained.state("", seeds), read_borrowed(below(given, "borrow"), trained, seeds)
+    state = trained.state("", list(plan.run.all_seeds))
+    borrowed = read_borrowed(below(given, "borrow"), plan, trained)
     for one in borrowed:
-        state = one.state(trained, state)
-        if own := one.settings(trained):
-            replaced = f"population.{one.agent}."
-            flat = {key: value for key, value in flat.items() if not key.startswith(replaced)} | own
+        state, flat = one.state(plan, state), with_member(flat, plan, one.agent, one.settings(plan))
     if _DEVICE in given:
         flat |= {key: given[_DEVICE] for key in flat if key.endswith(_DEVICE)}
     return Evaluation(resolve(flat) if borrowed or _DEVICE in given else plan, state, trained, borrowed)
-
-
-def _inherited(trained: TrainedRun) -> Flat:
-    flat = {key: value for key, value in trained.config.items() if key.split(".")[0] not in _NOT_INHERITED}
-    # An evaluation counts epochs from 1 again. A partition or outage that was in force when training
-    # ended lasts throughout, and any other is dropped.
-    network = trained.plan.run.network
-    for name, cut in (("partition", network.partition), ("outage", network.outage)):
-        agents = (cut.agents or "all") if cut.is_active(trained.epoch) else None
-        flat |= {f"network.{name}.agents": agents, f"network.{name}.epochs": None}
-    return flat | {"epochs": EPOCHS, "learn": False, "trained_for": trained.epoch}
-
-
-def _origin(trained: TrainedRun) -> dict[str, object]:
-    return {"run": str(trained.run.path.resolve()), "epoch": trained.epoch}

@@ -3,12 +3,16 @@
 import sys
 from pathlib import Path
 
-from orchestrator.config import resolve
+from orchestrator.config import Flat, resolve
 from orchestrator.config.migration import migrate
 from orchestrator.storage.checkpoints import Checkpoints
 from orchestrator.storage.results import Run, warn_of_damage
 from quidpro.arrays import State
 from quidpro.errors import BadInput
+from quidpro.settings.hosting import HostingSettings
+
+# These belong to the training run, and could clash with it (over a port, say) if it is still going.
+_NOT_INHERITED = (*HostingSettings.model_fields, "trace", "tensorboard")
 
 
 class TrainedRun:
@@ -24,6 +28,25 @@ class TrainedRun:
             raise BadInput(f"{path} has no checkpoint to play from")
         warn_of_damage(self.run)
         self.seeds = self.plan.run.all_seeds
+
+    @property
+    def origin(self) -> dict[str, object]:
+        return {"run": str(self.run.path.resolve()), "epoch": self.epoch}
+
+    def stage(self, role: str) -> int:
+        """For how many epochs a role has trained, in this run and any before it."""
+        return self.plan.stage(self.epoch, role)
+
+    def inherited(self) -> Flat:
+        """The settings for another run that goes on where this one stands."""
+        flat = {key: value for key, value in self.config.items() if key.split(".")[0] not in _NOT_INHERITED}
+        # That run counts epochs from 1 again. A partition or outage that was in force when training
+        # ended lasts throughout, and any other is dropped.
+        network = self.plan.run.network
+        for name, cut in (("partition", network.partition), ("outage", network.outage)):
+            agents = (cut.agents or "all") if cut.is_active(self.epoch) else None
+            flat |= {f"network.{name}.agents": agents, f"network.{name}.epochs": None}
+        return flat
 
     def state(self, prefix: str, seeds: list[int]) -> State:
         """The arrays whose names begin with the prefix, with a row for each of the seeds."""

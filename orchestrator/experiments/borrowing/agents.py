@@ -1,4 +1,4 @@
-"""Cross-play: agents that another run, or another seed, has trained."""
+"""`borrow.<agent>`: an agent that another run, or another seed, has trained."""
 
 import functools
 import os
@@ -9,7 +9,7 @@ from agent_node.protocols import PROTOCOLS, Protocol
 from env_server.games import GAMES
 from orchestrator.config import Flat
 from orchestrator.config.sources import flatten
-from orchestrator.experiments.evaluation.trained import TrainedRun
+from orchestrator.experiments.borrowing.trained import TrainedRun
 from orchestrator.storage.paths import as_path
 from quidpro.arrays import State
 from quidpro.errors import BadInput
@@ -21,53 +21,73 @@ _BORROW_VALUE = re.compile(r"(?P<folder>.*?)(?:@(?P<shift>\+)?(?P<seed>[0-9]{1,1
 
 @dataclass(frozen=True)
 class BorrowedAgent:
-    """An agent from `source` that replaces the agent with its number in the evaluated run."""
+    """An agent from `source` that takes the place with its number in another run."""
 
     agent: int
     source: TrainedRun
     # The source's seed for each seed that is played.
     seeds: list[int]
 
-    def settings(self, evaluated: TrainedRun) -> Flat:
-        """The `population` keys that give the agent the settings with which it was trained."""
-        own, theirs = (trained.plan.run.member(self.agent) for trained in (evaluated, self.source))
-        if not self._same_protocol(evaluated):
-            theirs = theirs.model_copy(update={"protocol": own.protocol})
-        return {} if theirs == own else flatten({f"population.{self.agent}": theirs.model_dump(mode="json")})
+    @property
+    def origin(self) -> dict[str, object]:
+        return self.source.origin | {"seeds": self.seeds}
 
-    def state(self, evaluated: TrainedRun, state: State) -> State:
+    def settings(self, plan: Plan) -> Flat:
+        """The learner and protocol with which it was trained. Under another protocol it follows that."""
+        theirs = self.source.plan.run.member(self.agent)
+        if not self.keeps_protocol(plan):
+            theirs = theirs.model_copy(update={"protocol": plan.run.member(self.agent).protocol})
+        return flatten(theirs.model_dump(mode="json"))
+
+    def state(self, plan: Plan, state: State) -> State:
         """`state` with this agent swapped in. If the protocols differ, only its learner is taken."""
-        prefix = f"{self.agent}/" if self._same_protocol(evaluated) else f"{self.agent}/learner/"
+        prefix = f"{self.agent}/" if self.keeps_protocol(plan) else f"{self.agent}/learner/"
         kept = {name: array for name, array in state.items() if not name.startswith(prefix)}
         return kept | self.source.state(prefix, self.seeds)
 
-    def _same_protocol(self, evaluated: TrainedRun) -> bool:
-        return self.source.plan.run.protocol.name == evaluated.plan.run.protocol.name
+    def keeps_protocol(self, plan: Plan) -> bool:
+        return self.source.plan.run.protocol.name == plan.run.protocol.name
 
 
-def read_borrowed(sources: Flat, evaluated: TrainedRun, seeds: list[int]) -> list[BorrowedAgent]:
-    """Reads `borrow.<agent>=[DIR][@SEED | @+SHIFT]`. By default seeds pair in order, wrapping around."""
+def with_member(flat: Flat, plan: Plan, agent: int, settings: Flat) -> Flat:
+    """A plan's settings, in which one agent has these for its learner and protocol."""
+    if settings == flatten(plan.run.member(agent).model_dump(mode="json")):
+        return flat
+    others = {key: value for key, value in flat.items() if not key.startswith(f"population.{agent}.")}
+    return others | flatten({f"population.{agent}": settings})
+
+
+def parse_borrow(value: object) -> re.Match[str]:
+    """`[DIR][@SEED | @+SHIFT]`, with the groups `folder`, `shift` and `seed`."""
+    text = os.fspath(value) if isinstance(value, os.PathLike) else str(value)
+    if not (text and (match := _BORROW_VALUE.fullmatch(text))):
+        raise BadInput("give a run folder, @SEED, or both")
+    return match
+
+
+def read_borrowed(sources: Flat, plan: Plan, home: TrainedRun | None) -> list[BorrowedAgent]:
+    """Reads each `borrow.<agent>`, in which `home` is the default folder. Seeds pair in order, and wrap."""
     open_run = functools.cache(TrainedRun)
-    borrowed = []
+    seeds, borrowed = list(plan.run.all_seeds), []
+    first = home.seeds.start if home else seeds[0]
     for agent, value in sources.items():
         try:
-            if agent not in evaluated.plan.agents:
-                raise BadInput(f"the agents are numbered 0 to {evaluated.plan.run.agents - 1}")
-            text = os.fspath(value) if isinstance(value, os.PathLike) else str(value)
-            if not (text and (match := _BORROW_VALUE.fullmatch(text))):
-                raise BadInput("give a run folder, @SEED, or both")
-            source = open_run(as_path(match["folder"])) if match["folder"] else evaluated
-            _check_can_join(source.plan, evaluated.plan)
+            if agent not in plan.agents:
+                raise BadInput(f"the agents are numbered 0 to {plan.run.agents - 1}")
+            match = parse_borrow(value)
+            if not (source := open_run(as_path(match["folder"])) if match["folder"] else home):
+                raise BadInput(f"give a run folder before {match[0]}, or one for all agents as borrow=DIR")
+            check_can_join(source.plan, plan)
         except BadInput as error:
             raise BadInput(f"borrow.{agent}: {error}") from None
         if match["seed"] and not match["shift"]:
             source_seeds = [int(match["seed"])] * len(seeds)
         else:
-            indices = (seed - evaluated.seeds.start + int(match["seed"] or 0) for seed in seeds)
+            indices = (seed - first + int(match["seed"] or 0) for seed in seeds)
             source_seeds = [source.seeds[index % len(source.seeds)] for index in indices]
-        if source is evaluated and match["shift"] and source_seeds == seeds:
+        if source is home and match["shift"] and int(match["seed"]) and source_seeds == seeds:
             raise BadInput(
-                f"borrow.{agent}={text}: with seeds={len(evaluated.seeds)}, that is the same agent again"
+                f"borrow.{agent}={match[0]}: with seeds={len(source.seeds)}, that is the same agent again"
             )
         borrowed.append(BorrowedAgent(int(agent), source, source_seeds))
     return borrowed
@@ -103,9 +123,9 @@ def check_policy_fits(trained: Plan, played: Plan) -> None:
             raise BadInput(f"the policy was trained with {name} {before}, and cannot play with {now}")
 
 
-def _check_can_join(source: Plan, evaluated: Plan) -> None:
-    check_policy_fits(source, evaluated)
-    names = (source.run.protocol.name, evaluated.run.protocol.name)
+def check_can_join(source: Plan, joined: Plan) -> None:
+    check_policy_fits(source, joined)
+    names = (source.run.protocol.name, joined.run.protocol.name)
     for name in names if names[0] != names[1] else ():
         if changes_behaviour(name):
             raise BadInput(

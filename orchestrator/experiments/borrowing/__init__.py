@@ -1,0 +1,1 @@
+"""Takes trained agents from their runs, for a new run or an evaluation."""
