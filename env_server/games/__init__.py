@@ -11,6 +11,7 @@ __all__ = ["GAMES", "Game", "find_game"]
 GAMES = {
     "coin": Entry("env_server.games.coin:Coin", "collect coins; taking another's costs its owner"),
     "harvest": Entry("env_server.games.harvest:Harvest", "pick apples that regrow only near other apples"),
+    "cleanup": Entry("env_server.games.cleanup:CleanUp", "apples grow only while someone cleans the river"),
     "ipd": Entry("env_server.games.iterated:PrisonersDilemma", "the iterated prisoner's dilemma"),
     "pd": Entry("env_server.games.stateless:OneShotDilemma", "the prisoner's dilemma, played once"),
     "grid": Entry("env_server.games.grid:Grid", "each cell that one advances costs the other double"),

@@ -7,7 +7,7 @@ Cell = tuple[int, int]
 
 
 class Item(TypedDict):
-    look: Literal["coin", "apple"]
+    look: Literal["coin", "apple", "waste"]
     cell: Cell
     # The agent whose colour it has.
     owner: int | None

@@ -6,7 +6,8 @@ from pydantic import Field
 
 from env_server.games.base import MAX_STEPS, Game, GameSettings, Outcome
 from env_server.games.board import Board, Item
-from quidpro.arrays import Array, Bools, Figures, Floats, Ints, ratio
+from env_server.games.equality import equality
+from quidpro.arrays import Array, Bools, Figures, Floats, Ints
 from quidpro.dice import Dice
 from quidpro.errors import BadInput
 from quidpro.plan import GameSpec
@@ -178,9 +179,8 @@ class Harvest(Game):
         eaten, turns = self._eaten.sum(axis=2), self._turns.sum(axis=2)
         # In hundredths of an apple, so that every sum is exact.
         returns = 100 * eaten - turns
-        gaps = abs(returns[:, None] - returns).sum(axis=(0, 1))
         return {
-            "equality": 1 - ratio(gaps, 2 * self._agents * returns.sum(axis=0)),
+            "equality": equality(returns),
             "peace": self._unfrozen_steps.sum(axis=(0, 2)) / steps,
             "sustainability": eaten.sum(axis=0) / steps,
         }

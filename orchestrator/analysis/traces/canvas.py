@@ -21,7 +21,7 @@ from orchestrator.analysis.plots.style import COLOURS
 Place = complex
 
 INK, FAINT, RULE, PAPER = "#222222", "#8a8a8a", "#dddddd", "#ffffff"
-GAIN, LOSS, APPLE, GOLD = "#1a7f37", "#cf222e", "#6fbf4a", "#ffe27a"
+GAIN, LOSS, APPLE, GOLD, WASTE = "#1a7f37", "#cf222e", "#6fbf4a", "#ffe27a", "#b08d62"
 TINTS = {GAIN: "#d5f5dc", LOSS: "#ffdcdc", INK: "#fff3c4", FAINT: "#eeeeee"}
 
 # Frames are drawn this many times as large and then shrunk, since Pillow does not smooth shapes.
@@ -69,6 +69,10 @@ class Canvas:
             if item["look"] == "coin":
                 self._disc(centre, 0.65 * radius, GOLD, colour, 4)
                 self._text(centre, str(item["owner"]), round(0.6 * radius), colour)
+            elif item["look"] == "waste":
+                # It fills the cell, so that it shows under an agent.
+                half = 0.45 * complex(self._cell, self._cell)
+                self._pen.rectangle(_scaled(centre - half, centre + half), WASTE)
             else:
                 self._disc(centre, 0.6 * radius, colour)
         for role, place in self._places.items():
@@ -179,7 +183,7 @@ def _scaled(*points: Place) -> list[float]:
 def _palette() -> Image.Image:
     """Every colour in shades towards the paper's. Choosing a palette for each frame takes far longer."""
     inks = np.array([ImageColor.getrgb(colour) for colour in (*COLOURS, INK, GAIN, LOSS, APPLE)])
-    plain = [ImageColor.getrgb(colour) for colour in (PAPER, RULE, FAINT, GOLD, *TINTS.values())]
+    plain = [ImageColor.getrgb(colour) for colour in (PAPER, RULE, FAINT, GOLD, WASTE, *TINTS.values())]
     shades = np.linspace(inks, 255, 10, endpoint=False).reshape(-1, 3)
     palette = Image.new("P", (1, 1))
     palette.putpalette(np.concatenate([plain, shades]).astype(np.uint8).tobytes())
