@@ -19,6 +19,7 @@ from quidpro.exchange.trace import Tracer
 from quidpro.plan import ENV, Plan
 from quidpro.plugins.checks import BadPlugin
 from quidpro.role import Role
+from quidpro.settings.drift import DRIFT_FACTOR
 from quidpro.wire.credentials import ABSENCES, CONTINUOUS, MASKS
 from quidpro.wire.frames import ACTION, FLOAT32, INT32, OBSERVATION, Frame, action_layout, refusal
 
@@ -41,7 +42,7 @@ class EnvServer(Role):
 
     async def play(self, epoch: int) -> Figures:
         shape = (len(self._agents), len(self.seeds), self.plan.run.episodes)
-        returns = np.zeros(shape)
+        returns, factor = np.zeros(shape), self.plan.run.drift.factor(self.plan.stage(epoch))
         self.game.reset(Dice(self.seeds, ENV, epoch), self.plan.run.episodes)
         self._turns = turns = Turns(self.game, shape)
         if self.plan.deal_steps:
@@ -54,7 +55,10 @@ class EnvServer(Role):
         for step in range(1, self.plan.game.steps + 1):
             active, running = turns.active, turns.running
             outcome = turns.step(await self._hear_actions(epoch, step - 1))
+            # The figures stay in the game's own units, so that they compare across epochs.
             returns += outcome.rewards
+            if factor != 1:
+                outcome.rewards = outcome.rewards * factor
             self._tell(epoch, step, outcome, active, running)
             if turns.over:
                 break
@@ -63,10 +67,12 @@ class EnvServer(Role):
         self._count_payload()
         means = returns.mean(axis=2)
         by_agent = {f"return_{agent}": mean for agent, mean in zip(self._agents, means, strict=True)}
-        figures, of_deals = self.game.figures(), self._deals.figures() if self._deals else {}
-        if shared := figures.keys() & of_deals.keys():
-            raise BadPlugin(f"the game's figure {min(shared)!r} has the name of the deals'; rename it")
-        return {"efficiency": sum(by_agent.values(), np.zeros(shape[1])), **by_agent, **figures, **of_deals}
+        figures, own = self.game.figures(), self._deals.figures() if self._deals else {}
+        if self.plan.run.drift.on:
+            own[DRIFT_FACTOR] = np.full(shape[1], factor)
+        if shared := figures.keys() & own.keys():
+            raise BadPlugin(f"the game's figure {min(shared)!r} has the name of the server's; rename it")
+        return {"efficiency": sum(by_agent.values(), np.zeros(shape[1])), **by_agent, **figures, **own}
 
     def close(self) -> None:
         self.game.close()

@@ -14,6 +14,7 @@ from orchestrator.runtime.aggregate import AGENTS_PREFIX
 from quidpro.arrays import Bools, Floats
 from quidpro.dice import Dice
 from quidpro.plan import ENV, IDLE, Plan
+from quidpro.settings.drift import DRIFT_FACTOR
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -29,6 +30,10 @@ _UNDECIDED, _COLLAPSED, _AT_ONCE_EPOCHS = 0.3, 1e-3, 3
 def diagnose(plan: Plan, metrics: pd.DataFrame) -> list[str]:
     """A sentence for each finding."""
     curves = {str(name): metrics[name].to_numpy(float).reshape(-1, plan.run.seeds) for name in metrics}
+    if plan.run.drift.on:
+        # Shaped returns and losses are compared with the returns that the agents were told of.
+        factor = curves[DRIFT_FACTOR]
+        curves |= {name: curve * factor for name, curve in curves.items() if name.startswith("return_")}
     warnings = [*_idleness(plan, curves), *_divergence(plan, curves)] if plan.run.learn else []
     if infinite := [name for name, curve in curves.items() if np.isinf(curve).any()]:
         warnings.append(f"metrics.csv has infinite values of {', '.join(infinite)}.")

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import ConfigDict, Field, NonNegativeInt, PositiveInt
 
 from quidpro.settings.base import Formerly, Needs, Settings
+from quidpro.settings.drift import DriftSettings
 from quidpro.settings.hosting import HostingSettings
 from quidpro.settings.network import NetworkSettings
 from quidpro.settings.selection import Selection
@@ -63,6 +64,7 @@ class ExperimentSettings(Settings):
     """Set by `borrow`: how long each borrowed role had trained, which is where its schedules go on."""
     trained_for: PositiveInt | None = None
     """Set by `quidpro eval`: the agents' last epoch of training, at which schedules and phases stay."""
+    drift: DriftSettings = DriftSettings()
     network: NetworkSettings = NetworkSettings()
     deviants: dict[NonNegativeInt, str] = Field(default_factory=dict)
     """A named misbehaviour for an agent, such as `deviants.0=silent`."""
