@@ -3,7 +3,7 @@
   set: {protocol: si-mate}
 
 # SI-MATE acts only on a positive reward, which some of these games never pay. MATE was published on Harvest.
-- when: {game: [harvest, cleanup, ipd, stag-hunt, chicken]}
+- when: {game: [harvest, ipd, stag-hunt, chicken]}
   set: {protocol: mate}
 
 - when: {game: [pd, grid, conflict, public-goods]}
