@@ -59,7 +59,7 @@ class CleanUp(Game):
         super().__init__(settings, agents)
         self._map, agents = MAPS[settings.map], agents or 2
         if agents > (most := len(self._map.starts)):
-            raise BadInput(f"agents: game.map={settings.map} has {most} cells to start on, not {agents}")
+            raise BadInput(f"agents: game.map={settings.map} has {most} starts, too few for {agents}")
         # From any cell, an agent sees the whole map.
         self._sight = sight = len(self._map.rows) - 1
         view = 2 * sight + 1
@@ -83,6 +83,7 @@ class CleanUp(Game):
         # By action. The last entry is where `IDLE` points.
         self._moves = np.array([-1, 1, -row, row, 0, 0, 0])
         # [lane, distance], from the agent's cell. The lanes at its sides begin level with it.
+        # What passes the margin lands in another margin, which no beam reaches.
         self._lanes = np.array([[-1], [-row], [1]]) - row * np.arange(BEAM_LENGTH)
         self._others = ~np.eye(agents, dtype=bool)[..., None, None]
 
@@ -107,7 +108,7 @@ class CleanUp(Game):
     def observe(self) -> Array:
         """Five planes around an agent: off the map, waste, apples, others, the last step's beams."""
         sight = self._sight
-        views = self._views[self._first_cells + self.positions - sight * (self._row + 1)]
+        views: Array = self._views[self._first_cells + self.positions - sight * (self._row + 1)]
         views[..., OTHERS, sight, sight] = 0
         return views.reshape(*self.positions.shape, -1)
 

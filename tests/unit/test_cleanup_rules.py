@@ -66,7 +66,7 @@ def test_each_map_starts_with_waste_and_no_apples_and_its_agents_in_fixed_places
     assert places(large) == [(7, 2), (4, 3), (0, 5)]
     assert items(large, "waste") == {(row, column) for row, column in RIVER if row % 2 == 0}
     assert not small.apples.any() and not large.apples.any()
-    with pytest.raises(BadInput, match="2 cells to start on, not 3"):
+    with pytest.raises(BadInput, match="2 starts, too few for 3"):
         start(SMALL, 3)
 
 
