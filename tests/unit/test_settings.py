@@ -65,7 +65,7 @@ def test_bad_input_exits_2_with_its_cause_and_leaves_nothing(words, message, cap
 @pytest.mark.parametrize(
     "words",
     [
-        "run game=cleanup",
+        "run game=overcooked",
         "run gpu=0",
         "run learner.batch_size=8",
         "run transport=zmq",
