@@ -155,7 +155,9 @@ def test_compose_up_works_in_a_fresh_clone_and_outlasts_a_kill(fork_server, clon
     up.until(has_trained(folder, 5))
     server = f"http://{clone.compose('port', 'prometheus', '9090').finish().strip()}"
     assert server.startswith("http://127.0.0.1:")
-    agent = summary_of(folder)["roles"]["1"]["host"]
+    # On a busy machine the spare may have taken a role, and it has no health check.
+    hosts = {role["host"] for role in summary_of(folder)["roles"].values()}
+    agent = min(hosts & {one["Config"]["Hostname"] for one in clone.inspect("agent")})
     processes = docker.ask("top", agent, "-o", "pid,uid,comm").splitlines()[1:]
     assert {int(line.split()[1]) for line in processes if "init" not in line} == {clone.owner}
     up.until(lambda: docker.ask("inspect", "--format={{.State.Health.Status}}", agent) == "healthy")
