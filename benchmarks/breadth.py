@@ -24,7 +24,18 @@ class Table(NamedTuple):
 
 SEEDS = {"1 seed": ("seeds=1", through_python), "20 seeds": ("seeds=20", through_python)}
 COMMANDS = {f"{name}, CLI": (words, through_cli) for name, (words, _) in SEEDS.items()}
-GAMES = ["coin agents=4", "harvest", "ipd", "stag-hunt", "chicken", "pd", "grid", "conflict", "public-goods"]
+GAMES = [
+    "coin agents=4",
+    "harvest",
+    "cleanup",
+    "ipd",
+    "stag-hunt",
+    "chicken",
+    "pd",
+    "grid",
+    "conflict",
+    "public-goods",
+]
 TOKENS = ["none", "mate", "si-mate", "drive", "mediate", "gifting", "inequity-aversion"]
 COMMITMENTS = ["none learner=ppo", "dcl", "dcl protocol.decentralized=true", "mediator", "contract"]
 SIZES = ["agents=4", "agents=2", "agents=32", "agents=4 episodes=1", "agents=4 episodes=300"]
