@@ -43,6 +43,8 @@ class Agent(Role):
     async def play(self, epoch: int) -> Figures:
         rollout = self._begin(epoch)
         await self._play_episodes(rollout)
+        if self.seat.selfish and not self.protocol.binding_transfers:
+            np.copyto(rollout.shaped, rollout.rewards, where=rollout.active)
         self.peers.set_epoch_slots(rollout.playing)
         await self.protocol.finish(rollout)
         learnt = self.protocol.update(rollout) if self.seat.learns else {}

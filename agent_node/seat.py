@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from quidpro.arrays import Ints
 from quidpro.dice import Dice
 from quidpro.plan import Plan
+from quidpro.settings.selection import selects
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,11 @@ class Seat:
     def learns(self) -> bool:
         """False for a frozen role, which must still hold every round that `plan.run.learn` calls for."""
         return self.plan.run.learn and not self.plan.is_frozen(self.role)
+
+    @property
+    def selfish(self) -> bool:
+        """Whether this agent learns for its own payoff alone."""
+        return selects(self.plan.run.selfish, self.agent)
 
     def stage(self, epoch: int) -> int:
         """The epoch that schedules and phases go by, which counts a borrowed agent's earlier training."""

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from orchestrator.analysis.loading import load as load
     from orchestrator.analysis.reports.compare import report as report
     from orchestrator.experiments.evaluation.evaluate import evaluate as evaluate
+    from orchestrator.experiments.exploitation.exploit import exploit as exploit
     from orchestrator.experiments.runs import resume as resume
     from orchestrator.experiments.runs import run as run
     from orchestrator.experiments.sweeps import sweep as sweep

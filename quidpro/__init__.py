@@ -12,6 +12,7 @@ from quidpro.lazy import lazy_names
 if TYPE_CHECKING:
     from agent_node.learners.actor_critic import ActorCritic as ActorCritic
     from agent_node.learners.base import Learner as Learner
+    from agent_node.one_step import OneStepGame as OneStepGame, Payoffs as Payoffs
     from agent_node.protocols.base import Protocol as Protocol, Window as Window
     from agent_node.protocols.commitment import CommitmentProtocol as CommitmentProtocol
     from agent_node.protocols.tokens import Deviation as Deviation, TokenProtocol as TokenProtocol
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from env_server.pettingzoo import parallel_env as parallel_env
     from orchestrator import (
         evaluate as evaluate,
+        exploit as exploit,
         load as load,
         report as report,
         resume as resume,

@@ -56,6 +56,9 @@ class DclLearner(Negotiator):
     def act(self, rollout: Rollout, step: int) -> Ints:
         return self._choose_plan(self.action, self._action_noise, rollout, step)
 
+    def probabilities(self, rollout: Rollout, step: int) -> Floats:
+        return softmax(self.action.stack.infer(Batch(rollout.observations[step])).T).T
+
     def weights(self) -> Floats:
         return self.own.weights()
 
@@ -95,12 +98,13 @@ class DclLearner(Negotiator):
         states, view = batch.distinct_inputs(), batch.views[batch.me]
         # Without returns from a peer, only its real critic can say what it gains.
         has_critic = np.array([model.real | self.rules.decentralized for model in self.models])
+        heeds_others = self.rules.incentive_compatible and not self.seat.selfish
         return UpdateInputs(
             batch,
             self.models,
             self.action.forward(states, view, batch.allowed),
             self.proposal.forward(states, view, batch.allowed),
-            incentive_weight=self.settings.incentive_weight * self.rules.incentive_compatible,
+            incentive_weight=self.settings.incentive_weight * heeds_others,
             gain_known=has_critic[..., None] & (batch.fallbacks != UNKNOWN),
         )
 

@@ -1,15 +1,20 @@
 """Propose, commit, and tell the server the deal as it was heard."""
 
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
 import numpy as np
 
 from agent_node.dcl.action_plans import UNKNOWN, ActionPlans
 from agent_node.dcl.checks import check_learners, check_plans
+from agent_node.dcl.exact_payoffs import exact_payoffs
 from agent_node.dcl.figures import PANELS, policy_figures
 from agent_node.dcl.negotiator import DclProtocolSettings, NegotiationBuffer, Negotiator
 from agent_node.dcl.scripts import Script
 from agent_node.dcl.settings import DclSettings
 from agent_node.learners import find_learner_settings
 from agent_node.learners.returns import discounted_sums
+from agent_node.one_step import OneStepGame, Payoffs
 from agent_node.protocols.commitment import CommitmentProtocol
 from agent_node.rollout import Rollout
 from agent_node.seat import Seat, Spaces
@@ -63,6 +68,12 @@ class Dcl(CommitmentProtocol):
             learner = find_learner_settings(run.learner.name)(**run.learner.options)
             weights = learner.model_bytes(plan, spaces) if isinstance(learner, DclSettings) else 0
         return max(weights, game.steps * run.episodes * message)
+
+    @classmethod
+    def exact_payoffs(
+        cls, agents: Sequence[Self], third_parties: Mapping[str, Any], game: OneStepGame
+    ) -> list[Payoffs]:
+        return exact_payoffs([agent.learner for agent in agents], agents[0]._plans, game)
 
     def extend(self, spaces: Spaces) -> Spaces:
         # Every agent gets the largest spaces, so that anyone's weights fit anyone's networks.

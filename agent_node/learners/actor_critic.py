@@ -14,6 +14,7 @@ from agent_node.learners.losses import masked_mean, policy_loss, value_loss
 from agent_node.learners.returns import lambda_returns, linear_decay
 from agent_node.learners.sampling import Sampler
 from agent_node.learners.settings import ActorCriticSettings
+from agent_node.learners.softmax import softmax
 from agent_node.networks.batch import Batch
 from agent_node.networks.building import build_network
 from agent_node.networks.modules import RecurrentStack, RunningOutputs
@@ -55,6 +56,11 @@ class ActorCritic(Learner):
             return self._sampler.sample(step, self._running_actor.at(slice(step, step + 1))[0])
         self._acted_at, self._acted_on = step, Batch(rollout.observations[step])
         return self._sampler.sample(step, self.actor.infer(self._acted_on))
+
+    def probabilities(self, rollout: Rollout, step: int) -> Floats:
+        if self._running_actor:
+            return softmax(self._running_actor.at(slice(step, step + 1))[0].T).T
+        return softmax(self.actor.infer(Batch(rollout.observations[step])).T).T
 
     def values(self, rollout: Rollout, steps: slice) -> Floats:
         if steps == slice(0, len(rollout.rewards)):

@@ -60,6 +60,10 @@ class Learner(ABC):
     def act(self, rollout: Rollout, step: int) -> Array:
         """An action for each [seed, episode], given `rollout.observations[step]`."""
 
+    def probabilities(self, rollout: Rollout, step: int) -> Floats:
+        """[seed, episode, action]: the chances with which `act` would choose where nothing is forbidden."""
+        raise NotImplementedError("the learner does not define probabilities()")
+
     def values(self, rollout: Rollout, steps: slice) -> Floats:
         """[step, seed, episode]: V before each of the steps, and after the last. Zero without a critic."""
         return np.zeros((steps.stop - steps.start + 1, *self.seat.batch), np.float32)

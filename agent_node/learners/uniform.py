@@ -6,7 +6,7 @@ from agent_node.learners.base import Learner
 from agent_node.learners.sampling import Sampler
 from agent_node.learners.settings import UniformSettings
 from agent_node.rollout import Rollout
-from quidpro.arrays import Array
+from quidpro.arrays import Array, Floats
 
 
 class Uniform(Learner):
@@ -22,3 +22,7 @@ class Uniform(Learner):
         if self.spaces.continuous:
             return 2 * self._dice.uniform(self.seat.batch[1], self.spaces.action_count) - 1
         return self._sampler.sample(step, np.zeros(1, np.float32))
+
+    def probabilities(self, rollout: Rollout, step: int) -> Floats:
+        count = self.spaces.action_count
+        return np.full((*self.seat.batch, count), 1 / count, np.float32)

@@ -15,7 +15,7 @@ from agent_node.learners.averages import mean_of, shares_of
 from agent_node.learners.distributions import categorical
 from agent_node.learners.losses import masked_mean, policy_loss, value_loss
 from agent_node.learners.returns import linear_decay
-from agent_node.learners.softmax import FORBIDDEN
+from agent_node.learners.softmax import FORBIDDEN, softmax
 from agent_node.mediator.protocol import MediatorSettings
 from agent_node.networks.batch import Batch
 from agent_node.networks.mlp import Mlp
@@ -70,6 +70,11 @@ class CoalitionPolicy:
             logits = np.where(_rows(self._allowed[:, now]), logits, FORBIDDEN)
         self._actions[:, now] = self._from_rows((logits + self._noise[:, step]).argmax(axis=-1))
         return self._actions[:, step]
+
+    def first_policies(self, observations: Array, members: Bools) -> Floats:
+        """[agent, action]: its chances for a coalition at the first step, given one seed and episode."""
+        inputs = self._inputs(observations[:, None, None, None], members[:, None, None, None], slice(1))
+        return softmax(self.actor.infer(inputs)[0].T).T
 
     def update(self, reports: Reports) -> Figures:
         settings, members = self.settings, self._members

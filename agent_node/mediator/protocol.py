@@ -1,10 +1,14 @@
 """Mediated learning (Ivanov et al. 2023), on the agent's side. The mediator is `agent_node.mediator.role`."""
 
-from typing import Annotated, ClassVar
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
 
+from agent_node.mediator.exact_payoffs import exact_payoffs
+from agent_node.one_step import OneStepGame, Payoffs, first_policy
 from agent_node.protocols.commitment import CommitmentProtocol
 from agent_node.rollout import Rollout
 from agent_node.seat import Spaces
@@ -63,6 +67,15 @@ class MediatorProtocol(CommitmentProtocol):
                 f"protocol=mediator: one policy acts for every agent, but those of game={plan.run.game.name} "
                 "differ in their number of actions or the size of their observations"
             )
+
+    @classmethod
+    def exact_payoffs(
+        cls, agents: Sequence[Self], third_parties: Mapping[str, Any], game: OneStepGame
+    ) -> list[Payoffs]:
+        seen = zip(agents, game.observations, strict=True)
+        choices = [first_policy(agent.learner, np.append(observation, 0)) for agent, observation in seen]
+        instructions = partial(third_parties[MEDIATOR].policy.first_policies, np.array(game.observations))
+        return exact_payoffs(choices, instructions, game)
 
     def extend(self, spaces: Spaces) -> Spaces:
         self._delegate = spaces.action_count

@@ -1,10 +1,12 @@
 """The hooks that a protocol can override."""
 
-from typing import Any, ClassVar
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from agent_node.learners.base import Learner
+from agent_node.one_step import OneStepGame, Payoffs, first_policy
 from agent_node.rollout import Rollout
 from agent_node.seat import Seat, Spaces
 from quidpro import settings
@@ -46,6 +48,8 @@ class Protocol:
     discrete_only: ClassVar[bool] = False
     # Whether every agent must have a link to every other.
     needs_everyone: ClassVar[bool] = False
+    # Whether what `shape` adds to a reward is really paid, and so is part of the payoff. Tokens are not.
+    binding_transfers: ClassVar[bool] = False
     # The names that `deviants.<agent>` may take.
     deviants: ClassVar[tuple[str, ...]] = ()
     # Roles beside the agents, each linked to all of them, as name: "module:Class".
@@ -74,6 +78,14 @@ class Protocol:
     def round_bytes(cls, settings: Any, plan: Plan, spaces: Spaces) -> int:
         """The most that one round sends to one peer, for one seed."""
         return FLOAT_BYTES * plan.window * plan.run.episodes
+
+    @classmethod
+    def exact_payoffs(
+        cls, agents: Sequence[Self], third_parties: Mapping[str, Any], game: OneStepGame
+    ) -> list[Payoffs]:
+        """For `quidpro exploit`, given one seed's trained roles. May raise `NotImplementedError`."""
+        seen = zip(agents, game.observations, strict=True)
+        return game.payoffs([first_policy(agent.learner, observation) for agent, observation in seen])
 
     def extend(self, spaces: Spaces) -> Spaces:
         """The learner's spaces, given the game's."""

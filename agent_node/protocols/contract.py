@@ -7,13 +7,16 @@ In the second their play is frozen, and they learn what to propose and to accept
 
 import functools
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveFloat
 
 from agent_node.learners.base import Learner
 from agent_node.networks.settings import NeuralSettings
+from agent_node.one_step import OneStepGame, Payoffs, first_policy
 from agent_node.protocols.base import Window
 from agent_node.protocols.commitment import CommitmentProtocol
 from agent_node.rollout import Rollout
@@ -51,6 +54,7 @@ class Contract(CommitmentProtocol):
     default_learner = "ppo"
     windowed = True
     needs_everyone = True
+    binding_transfers = True
 
     @classmethod
     def check(cls, settings: ContractSettings, plan: Plan) -> None:
@@ -60,6 +64,25 @@ class Contract(CommitmentProtocol):
                 "protocol=contract needs a game with a defecting action to fine, in which all agents hear "
                 f"each other, such as pd, grid or public-goods; game={plan.run.game.name} is not one"
             )
+
+    @classmethod
+    def exact_payoffs(
+        cls, agents: Sequence[Self], third_parties: Mapping[str, Any], game: OneStepGame
+    ) -> list[Payoffs]:
+        """A best response chooses what to propose or to accept, and its action under each fine."""
+        shares = np.linspace(0, 1, agents[0].settings.levels)
+        # [level, agent, (as trained, best)]. Without a contract, the fine is that of level 0.
+        played = np.array([cls._play(agents, game, share) for share in shares])
+        proposals, *answers = (agent._bargaining_policy() for agent in agents)
+        gains, agreed = played - played[0], np.prod(answers, axis=0)
+        payoffs = []
+        for agent, (usual, best) in enumerate(gains.transpose(1, 2, 0)):
+            if agent == PROPOSER:
+                most = (agreed * best).max()
+            else:
+                most = proposals @ (np.delete(answers, agent - 1, 0).prod(axis=0) * np.maximum(best, 0))
+            payoffs.append(Payoffs(*played[0, agent] + (proposals @ (agreed * usual), most)))
+        return payoffs
 
     @functools.cached_property
     def bargainer(self) -> Learner:
@@ -77,7 +100,7 @@ class Contract(CommitmentProtocol):
         return Spaces(spaces.observation_size + 1, spaces.action_count)
 
     def begin(self, rollout: Rollout) -> None:
-        self._exploring = self.seat.stage(rollout.epoch) <= self.settings.explore_epochs
+        self._exploring = self._explores(rollout.epoch)
         # [seed, episode]: the fine in force, as a share of the largest.
         self._fine_share: Floats = np.zeros(self.seat.batch, np.float32)
         # The same for the fine that a peer may hold to, since it may have heard what this agent missed.
@@ -122,7 +145,9 @@ class Contract(CommitmentProtocol):
             return super().update(rollout)
         self._bargaining.active[0] = rollout.active[0]
         self._bargaining.shaped[0] = ordered_sum(rollout.shaped)
-        return {f"bargain_{name}": figure for name, figure in self.bargainer.update(self._bargaining).items()}
+        bargained = self.bargainer.update(self._bargaining)
+        played = super().update(rollout) if self.seat.selfish else {}
+        return played | {f"bargain_{name}": figure for name, figure in bargained.items()}
 
     def figures(self, rollout: Rollout) -> Figures:
         agreement = np.full(len(self.seat.seeds), np.nan) if self._exploring else self._agreed.mean(axis=1)
@@ -134,6 +159,30 @@ class Contract(CommitmentProtocol):
 
     def restore(self, state: State) -> None:
         self.bargainer.restore(state)
+
+    def _explores(self, epoch: int) -> bool:
+        """A selfish agent has no phases: it learns to play and to bargain at once."""
+        return not self.seat.selfish and self.seat.stage(epoch) <= self.settings.explore_epochs
+
+    @classmethod
+    def _play(cls, agents: Sequence[Self], game: OneStepGame, share: float) -> list[Payoffs]:
+        """The payoffs in a game of one step, under a fine of this share of the largest."""
+        actions = np.indices(game.rewards.shape[1:])
+        defected = np.equal(actions.T, np.array(agents[0].seat.plan.game.defections)).T
+        fines = share * agents[0].settings.max_fine * defected
+        rewards = game.rewards - fines + (fines.sum(axis=0) - fines) / (len(agents) - 1)
+        seen = [np.append(observation, 2 * share - 1) for observation in game.observations]
+        policies = [first_policy(agent.learner, own) for agent, own in zip(agents, seen, strict=True)]
+        return OneStepGame(seen, rewards).payoffs(policies)
+
+    def _bargaining_policy(self) -> Array:
+        """[level]: the chance that this agent proposes each fine, or that it accepts each."""
+        levels, proposes = self.settings.levels, self.seat.agent == PROPOSER
+        if self._explores(1):
+            return np.full(levels, 1 / levels if proposes else 1)
+        if proposes:
+            return first_policy(self.bargainer, np.ones(1))
+        return np.array([first_policy(self.bargainer, offer)[ACCEPT] for offer in np.eye(levels)])
 
     async def _bargain(self, rollout: Rollout) -> tuple[Ints, Bools, Bools]:
         """As this agent heard: the level of fine proposed, whether all accepted, and whether none refused."""
@@ -168,7 +217,8 @@ class Contract(CommitmentProtocol):
     def _decide(self, epoch: int, observation: Array) -> Ints:
         bargainer = self.bargainer
         # Its schedules start with the second phase.
-        own_epoch = epoch - self.settings.explore_epochs if self.seat.plan.run.learn else epoch
+        has_phases = self.seat.plan.run.learn and not self.seat.selfish
+        own_epoch = epoch - self.settings.explore_epochs if has_phases else epoch
         self._bargaining = rollout = Rollout(bargainer.seat, bargainer.spaces, own_epoch, "uint8")
         rollout.terminated[0] = True
         rollout.see(0, observation)

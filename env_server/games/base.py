@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from pydantic import Field
 
 from env_server.games.board import Board
-from quidpro.arrays import Array, Bools, Figures, Floats
+from quidpro.arrays import Array, Bools, Figures, Floats, Ints
 from quidpro.dice import Dice
 from quidpro.plan import GameSpec
 from quidpro.settings import Settings
@@ -64,6 +64,10 @@ class Game(ABC):
 
         Continuous ones are [agent, seed, episode, dimension], with zeros where an agent has none.
         """
+
+    def expected_rewards(self, actions: Ints) -> Floats:
+        """For joint actions at the first step, if it is always the same. Both are [agent, ...]."""
+        raise NotImplementedError("the game does not define expected_rewards()")
 
     def action_masks(self) -> Sequence[Bools] | Bools | None:
         """For each agent, [seed, episode, action]: what it may choose in the next step. None allows all."""

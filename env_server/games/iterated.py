@@ -6,7 +6,7 @@ import numpy as np
 
 from env_server.games.base import GameSettings, Outcome
 from env_server.games.common import DILEMMA, TwoActionGame, two_agents
-from quidpro.arrays import Array, Figures, Ints
+from quidpro.arrays import Array, Figures, Floats, Ints
 from quidpro.dice import Dice
 
 # Indexed by an action, or by -1 before there has been one.
@@ -39,6 +39,9 @@ class IteratedGame(TwoActionGame):
         self._actions = actions = self._played(actions)
         self._cooperations += self._cooperative[actions[0], actions[1]]
         return Outcome(self._payoffs[actions, actions[::-1]])
+
+    def expected_rewards(self, actions: Ints) -> Floats:
+        return self._payoffs[actions, actions[::-1]]
 
     def figures(self) -> Figures:
         return {"cooperation_rate": self._cooperations.mean(axis=1) / self.spec.steps}

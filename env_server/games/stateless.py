@@ -22,6 +22,9 @@ class StatelessGame(TwoActionGame):
     def payoffs(self, actions: Ints) -> Floats:
         """Each agent's reward for a joint action. Both are [agent, ...]."""
 
+    def expected_rewards(self, actions: Ints) -> Floats:
+        return self.payoffs(actions)
+
     def observe(self) -> Array:
         return np.ones((*self._shape, 1), np.uint8)
 

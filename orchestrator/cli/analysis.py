@@ -44,6 +44,25 @@ def evaluate(
     orchestrator.evaluate(folder, parse_assignments(words), out=out, gif=gif)
 
 
+def exploit(
+    folder: parameters.RunFolder,
+    words: parameters.Assignments,
+    out: parameters.RequiredOut,
+    agents: Annotated[str, Option(metavar="N", help="Who responds, such as 0 or 1-3")] = "all",
+    eval_epochs: Annotated[int, Option(metavar="N", help="Epochs that judge a response")] = 50,
+    cores: parameters.Cores = None,
+) -> None:
+    """Find what each agent gains by a best response to the frozen others.
+
+    It takes settings for the responder's training, such as `epochs=500` or `learner.lr=0.003`. A learnt gain
+    is a lower bound, and in a game of one step it is exact. Repeat the command to continue.
+    """
+    from orchestrator.config import parse_assignments
+
+    given = parse_assignments(words)
+    orchestrator.exploit(folder, given, out=out, agents=agents, eval_epochs=eval_epochs, cores=cores)
+
+
 def trace(
     folder: parameters.RunFolder,
     epoch: Traced = None,

@@ -20,6 +20,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "reproduce": training.reproduce,
     "report": analysis.report,
     "eval": analysis.evaluate,
+    "exploit": analysis.exploit,
     "trace": analysis.trace,
     "overhead": analysis.overhead,
     "list": plugins.list_choices,

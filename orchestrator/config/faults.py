@@ -1,4 +1,4 @@
-"""Checks the faults, the frozen agents and the trace against the run that they are for."""
+"""Checks the faults, the selections of agents and the trace against the run that they are for."""
 
 from quidpro.errors import BadInput
 from quidpro.exchange.trace import traced
@@ -14,6 +14,7 @@ MAX_TRACED_SLOTS = 500_000
 def check_faults(plan: Plan) -> None:
     run, network = plan.run, plan.run.network
     _check_within("frozen", run.frozen, range(run.agents))
+    _check_within("selfish", run.selfish, range(run.agents))
     for name, fault in (("partition", network.partition), ("outage", network.outage)):
         _check_within(f"network.{name}.agents", fault.agents, range(run.agents))
         if fault.epochs == "0":

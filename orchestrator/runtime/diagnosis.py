@@ -70,6 +70,7 @@ def _overrides(protocol: type[Protocol], hooks: Iterable[str]) -> bool:
 
 def _divergence(plan: Plan, curves: dict[str, Floats]) -> Iterator[str]:
     signs: dict[str, Bools] = {}
+    untrained = not plan.run.prior_epochs
     # Later shaped returns are left out, since tokens may follow the critic.
     returns = [curve for name, curve in curves.items() if name.startswith("return_")]
     returns += [curve[:1] for name, curve in curves.items() if name.startswith("shaped_return_")]
@@ -79,7 +80,7 @@ def _divergence(plan: Plan, curves: dict[str, Floats]) -> Iterator[str]:
         signs[f"{name} exploded"] = np.logical_or.reduce(curves[name] > _EXPLODED * largest**2)
     for name in (f"{prefix}entropy" for prefix in dict.fromkeys(["", *prefixes])):
         name = AGENTS_PREFIX + name if AGENTS_PREFIX + name in curves else name
-        if name in curves and (collapsed := _collapsed(curves[name])).any() and _has_choices(plan):
+        if name in curves and (collapsed := _collapsed(curves[name], untrained)).any() and _has_choices(plan):
             signs[f"{name} fell to nothing at once"] = collapsed
     if found := [sign for sign, seeds in signs.items() if seeds.any()]:
         seeds = np.array(plan.run.all_seeds)[np.any(list(signs.values()), axis=0)]
@@ -89,11 +90,11 @@ def _divergence(plan: Plan, curves: dict[str, Floats]) -> Iterator[str]:
         )
 
 
-def _collapsed(entropy: Floats) -> Bools:
+def _collapsed(entropy: Floats, untrained: bool) -> Bools:
     """[epoch, seed] -> [seed]: whether a policy became certain at once, and ends so."""
     logged = entropy[~np.isnan(entropy).all(axis=1)]
-    # A policy starts undecided, though a learner may log only what its first update left.
-    undecided = np.pad(logged > _UNDECIDED, [(_AT_ONCE_EPOCHS, 0), (0, 0)], constant_values=True)
+    # An untrained policy starts undecided, though a learner may log only what its first update left.
+    undecided = np.pad(logged > _UNDECIDED, [(_AT_ONCE_EPOCHS, 0), (0, 0)], constant_values=untrained)
     sudden = (undecided[: len(logged)] & (logged < _COLLAPSED)).any(axis=0)
     return np.asarray(sudden & ~undecided[-1])
 

@@ -18,15 +18,15 @@ def lone_agent(plan: Plan, agent: int, seed: int, *, on_cpu: bool = False) -> Ag
     return cast(Agent, lone_role(plan, str(agent), range(seed, seed + 1), on_cpu=on_cpu))
 
 
-def lone_role(plan: Plan, role: str, seeds: range, *, on_cpu: bool = False, episodes: int = 1) -> Role:
-    """An agent or a third party."""
+def lone_role(plan: Plan, role: str, seeds: range, *, on_cpu: bool = False) -> Role:
+    """An agent or a third party, with one episode."""
     population, kind = plan.run.population, cast(type[Role], Agent)
     if role not in plan.agents:
         kind = pkgutil.resolve_name(find_protocol(plan.run.protocol.name).third_parties[role])
     elif on_cpu and "device" in (member := plan.run.member(int(role))).learner.options:
         member = member.model_copy(update={"learner": member.learner.model_copy(update={"device": "cpu"})})
         population = population | {int(role): member}
-    run = plan.run.model_copy(update={"episodes": episodes, "population": population})
+    run = plan.run.model_copy(update={"episodes": 1, "population": population})
     plan = plan.model_copy(update={"run": run})
     context = TransportContext(plan, Credentials(worker="", control="", key=""), attempt="")
     return kind(plan, seeds, Mesh(MemoryTransport(role, context)))

@@ -60,6 +60,8 @@ class ExperimentSettings(Settings):
     """Whether the agents update their policies."""
     frozen: Annotated[Selection, Formerly(None)] = None
     """The agents that learn nothing while the others do, such as 1 or '1-3'."""
+    selfish: Annotated[Selection, Formerly(None)] = None
+    """The agents that learn for their own payoff alone, whatever tokens they get, such as 0 or '1-3'."""
     prior_epochs: Annotated[dict[str, PositiveInt], Formerly({})] = Field(default_factory=dict)
     """Set by `borrow`: how long each borrowed role had trained, which is where its schedules go on."""
     trained_for: PositiveInt | None = None

@@ -51,6 +51,14 @@ class Reader(Learner):
         return rollout.observations[steps.start : steps.stop + 1, ..., 0]
 
 
+class Cooperator(Learner):
+    def act(self, rollout, step):
+        return np.zeros(self.seat.batch, int)
+
+    def probabilities(self, rollout, step):
+        return np.broadcast_to([1.0, 0.0], (*self.seat.batch, 2))
+
+
 def script(rewards, values, gamma):
     """The settings, as typed, that play a script."""
     rewards, values = (json.dumps(table, separators=(",", ":")) for table in (rewards, values))

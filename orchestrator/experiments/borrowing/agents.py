@@ -16,6 +16,9 @@ from quidpro.errors import BadInput
 from quidpro.plan import Plan
 from quidpro.plugins.catalogue import locate
 
+# Through these a protocol changes what an agent sees or does.
+BEHAVIOUR_HOOKS = ("extend", "observe", "act")
+
 _BORROW_VALUE = re.compile(r"(?P<folder>.*?)(?:@(?P<shift>\+)?(?P<seed>[0-9]{1,19}))?", re.DOTALL)
 
 
@@ -96,9 +99,7 @@ def read_borrowed(sources: Flat, plan: Plan, home: TrainedRun | None) -> list[Bo
 def changes_behaviour(name: str) -> bool:
     """Whether a protocol changes what an agent sees or does, and not only what it learns from."""
     protocol = locate("protocol", name, PROTOCOLS)
-    return any(
-        getattr(protocol, hook) is not getattr(Protocol, hook) for hook in ("extend", "observe", "act")
-    )
+    return any(getattr(protocol, hook) is not getattr(Protocol, hook) for hook in BEHAVIOUR_HOOKS)
 
 
 def _policy_requirements(plan: Plan) -> dict[str, object]:

@@ -22,8 +22,8 @@ EPOCHS = 10
 
 # These settings define the trained agents, so an evaluation cannot change them.
 _FIXED = (
-    "agents", "protocol", "learner", "profile", "population", "history", "learn", "frozen", "prior_epochs",
-    "trained_for",
+    "agents", "protocol", "learner", "profile", "population", "history", "learn", "frozen", "selfish",
+    "prior_epochs", "trained_for",
 )  # fmt: skip
 _DEVICE = "learner.device"
 
@@ -41,7 +41,7 @@ class Evaluation:
         folder.start_from(self.state, "eval.json", self.trained.origin | {"borrowed": borrowed})
 
 
-def prepare(folder: Path, given: Flat) -> Evaluation:
+def prepare(source: Path | TrainedRun, given: Flat) -> Evaluation:
     """Raises `BadInput` for changes that cannot be played. It writes no file."""
     for key in given:
         if key == "game" or (key.split(".")[0] in _FIXED and key != _DEVICE):
@@ -51,7 +51,7 @@ def prepare(folder: Path, given: Flat) -> Evaluation:
             )
     if "borrow" in given:
         raise BadInput("borrow: say which agent to replace, as in borrow.0=DIR")
-    trained = TrainedRun(folder)
+    trained = source if isinstance(source, TrainedRun) else TrainedRun(source)
     changes = {key: value for key, value in given.items() if not key.startswith("borrow.")}
     flat = trained.inherited() | {"epochs": EPOCHS, "learn": False, "trained_for": trained.epoch}
     if flat.get("game.truncate") is False and below(given, "game"):
