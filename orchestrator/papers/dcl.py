@@ -15,6 +15,11 @@ _SLACK = 0.1
 _MANY_PLAYERS = {2: (0.996, 0.997), 3: (0.994, 1.491), 5: (0.996, 1.989), 10: (0.991, 3.659)}
 # An offer names agent 0's action first, so `cd` exploits agent 0 and `dc` agent 1.
 _POLICY = ("action_c", "proposal_c", "commitment_cc", "commitment_cd", "commitment_dc")
+_CONTRACTS = "Our contracts are told which action defects. The poster does not say what its own were."
+_AUTHORS_CODE = {
+    "grid": " The authors' own code, trained by us, also stays below −40 on one seed of ten.",
+    "conflict": " The authors' own code ended at 8 of 16 on the one seed that we trained.",
+}
 
 
 @dataclass(frozen=True)
@@ -121,7 +126,7 @@ def _claims() -> Iterator[Claim]:
                 f"at {contest.optimal:g} or more: 99% of the way from selfish play to the best possible.",
                 functools.partial(outperform, contest.optimal),
                 [*variants, *contest.baselines],
-                "Our contracts are told which action defects. The poster does not say what its own were.",
+                _CONTRACTS + _AUTHORS_CODE.get(game, "") * (variants is contest.constrained),
             )
     for game, contest in CONTESTS.items():
         yield Claim(
@@ -154,6 +159,7 @@ def _claims() -> Iterator[Claim]:
         "Each agent's chance to commit to being the only cooperator has an interval below 0.1.",
         lambda series: never(series, "commitment_cd_0", "commitment_dc_1"),
         [DILEMMA],
+        "The authors' own code misses this too: trained by us, it accepts with a chance of 0.5 to 0.9.",
     )
     for agents, (agreement, welfare) in _MANY_PLAYERS.items():
         yield Claim(
