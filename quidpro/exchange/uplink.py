@@ -1,4 +1,4 @@
-"""`network.bandwidth_mbps`: a role's frames leave one after another, each taking the time of its bytes."""
+"""`network.bandwidth_mbps`: a token bucket, as in `tc tbf`, that a role's frames pass one after another."""
 
 import asyncio
 import math
@@ -15,6 +15,8 @@ from quidpro.wire.mailbox import Payload
 _SEGMENT_HEADER_BYTES, _SEGMENT_BYTES = 14 + 20 + 32, 1448
 # A record of TLS 1.3 adds a header, a content type and a tag.
 _RECORD_HEADER_BYTES, _RECORD_BYTES = 5 + 1 + 16, 2**14
+# An idle uplink saves up for one full packet, which is the least that `tc tbf` allows.
+_BURST_BYTES = _SEGMENT_HEADER_BYTES + _SEGMENT_BYTES
 # Timers count whole milliseconds, so a frame leaves at the nearest one. The next frame's time stays exact.
 _EARLY_S = 0.0005
 
@@ -45,7 +47,7 @@ class Uplink:
         transport = self._transport
         size = len(payload if isinstance(payload, bytes) else codec.encode(payload))
         groups = transport.groups(receivers)
-        self._free_at = max(self._free_at, perf_counter())
+        self._free_at = max(self._free_at, perf_counter() - transmission_s(_BURST_BYTES, self._mbps))
         for group in groups:
             written = size + transport.header_bytes(group, size)
             self._free_at += transmission_s(link_bytes(written, transport.encrypted), self._mbps)

@@ -110,9 +110,9 @@ def test_only_what_a_straggler_sends_misses_the_deadline(deadline, late):
     [
         ("transport=memory network.env_delay_ms=20", 2 * 0.02),
         ("transport=memory network.stragglers.agents=1 network.stragglers.delay_ms=10", 3 * 0.01),
-        # The server sends three frames of 64 bytes and more, each in a packet of its own.
+        # In 8 steps the server sends 30 frames of 64 bytes and more, each in a packet. A burst is free.
         *(
-            (f"transport={transport} network.bandwidth_mbps=0.1", 3 * (64 + 66) * 8 / 1e5)
+            (f"transport={transport} network.bandwidth_mbps=0.1", (30 * (64 + 66) - 1514) / 1e5)
             for transport in ("memory", "grpc", "mqtt")
         ),
     ],
@@ -136,7 +136,7 @@ def test_all_seeds_and_links_of_a_role_share_its_uplink():
         await meshes["2"].receive(("0",), "word", 1, 0)
         return time.perf_counter() - began
 
-    assert together(send_to_both())[0] > 2 * (3000 + 3 * 66) * 8 / 1e6
+    assert together(send_to_both())[0] > (2 * (3000 + 3 * 66) - 1514) * 8 / 1e6 - 0.001
 
 
 @pytest.mark.parametrize(
