@@ -73,7 +73,7 @@ def test_a_class_that_no_other_process_can_import_is_refused(place):
         ("empty.py", "", "empty:X", r"empty\.py has no X"),
         ("token.py", "class X: pass", "token:X", "hides your token.py, so rename"),
         ("mine.py", "", "./mine.py:X", "write mine:X"),
-        ("plain.py", "class X: pass", "plain:X", "not a subclass of agent_node.Protocol"),
+        ("plain.py", "class X: pass", "plain:X", "not a subclass of quidpro.Protocol"),
     ],
 )
 def test_a_plugin_that_cannot_be_imported_is_refused_with_the_cause(folder, file, source, name, cause):
