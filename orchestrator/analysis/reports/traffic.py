@@ -1,6 +1,7 @@
 """What each series of a report cost in traffic, ranked by bytes."""
 
 import math
+import re
 import textwrap
 from collections.abc import Mapping, Sequence
 
@@ -10,6 +11,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, NullFormatter
 
 from orchestrator.analysis.plots.style import COLOURS, PANEL, line_style, point_style
+from orchestrator.analysis.plots.welfare import WelfarePoint, draw_welfare_against_cost
 from orchestrator.analysis.reports.page import Cell, Page, ReportTable, number
 from orchestrator.analysis.reports.plots import (
     LINES_PER_INCH,
@@ -20,13 +22,15 @@ from orchestrator.analysis.reports.plots import (
     draw_band,
 )
 from orchestrator.analysis.reports.series import Series
-from orchestrator.analysis.reports.statistics import binned, interval, mean
+from orchestrator.analysis.reports.statistics import binned
 from orchestrator.analysis.traffic import by_kind, by_link, measured_with
 from orchestrator.storage.figure_names import WELFARE, display_name
 from orchestrator.storage.results import Run
 from quidpro.exchange.meter import MESSAGES, PAYLOAD_BYTES
 from quidpro.plan import ENV
 from quidpro.wire.frames import ENV_KINDS
+
+_DEGREE = re.compile(r" network\.degree=(\d+)")
 
 
 def compare_traffic(page: Page, title: str, series: Sequence[Series], styles: Styles) -> None:
@@ -77,28 +81,35 @@ def _welfare_against_cost(
         "end of training. Right: against all that one seed has sent so far. "
         "A method that sends none is a horizontal line at its final welfare."
     )
+    points = [_final_point(one, styles, cost) for one in series]
+    if any(one.line for one in points):
+        caption += " A grey line joins the runs that differ only in each agent's number of neighbours."
     legend, width = Legend([one.label for one in series], 2), bin_width(series)
     with page.plot(f"welfare {title}", caption, 2, 1 + legend.panels) as plot:
-        at_end, over_time = plot.subplots(1, 2, sharey=True)
+        at_end, over_time = plot.subplots(1, 2)
+        draw_welfare_against_cost(at_end, points, f"{words} per episode")
         handles = []
         for one in series:
-            style, final = styles[one.label], one.final(WELFARE)
-            spent = mean(one.final(cost)) / one.runs[0].config["episodes"]
-            at_end.plot([spent, spent], interval(final), color=line_style(style)["color"])
-            at_end.plot(spent, mean(final), **point_style(style))
+            style = styles[one.label]
             sent = binned(np.cumsum(one.curve(cost), axis=1), width).mean(axis=0)
             if (begun := sent > 0).any():
                 draw_band(over_time, sent[begun], binned(one.curve(WELFARE), width)[:, begun], style)
             else:
-                over_time.axhline(float(mean(final)), **line_style(style))
+                over_time.axhline(one.final_mean(), **line_style(style))
             handles.append(Line2D([], [], **point_style(style) | line_style(style)))
-        at_end.set(xlabel=f"{words} per episode", ylabel=display_name(WELFARE))
-        over_time.set(xlabel=f"{words} sent", xscale="log")
-        for axes in (at_end, over_time):
-            axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+        over_time.set(xlabel=f"{words} sent", xscale="log", ylabel=display_name(WELFARE))
+        over_time.xaxis.set_major_formatter(EngFormatter(sep=""))
         low, high = over_time.get_xlim()
         over_time.xaxis.set_minor_formatter(EngFormatter(sep="") if high < 10 * low else NullFormatter())
         legend.draw(plot, handles)
+
+
+def _final_point(series: Series, styles: Styles, cost: str) -> WelfarePoint:
+    spent = series.final(cost) / series.runs[0].config["episodes"]
+    point = WelfarePoint(series.label, spent, series.final(WELFARE), styles[series.label])
+    if degree := _DEGREE.search(series.label):
+        return point._replace(note=degree[1], line=_DEGREE.sub("", series.label))
+    return point
 
 
 def _cost_by_kind(page: Page, title: str, series: Sequence[Series], cost: str) -> None:
