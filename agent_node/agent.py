@@ -48,6 +48,7 @@ class Agent(Role):
         self.peers.set_epoch_slots(rollout.playing)
         await self.protocol.finish(rollout)
         learnt = self.protocol.update(rollout) if self.seat.learns else {}
+        await self.protocol.after_update(rollout)
         shaped_return = total_per_seed(rollout.shaped) / self.plan.run.episodes
         own = {f"shaped_return_{self.seat.role}": shaped_return}
         figures = self.protocol.figures(rollout)

@@ -119,6 +119,9 @@ class Protocol:
         """Learns from the epoch, unless `seat.learns` is false. Returns columns for metrics.csv."""
         return self.learner.update(rollout)
 
+    async def after_update(self, rollout: Rollout) -> None:
+        """Runs after the update, even where that is skipped. Rounds here have a slot for each seed."""
+
     def figures(self, rollout: Rollout) -> Figures:
         """Columns for metrics.csv. A name that several agents log holds their mean."""
         return {}

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 # Through these a protocol can act in ways that leave no mark on the returns.
-_UNSEEN_HOOKS = ("observe", "act", "finish", "update")
+_UNSEEN_HOOKS = ("observe", "act", "finish", "update", "after_update")
 # A critic's loss has exploded at this many times the square of the largest return.
 _EXPLODED = 1e6
 # A policy has collapsed if its entropy falls from the first value to the second within so many epochs.
