@@ -12,5 +12,6 @@ if TYPE_CHECKING:
     from orchestrator.experiments.runs import resume as resume
     from orchestrator.experiments.runs import run as run
     from orchestrator.experiments.sweeps import sweep as sweep
+    from orchestrator.experiments.tuning.tune import tune as tune
 else:
     __all__, __getattr__, __dir__ = lazy_names(__name__)

@@ -29,9 +29,13 @@ if TYPE_CHECKING:
         resume as resume,
         run as run,
         sweep as sweep,
+        tune as tune,
     )
     from orchestrator.experiments.evaluation.policy import Policy as Policy, policy as policy
     from orchestrator.experiments.sweeps import Sweep as Sweep
+    from orchestrator.experiments.tuning.space import Range as Range
+    from orchestrator.experiments.tuning.tune import Tuning as Tuning
+    from orchestrator.runtime.epoch_hook import EpochResult as EpochResult
     from orchestrator.storage.results import Run as Run
     from quidpro.arrays import (
         Array as Array,
@@ -43,7 +47,7 @@ if TYPE_CHECKING:
         unnest as unnest,
     )
     from quidpro.dice import Dice as Dice
-    from quidpro.errors import BadInput as BadInput, RunFailed as RunFailed
+    from quidpro.errors import BadInput as BadInput, RunFailed as RunFailed, StopRun as StopRun
     from quidpro.exchange.inbox import Inbox as Inbox
     from quidpro.exchange.peers import Peers as Peers
     from quidpro.plan import IDLE as IDLE, GameSpec as GameSpec, Plan as Plan

@@ -1,4 +1,4 @@
-"""The ways in which a run can go wrong."""
+"""The ways in which a run can go wrong, or end early."""
 
 
 class BadInput(ValueError):
@@ -7,6 +7,10 @@ class BadInput(ValueError):
 
 class RunFailed(RuntimeError):
     """A run that began and could not finish."""
+
+
+class StopRun(Exception):
+    """Raised by an `on_epoch` function to end its run after that epoch, with a checkpoint."""
 
 
 class LinkLost(ConnectionError):

@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from typer import Typer
 
-from orchestrator.cli import analysis, join, plugins, training
+from orchestrator.cli import analysis, join, plugins, training, tuning
 from orchestrator.worker import ENVIRONMENT
 from quidpro.errors import BadInput, RunFailed
 
@@ -17,6 +17,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "run": training.run,
     "resume": training.resume,
     "sweep": training.sweep,
+    "tune": tuning.tune,
     "reproduce": training.reproduce,
     "report": analysis.report,
     "eval": analysis.evaluate,

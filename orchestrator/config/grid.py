@@ -95,7 +95,7 @@ def combine(
     """A point for each choice of settings. `several` are the keys that tell them apart."""
     merged = [gather(source, choice) for choice in choices]
     points = []
-    for choice, given in zip(choices, without_idle(merged, _applicable), strict=True):
+    for choice, given in zip(choices, without_idle(merged, applicable), strict=True):
         varied = {key: value for key, value in choice.items() if key in given and key in several}
         try:
             plan = resolve(given)
@@ -115,9 +115,9 @@ def cross(axes: Axes) -> list[Flat]:
     return [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
 
 
-def without_idle(choices: Sequence[Flat], applicable: Callable[[Flat], Flat]) -> list[Flat]:
+def without_idle(choices: Sequence[Flat], fitting: Callable[[Flat], Flat]) -> list[Flat]:
     """Each choice without the keys that mean something only in others."""
-    fitted = [(choice, applicable(choice)) for choice in choices]
+    fitted = [(choice, fitting(choice)) for choice in choices]
     used = {key for choice, fit in fitted for key, value in fit.items() if value is choice[key]}
     # A key that applies nowhere stays in, to be refused with its reason.
     return [
@@ -130,7 +130,7 @@ def without_idle(choices: Sequence[Flat], applicable: Callable[[Flat], Flat]) ->
     ]
 
 
-def _applicable(given: Flat) -> Flat:
+def applicable(given: Flat) -> Flat:
     """The settings that mean something beside the game, protocol, learner, transport and so on."""
     chosen = with_defaults(given)
     # `deviants.0=null,silent` sets an honest agent beside a deviant.

@@ -15,6 +15,7 @@ from pathlib import Path
 from orchestrator.launchers import find_launcher
 from orchestrator.runtime.capacity import free_memory, memory_needed
 from orchestrator.runtime.code_changes import CodeChanges
+from orchestrator.runtime.epoch_hook import EpochHook
 from orchestrator.runtime.event_loop import run_blocking
 from orchestrator.runtime.placement import place_roles
 from orchestrator.runtime.preflight import check_all
@@ -35,6 +36,7 @@ class Job:
     # Empty, or holding a run of the same experiment.
     path: Path
     initialise: Initialiser | None = None
+    on_epoch: EpochHook | None = None
 
     def is_done(self) -> bool:
         summary, epochs = Run(self.path).summary if is_run(self.path) else {}, self.plan.run.epochs
@@ -55,13 +57,11 @@ def run_jobs(
     advice: str = "The same command tries them again.",
 ) -> None:
     """Starts or resumes every job that is not done. Any failures are raised at the end, with the `advice`."""
-    if cores is not None and cores < 1:
-        raise BadInput(f"--cores {cores}: give at least 1")
+    cores = cores_to_use(cores)
     pending: list[Job] = []
     finished: list[Job] = []
     for job in jobs:
         (finished if job.is_done() else pending).append(job)
-    cores = cores or usable_cores()
     code = CodeChanges(probe=True)
     for job in jobs:
         code.check(job.plan, job.path)
@@ -88,6 +88,35 @@ def run_jobs(
     if failures:
         listed = (f"{path}:\n{textwrap.indent(cause, '    ')}" for path, cause in sorted(failures.items()))
         raise RunFailed("\n".join([f"{len(failures)} of {len(jobs)} runs did not finish", *listed, advice]))
+
+
+async def run_job(job: Job, cores: int, display: ProgressDisplay, code: CodeChanges) -> None:
+    """Starts or resumes one job."""
+    with display.watching(job.plan, job.label) as watcher:
+        # Again, for an edit made while earlier jobs were under way.
+        code.check(job.plan, job.path)
+        code.record(job.plan, job.path)
+        await Runner(
+            job.plan,
+            job.path,
+            [watcher],
+            initialise=job.initialise,
+            resuming=is_run(job.path),
+            cores=cores,
+            on_epoch=job.on_epoch,
+        ).run()
+
+
+def cause_of(error: Exception) -> str:
+    """The message of an error that is expected, and the traceback of any other."""
+    expected = isinstance(error, BadInput | RunFailed)
+    return str(error) if expected else "".join([f"{error!r}\n", *traceback.format_exception(error)])
+
+
+def cores_to_use(cores: int | None) -> int:
+    if cores is not None and cores < 1:
+        raise BadInput(f"--cores {cores}: give at least 1")
+    return cores or usable_cores()
 
 
 def how_many_fit(plan: Plan, cores: int) -> int:
@@ -123,25 +152,13 @@ async def _schedule(
     failures: dict[Path, str] = {}
     ended = itertools.count(total - len(jobs) + 1)
 
-    async def run_job(job: Job, spread: int) -> None:
+    async def try_job(job: Job, spread: int) -> None:
         try:
-            with display.watching(job.plan, job.label) as watcher:
-                # Again, for an edit made while the sweep is under way.
-                code.check(job.plan, job.path)
-                code.record(job.plan, job.path)
-                await Runner(
-                    job.plan,
-                    job.path,
-                    [watcher],
-                    initialise=job.initialise,
-                    resuming=is_run(job.path),
-                    cores=spread,
-                ).run()
-            outcome = "done"
+            await run_job(job, spread, display, code)
+            outcome = Run(job.path).summary["status"]
         except Exception as error:
             # Even a bug in quidpro must not stop the other runs.
-            expected = isinstance(error, BadInput | RunFailed)
-            failures[job.path] = str(error) if expected else traceback.format_exc()
+            failures[job.path] = cause_of(error)
             outcome = "failed: " + str(error).partition("\n")[0]
         display.tell(f"[{next(ended)}/{total}] {job.label}: {outcome}")
 
@@ -155,5 +172,5 @@ async def _schedule(
                 done, _ = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
                 running = {task: share for task, share in running.items() if task not in done}
             spread = cores if fit == 1 and job.plan.run.launcher == "local" else next(alike[fit])
-            running[group.create_task(run_job(job, spread))] = Fraction(1, fit)
+            running[group.create_task(try_job(job, spread))] = Fraction(1, fit)
     return failures

@@ -13,6 +13,8 @@ from orchestrator.config.overrides import is_resolved
 from orchestrator.config.resolve import with_names
 from orchestrator.config.sources import PARTS, Folder, Source, flatten, spelling
 from orchestrator.launchers import find_launcher
+from orchestrator.runtime.epoch_hook import EpochHook, check_hook
+from orchestrator.runtime.event_loop import run_blocking
 from orchestrator.storage.paths import as_path
 from orchestrator.storage.results import Run, warn
 from quidpro.errors import BadInput
@@ -22,12 +24,21 @@ if TYPE_CHECKING:
     from orchestrator.storage.run_folder import Initialiser
 
 
-def run(source: Source = None, /, *, out: Folder | None = None, quiet: bool = False, **settings: Any) -> Run:
+def run(
+    source: Source = None,
+    /,
+    *,
+    out: Folder | None = None,
+    quiet: bool = False,
+    on_epoch: EpochHook | None = None,
+    **settings: Any,
+) -> Run:
     """Trains, and returns the run folder.
 
     `source` is a preset's name, a YAML file or a mapping of dotted keys. `settings` win over it,
     as in `run("demo", seeds=5, network={"window": "episode"})`.
     `borrow` starts from trained agents, as in `run(borrow="runs/first", frozen=1)`.
+    `on_epoch` is called with each epoch's figures, and may raise `StopRun`.
     Raises `BadInput` before anything starts, and `RunFailed` afterwards.
     """
     given, path = gather(source, settings), as_path(out) if out else None
@@ -39,16 +50,22 @@ def run(source: Source = None, /, *, out: Folder | None = None, quiet: bool = Fa
         from orchestrator.experiments.borrowing.start import prepare_start
 
         start = prepare_start(given)
-        return execute(start.plan, path, quiet, initialise=start.initialise)
+        return execute(start.plan, path, quiet, initialise=start.initialise, on_epoch=on_epoch)
     plan = resolve(given)
     refuse_idle(given, plan.run)
     if plan.run.prior_epochs:
         raise BadInput("prior_epochs: these settings are for trained agents; say whose with borrow=DIR")
-    return execute(plan, path, quiet)
+    return execute(plan, path, quiet, on_epoch=on_epoch)
 
 
 def resume(
-    folder: Folder, changes: Mapping[str, Any] | None = None, /, *, quiet: bool = False, **settings: Any
+    folder: Folder,
+    changes: Mapping[str, Any] | None = None,
+    /,
+    *,
+    quiet: bool = False,
+    on_epoch: EpochHook | None = None,
+    **settings: Any,
 ) -> Run:
     """Continues a run from its last checkpoint. `settings` may extend `epochs`, or move the run elsewhere.
 
@@ -66,7 +83,7 @@ def resume(
     refuse_idle({key: value for key, value in given.items() if config.get(key) != value}, after.run)
     if after.run.epochs < (finished := stored.summary.get("epochs", 0)):
         raise BadInput(f"epochs={after.run.epochs}: the run has already finished {finished}")
-    return execute(after, stored.path, quiet, resuming=True)
+    return execute(after, stored.path, quiet, resuming=True, on_epoch=on_epoch)
 
 
 def execute(
@@ -76,17 +93,19 @@ def execute(
     *,
     resuming: bool = False,
     initialise: Initialiser | None = None,
+    on_epoch: EpochHook | None = None,
 ) -> Run:
     """Runs a plan as a command does: with progress, and then with plots and a table of results."""
+    check_hook(on_epoch)
     # The heavy imports come late: those of the runner overlap with the workers' import of torch,
     # and those for results do not delay the first step.
     with find_launcher(plan.run.launcher).warm_up():
-        from orchestrator.runtime.event_loop import run_blocking
         from orchestrator.runtime.runner import Runner
         from orchestrator.runtime.watchers.progress import ProgressDisplay
 
         with ProgressDisplay(quiet) as display, display.watching(plan) as watcher:
-            path = run_blocking(Runner(plan, out, [watcher], resuming=resuming, initialise=initialise).run())
+            runner = Runner(plan, out, [watcher], resuming=resuming, initialise=initialise, on_epoch=on_epoch)
+            path = run_blocking(runner.run())
 
     from orchestrator.analysis.plots.curves import draw_curves
     from orchestrator.analysis.plots.policy import draw_policy

@@ -4,7 +4,7 @@ import contextlib
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from orchestrator.config.migration import migrate
 from orchestrator.config.resolve import resolve
 from orchestrator.config.sources import Flat, Folder, Source, as_typed, flat_settings
 from orchestrator.experiments.batch import Job, run_jobs
+from orchestrator.runtime.epoch_hook import EpochHook, check_hook
 from orchestrator.storage.files import numbered
 from orchestrator.storage.locking import lock_folder
 from orchestrator.storage.paths import as_path
@@ -38,7 +39,14 @@ class Sweep:
 
 
 def sweep(
-    source: Source = None, /, *, out: Folder, cores: int | None = None, quiet: bool = False, **settings: Any
+    source: Source = None,
+    /,
+    *,
+    out: Folder,
+    cores: int | None = None,
+    quiet: bool = False,
+    on_epoch: EpochHook | None = None,
+    **settings: Any,
 ) -> Sweep:
     """Trains every combination, as in `sweep(protocol=["mate", "si-mate"], seeds=5, out="runs/tokens")`.
 
@@ -46,15 +54,18 @@ def sweep(
     what is finished and resumes the rest. Raises `BadInput` before anything starts, and `RunFailed`
     once the runs that can finish have.
     """
+    check_hook(on_epoch)
     if isinstance(source, Mapping):
-        return sweep_axes(None, as_axes(source) | as_axes(settings), out, cores, quiet)
-    return sweep_axes(source, as_axes(settings), out, cores, quiet)
+        return sweep_axes(None, as_axes(source) | as_axes(settings), out, cores, quiet, on_epoch)
+    return sweep_axes(source, as_axes(settings), out, cores, quiet, on_epoch)
 
 
-def sweep_axes(source: Source, axes: Axes, out: Folder, cores: int | None, quiet: bool) -> Sweep:
+def sweep_axes(
+    source: Source, axes: Axes, out: Folder, cores: int | None, quiet: bool, on_epoch: EpochHook | None = None
+) -> Sweep:
     points, out = expand(source, axes), as_path(out)
     with lock_batch_folder(out):
-        jobs = assign_folders(points, out)
+        jobs = [replace(job, on_epoch=on_epoch) for job in assign_folders(points, out)]
         run_jobs(jobs, cores, quiet)
     return Sweep(out, tuple(Run(job.path) for job in jobs))
 

@@ -13,6 +13,7 @@ from orchestrator.launchers.brokers.access import broker_access
 from orchestrator.runtime.attempt import Attempt
 from orchestrator.runtime.code_changes import CodeChanges
 from orchestrator.runtime.diagnosis import diagnose
+from orchestrator.runtime.epoch_hook import EpochHook, EpochResult, call_hook
 from orchestrator.runtime.placement import place_roles, with_game_cores
 from orchestrator.runtime.preflight import check_machine
 from orchestrator.runtime.watchers import Watcher
@@ -23,7 +24,7 @@ from orchestrator.storage.locking import cannot_write, fresh_path, lock_folder, 
 from orchestrator.storage.results import Run
 from orchestrator.storage.run_folder import Initialiser, RunFolder
 from orchestrator.storage.summary import is_done, read_summary
-from quidpro.errors import RunFailed
+from quidpro.errors import RunFailed, StopRun
 from quidpro.plan import Plan
 
 # A last checkpoint that takes longer than this is explained to the user.
@@ -40,6 +41,7 @@ class Runner:
         resuming: bool = False,
         initialise: Initialiser | None = None,
         cores: int | None = None,
+        on_epoch: EpochHook | None = None,
     ) -> None:
         """`out` defaults to a new folder under `runs/`, into which `initialise` may put trained agents.
 
@@ -47,6 +49,7 @@ class Runner:
         """
         self._plan, self._out, self._watchers = plan, out, list(watchers)
         self._resuming, self._initialise, self._cores = resuming, initialise, cores
+        self._on_epoch = on_epoch
         self._began = time.monotonic()
         self._startup_seconds: float | None = None
         self._findings: list[str] = []
@@ -112,6 +115,9 @@ class Runner:
                 async with self._pool:
                     await self._train_with_recovery()
             self._findings = await asyncio.to_thread(self._diagnose)
+        except StopRun:
+            self._summarise("stopped")
+            return
         except BaseException as error:
             # On a full disk this fails too, and must not hide the cause.
             with contextlib.suppress(OSError):
@@ -160,7 +166,7 @@ class Runner:
         self._summarise("running")
         for watcher in self._watchers:
             watcher.start(attempt.totals)
-        saved_at = time.monotonic()
+        saved_at, readable = time.monotonic(), Run(self._folder.path)
         async for epoch in attempt.play():
             for watcher in self._watchers:
                 watcher.epoch(epoch, attempt.totals)
@@ -170,6 +176,13 @@ class Runner:
                     watcher.saved(attempt.totals)
                 self._summarise("running")
                 saved_at = time.monotonic()
+            if self._on_epoch:
+                result = EpochResult(readable, epoch.number, run.all_seeds, epoch.figures)
+                try:
+                    await call_hook(self._on_epoch, result)
+                except StopRun:
+                    if epoch.number < run.epochs:
+                        raise
 
     async def _save_before_stopping(self) -> None:
         """Keeps the finished epochs of a run that is about to stop, if all workers can still answer."""
