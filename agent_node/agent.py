@@ -6,6 +6,7 @@ from agent_node.learners import find_learner, find_learner_settings
 from agent_node.protocols import find_protocol
 from agent_node.protocols.base import Window
 from agent_node.protocols.commitment import CommitmentProtocol
+from agent_node.protocols.transfers import TransferProtocol
 from agent_node.rollout import Rollout
 from agent_node.seat import Seat, Spaces
 from agent_node.spaces import learner_spaces
@@ -42,6 +43,8 @@ class Agent(Role):
 
     async def play(self, epoch: int) -> Figures:
         rollout = self._begin(epoch)
+        if self.plan.transfers and not self.plan.transfers.imposed:
+            await self._bargain(rollout)
         await self._play_episodes(rollout)
         if self.seat.selfish and not self.protocol.binding_transfers:
             np.copyto(rollout.shaped, rollout.rewards, where=rollout.active)
@@ -49,7 +52,8 @@ class Agent(Role):
         await self.protocol.finish(rollout)
         learnt = self.protocol.update(rollout) if self.seat.learns else {}
         await self.protocol.after_update(rollout)
-        shaped_return = total_per_seed(rollout.shaped) / self.plan.run.episodes
+        counted = self.plan.counted_episodes
+        shaped_return = total_per_seed(rollout.shaped[..., :counted]) / counted
         own = {f"shaped_return_{self.seat.role}": shaped_return}
         figures = self.protocol.figures(rollout)
         if shared := figures.keys() & learnt.keys():
@@ -79,6 +83,15 @@ class Agent(Role):
         self.learner.begin(rollout)
         self.protocol.begin(rollout)
         return rollout
+
+    async def _bargain(self, rollout: Rollout) -> None:
+        """Everyone takes part, whoever will be in the game or within reach."""
+        assert isinstance(self.protocol, TransferProtocol)
+        bargained = np.arange(self.plan.run.episodes) < self.plan.counted_episodes
+        self.peers.set_slots(0, np.tile(bargained, (len(self.seeds), 1)))
+        report = zip(("rule", "proposals"), await self.protocol.bargain(rollout), strict=True)
+        arrays = {name: np.asarray(array).astype(np.int32, casting="same_kind") for name, array in report}
+        self.mesh.send((ENV,), Frame(ACTION, rollout.epoch, 0, arrays))
 
     async def _play_episodes(self, rollout: Rollout) -> None:
         steps, window = self.plan.game.steps, self.plan.window
@@ -110,6 +123,10 @@ class Agent(Role):
                     rollout.active[step:] &= ~arrays[ending]
             if "enforced" in arrays:
                 rollout.enforced[step - 1] = arrays["enforced"]
+            if "transfer" in arrays:
+                rollout.transfers[step - 1] = arrays["transfer"]
+        elif "rule" in arrays:
+            rollout.rule[...] = arrays["rule"]
         if "playing" in arrays:
             self._note_players(rollout, step, arrays["playing"], frame.last)
         if "allowed" in arrays and not frame.last:

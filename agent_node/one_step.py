@@ -9,6 +9,7 @@ import numpy as np
 from agent_node.learners.base import Learner
 from agent_node.rollout import Rollout
 from quidpro.arrays import Array
+from quidpro.transfer_rules import Rule
 
 # More joint choices than this are too many to list.
 MAX_JOINT_CHOICES = 2**18
@@ -31,6 +32,12 @@ class OneStepGame:
     def action_values(self, policies: Sequence[Array]) -> list[Array]:
         """For each agent, the expected reward of each of its actions, given the others' chances."""
         return [given_own_choice(table, policies, agent) for agent, table in enumerate(self.rewards)]
+
+    def with_transfers(self, rule: Rule) -> OneStepGame:
+        """The same game, if a rule of transfer holds."""
+        rewards = self.rewards.reshape(len(self.rewards), 1, -1)
+        paid = rewards + rule(rewards, np.ones(rewards.shape, bool))
+        return OneStepGame(self.observations, paid.reshape(self.rewards.shape))
 
     def payoffs(self, policies: Sequence[Array]) -> list[Payoffs]:
         values = zip(policies, self.action_values(policies), strict=True)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from agent_node.seat import Seat, Spaces
-from quidpro.arrays import Array, Bools, Floats
+from quidpro.arrays import Array, Bools, Floats, Ints
 
 
 class Rollout:
@@ -37,6 +37,10 @@ class Rollout:
         self.terminated: Bools = np.zeros((steps, *batch), bool)
         # The server played a deal, and not the agents' own actions.
         self.enforced: Bools = np.zeros((steps, *batch), bool)
+        # [seed, episode]: the number of the rule of transfer that the server enforces, or 0.
+        self.rule: Ints = np.zeros(batch, np.int32)
+        # What the agent received under that rule, beside its reward.
+        self.transfers: Floats = np.zeros((steps, *batch), np.float32)
         self._action_count, self._turn_based = spaces.action_count, seat.plan.game.turn_based
 
     def allow(self, step: int, action: int | slice, where: Bools) -> None:

@@ -1,6 +1,6 @@
 """An agent's place in a run."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from quidpro.arrays import Ints
 from quidpro.dice import Dice
@@ -31,6 +31,8 @@ class Seat:
     seeds: range
     # An agent's number, or the name of a third party.
     role: str
+    # Goes before the purpose of all its dice.
+    _prefix: str = ""
 
     @property
     def agent(self) -> int:
@@ -62,4 +64,8 @@ class Seat:
 
     def dice(self, purpose: str, epoch: int = 0) -> Dice:
         """Random streams of this agent alone. The same purpose and epoch give the same draws."""
-        return Dice(self.seeds, self.role, purpose, epoch)
+        return Dice(self.seeds, self.role, self._prefix + purpose, epoch)
+
+    def part(self, name: str) -> Seat:
+        """The same place with dice of its own, for a further learner of this agent."""
+        return replace(self, _prefix=f"{self._prefix}{name}/")

@@ -7,9 +7,11 @@ import numpy as np
 
 from env_server.deals import Deals
 from env_server.games import find_game
-from env_server.games.base import Outcome
+from env_server.games.base import Game, Outcome
+from env_server.practice import WithPractice
+from env_server.transfers import Transfers
 from env_server.turns import Turns, padded
-from quidpro.arrays import Array, Bools, Figures
+from quidpro.arrays import Array, Bools, Figures, Floats
 from quidpro.cores import usable_cores
 from quidpro.dice import Dice
 from quidpro.errors import RunFailed
@@ -20,8 +22,18 @@ from quidpro.plan import ENV, Plan
 from quidpro.plugins.checks import BadPlugin
 from quidpro.role import Role
 from quidpro.settings.drift import DRIFT_FACTOR
-from quidpro.wire.credentials import ABSENCES, CONTINUOUS, MASKS
-from quidpro.wire.frames import ACTION, FLOAT32, INT32, OBSERVATION, Frame, action_layout, refusal
+from quidpro.wire.credentials import ABSENCES, CONTINUOUS, MASKS, TRANSFERS
+from quidpro.wire.frames import (
+    ACTION,
+    FLOAT32,
+    INT32,
+    OBSERVATION,
+    Frame,
+    Layout,
+    action_layout,
+    agreement_layout,
+    refusal,
+)
 
 
 class EnvServer(Role):
@@ -31,8 +43,12 @@ class EnvServer(Role):
         super().__init__(plan, seeds, mesh)
         if plan.game.continuous:
             self._require(CONTINUOUS, "continuous actions", ())
-        game = find_game(plan.run.game.name)
-        self.game = game(game.Settings(**plan.run.game.options), plan.run.agents)
+        if plan.transfers:
+            self._require(TRANSFERS, "transfers that the server enforces", (), "protocol")
+        self._transfers = Transfers(plan, len(seeds)) if plan.transfers else None
+        self.game = _new_game(plan)
+        if plan.counted_episodes < plan.run.episodes:
+            self.game = WithPractice(self.game, _new_game(plan), plan.counted_episodes)
         self._agents = plan.agents
         self._layouts = [action_layout(plan, len(seeds), agent) for agent in range(plan.run.agents)]
         self._round_trip_s = 2 * plan.run.network.env_delay_ms / 1000
@@ -51,23 +67,27 @@ class EnvServer(Role):
         # For each agent, the episodes that it plays: each is one message in a frame to or from it.
         # These links lose nothing, so the server's count stands for both ends.
         self._counts = _count(turns.active)
+        if transfers := self._transfers:
+            transfers.begin(epoch, await self._hear_agreements(epoch))
         self._tell(epoch, 0, Outcome(np.zeros(shape, np.float32)), turns.active, turns.running)
         for step in range(1, self.plan.game.steps + 1):
             active, running = turns.active, turns.running
             outcome = turns.step(await self._hear_actions(epoch, step - 1))
             # The figures stay in the game's own units, so that they compare across epochs.
             returns += outcome.rewards
+            received = transfers.settle(outcome.rewards, active) * factor if transfers else None
             if factor != 1:
                 outcome.rewards = outcome.rewards * factor
-            self._tell(epoch, step, outcome, active, running)
+            self._tell(epoch, step, outcome, active, running, received)
             if turns.over:
                 break
             if turns.active is not active:
                 self._counts = _count(turns.active)
         self._count_payload()
-        means = returns.mean(axis=2)
-        by_agent = {f"return_{agent}": mean for agent, mean in zip(self._agents, means, strict=True)}
+        by_agent = self._means("return", returns)
         figures, own = self.game.figures(), self._deals.figures() if self._deals else {}
+        if transfers:
+            own |= transfers.figures() | self._means("payoff", returns + transfers.received)
         if self.plan.run.drift.on:
             own[DRIFT_FACTOR] = np.full(shape[1], factor)
         if shared := figures.keys() & own.keys():
@@ -77,12 +97,27 @@ class EnvServer(Role):
     def close(self) -> None:
         self.game.close()
 
-    async def _hear_actions(self, epoch: int, step: int) -> Array:
-        frames = await self.mesh.receive(self._agents, ACTION, epoch, step, self._layouts)
+    def _means(self, name: str, totals: Floats) -> Figures:
+        """A column for each agent, from [agent, seed, episode]."""
+        means = totals[..., : self.plan.counted_episodes].mean(axis=2)
+        return {f"{name}_{agent}": mean for agent, mean in zip(self._agents, means, strict=True)}
+
+    async def _hear_agreements(self, epoch: int) -> list[Frame]:
+        if self.plan.transfers and self.plan.transfers.imposed:
+            return []
+        layouts = [agreement_layout(self.plan, len(self.seeds))] * len(self._agents)
+        return await self._hear(epoch, 0, layouts)
+
+    async def _hear(self, epoch: int, step: int, layouts: Sequence[Layout]) -> list[Frame]:
+        frames = await self.mesh.receive(self._agents, ACTION, epoch, step, layouts)
         if self._round_trip_s:
             # The actions' way here and the observations' way back, so that foreign agents are delayed too.
             await sleep_until(perf_counter() + self._round_trip_s)
             self.mesh.meter.waits[ACTION][-1] += self._round_trip_s
+        return frames
+
+    async def _hear_actions(self, epoch: int, step: int) -> Array:
+        frames = await self._hear(epoch, step, self._layouts)
         for index, (agent, frame) in enumerate(zip(self._agents, frames, strict=True)):
             self.mesh.count_arrivals(agent, ACTION, self._counts[index])
             if self._tracer:
@@ -100,7 +135,15 @@ class EnvServer(Role):
             )
         return actions
 
-    def _tell(self, epoch: int, step: int, outcome: Outcome, was_active: Bools, was_running: Bools) -> None:
+    def _tell(
+        self,
+        epoch: int,
+        step: int,
+        outcome: Outcome,
+        was_active: Bools,
+        was_running: Bools,
+        received: Floats | None = None,
+    ) -> None:
         turns, told, counts = self._turns, was_active, self._counts
         if turns.absences:
             self._require(ABSENCES, "agents that leave or enter during an episode", ())
@@ -116,6 +159,7 @@ class EnvServer(Role):
             "truncated": outcome.truncated,
             "neighbours": self.game.neighbours(),
             "enforced": self._deals.bound if self._deals else None,
+            "transfer": None if received is None else received.astype(np.float32),
         }
         for index, agent in enumerate(self._agents):
             arrays = {name: by_agent[index] for name, by_agent in fields.items() if by_agent is not None}
@@ -123,6 +167,8 @@ class EnvServer(Role):
                 arrays["allowed"] = turns.masks[index]
             if turns.absences:
                 arrays["playing"] = turns.active
+            if self._transfers and not step:
+                arrays["rule"] = self._transfers.rule
             frame = Frame(OBSERVATION, epoch, step, arrays, turns.over)
             self.mesh.send((agent,), frame)
             self.mesh.meter.traffic[ENV, agent, OBSERVATION].messages += counts[index]
@@ -142,14 +188,19 @@ class EnvServer(Role):
                 count * FLOAT32.itemsize if game.continuous else INT32.itemsize
             )
 
-    def _require(self, feature: str, need: str, exempt: Sequence[str]) -> None:
+    def _require(self, feature: str, need: str, exempt: Sequence[str], part: str = "game") -> None:
         """Called when the need arises, since no trial can show that a game will never have it."""
         for role in self.plan.lacking.get(feature, ()):
             if role not in exempt:
                 raise RunFailed(
-                    f"game={self.plan.run.game.name} has {need}, which role {role} does not understand: "
-                    f"its Hello lacks the feature {feature!r}"
+                    f"{part}={getattr(self.plan.run, part).name} has {need}, which role {role} does not "
+                    f"understand: its Hello lacks the feature {feature!r}"
                 )
+
+
+def _new_game(plan: Plan) -> Game:
+    game = find_game(plan.run.game.name)
+    return game(game.Settings(**plan.run.game.options), plan.run.agents)
 
 
 def _count(episodes: Bools) -> list[int]:

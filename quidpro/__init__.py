@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from agent_node.protocols.base import Protocol as Protocol, Window as Window
     from agent_node.protocols.commitment import CommitmentProtocol as CommitmentProtocol
     from agent_node.protocols.tokens import Deviation as Deviation, TokenProtocol as TokenProtocol
+    from agent_node.protocols.transfers import TransferProtocol as TransferProtocol
     from agent_node.rollout import Rollout as Rollout
     from agent_node.seat import Seat as Seat, Spaces as Spaces
     from env_server.games.base import Game as Game, Outcome as Outcome

@@ -58,6 +58,17 @@ class GameSpec(Settings):
         return self
 
 
+class TransferTerms(Settings):
+    """How the server moves rewards between the agents."""
+
+    rules: tuple[str, ...]
+    """The names of the rules of transfer. They count from 1, and 0 stands for none."""
+    imposed: bool
+    """Whether the one rule always holds. Otherwise the agents report what they agreed on."""
+    practice: NonNegativeInt
+    """For how many episodes, the last of each epoch, the server chooses the rule."""
+
+
 class Plan(Settings):
     run: RunSettings
     game: GameSpec
@@ -65,6 +76,8 @@ class Plan(Settings):
     """Every role, with those that it has a link to."""
     deal_steps: int = 0
     """How many steps a deal binds for, or 0 under a protocol that makes none."""
+    transfers: TransferTerms | None = None
+    """Null under a protocol whose transfers, if it has any, the server does not enforce."""
     lacking: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     """Told to the environment server alone: for each optional feature of the wire, the roles that lack it."""
     typed: tuple[str, ...] = Field((), exclude=True)
@@ -79,6 +92,11 @@ class Plan(Settings):
         """The exchange window, in steps."""
         window = self.run.network.window
         return self.game.steps if window == "episode" else min(window, self.game.steps)
+
+    @property
+    def counted_episodes(self) -> int:
+        """How many episodes, the first of each epoch, the figures cover. Any others are for practice."""
+        return self.run.episodes - (self.transfers.practice if self.transfers else 0)
 
     def is_frozen(self, role: str) -> bool:
         """A borrowed third party stays as the frozen agents knew it."""

@@ -80,6 +80,11 @@ class Protocol:
         return FLOAT_BYTES * plan.window * plan.run.episodes
 
     @classmethod
+    def learner_count(cls, settings: Any) -> int:
+        """How many learners of the full size an agent holds, for the estimate of a run's memory."""
+        return 1
+
+    @classmethod
     def exact_payoffs(
         cls, agents: Sequence[Self], third_parties: Mapping[str, Any], game: OneStepGame
     ) -> list[Payoffs]:

@@ -8,7 +8,6 @@ In the second their play is frozen, and they learn what to propose and to accept
 import functools
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -23,7 +22,6 @@ from agent_node.rollout import Rollout
 from agent_node.seat import Seat, Spaces
 from quidpro import settings
 from quidpro.arrays import Array, Bools, Figures, Floats, Ints, State, ordered_sum, ratio
-from quidpro.dice import Dice
 from quidpro.errors import BadInput
 from quidpro.exchange.inbox import Inbox
 from quidpro.plan import Plan
@@ -39,14 +37,6 @@ class ContractSettings(settings.Settings):
     """How many fines can be proposed, evenly spaced from 0 to `max_fine`."""
     explore_epochs: NonNegativeInt = 2500
     """Epochs of learning to play under random fines, after which the agents learn to bargain."""
-
-
-@dataclass(frozen=True)
-class BargainingSeat(Seat):
-    """An agent's place in the one-step game of proposing and accepting, with dice of its own."""
-
-    def dice(self, purpose: str, epoch: int = 0) -> Dice:
-        return super().dice(f"bargain/{purpose}", epoch)
 
 
 class Contract(CommitmentProtocol):
@@ -94,7 +84,7 @@ class Contract(CommitmentProtocol):
         if isinstance(own, NeuralSettings):
             # A network made for the game's observations may not suit an offer.
             own = own.model_copy(update={"network": "mlp"})
-        return type(self.learner)(own, BargainingSeat(plan, seat.seeds, seat.role), spaces)
+        return type(self.learner)(own, Seat(plan, seat.seeds, seat.role).part("bargain"), spaces)
 
     def extend(self, spaces: Spaces) -> Spaces:
         return Spaces(spaces.observation_size + 1, spaces.action_count)

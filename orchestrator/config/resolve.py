@@ -12,6 +12,7 @@ from orchestrator.config.faults import check_faults, check_trace
 from orchestrator.config.keys import below, build, fields, is_within, refuse_unknown
 from orchestrator.config.links import link_roles, with_explicit_edges
 from orchestrator.config.sources import PARTS, Flat, flat_settings, flatten, spelling
+from orchestrator.config.transfers import transfer_terms
 from quidpro.errors import BadInput
 from quidpro.plan import Plan
 from quidpro.plugins.catalogue import Entry, suggest
@@ -61,7 +62,14 @@ def _plan(given: Flat, flat: Flat) -> Plan:
     )
     protocol, settings = find_protocol(flat["protocol"]), _settings("protocol", flat)
     deal_steps = protocol.deal_steps(settings) if issubclass(protocol, CommitmentProtocol) else 0
-    plan = Plan(run=run, game=game.spec, links=link_roles(run), deal_steps=deal_steps, typed=tuple(given))
+    plan = Plan(
+        run=run,
+        game=game.spec,
+        links=link_roles(run),
+        deal_steps=deal_steps,
+        transfers=transfer_terms(protocol, settings, run),
+        typed=tuple(given),
+    )
     _check_protocol(plan)
     check_faults(plan)
     check_trace(plan)

@@ -19,8 +19,8 @@ MAX_BYTES = 50 * 10**6
 
 
 def plugins_of(plan: Plan) -> frozenset[str]:
-    """The `module:name` of each game, protocol, learner and network that is not built in."""
-    names = {plan.run.game.name}
+    """The `module:name` of each game, protocol, learner, network and rule that is not built in."""
+    names = {plan.run.game.name, *(plan.transfers.rules if plan.transfers else ())}
     for member in map(plan.run.member, range(plan.run.agents)):
         names |= {member.protocol.name, member.learner.name, str(member.learner.options.get("network"))}
     return frozenset(name for name in names if ":" in name)

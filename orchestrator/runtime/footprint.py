@@ -39,8 +39,9 @@ def _footprint(plan: Plan, agent: int) -> Footprint:
     protocol = find_protocol(run.protocol.name)
     learner = find_learner_settings(member.learner.name)(**member.learner.options)
     state, update = learner.memory_bytes(plan, spaces) if isinstance(learner, LearnerSettings) else (0, 0)
+    settings = protocol.Settings(**member.protocol.options)
     # With a bit for each number, to say whether it was sent.
-    peer_frame = protocol.round_bytes(protocol.Settings(**member.protocol.options), plan, spaces) * 33 // 32
+    peer_frame = protocol.round_bytes(settings, plan, spaces) * 33 // 32
 
     # With the reward, two flags for the episode's end, and who is within reach.
     observation = run.episodes * (seen * item + FLOAT_BYTES + 2 + run.agents * game.local_neighbours)
@@ -52,7 +53,7 @@ def _footprint(plan: Plan, agent: int) -> Footprint:
     # Any game may turn out to have masks. Each action has a byte of mask, and noise for sampling.
     row = spaces.observation_size * item + 4 * FLOAT_BYTES + (1 + FLOAT_BYTES) * actions + fates + told
     return Footprint(
-        state=state,
+        state=state * protocol.learner_count(settings),
         rollout=(game.steps + 1) * run.episodes * row + 2 * observation + 3 * peers * peer_frame,
         update=update * run.learn,
         frame=max(observation, peer_frame),

@@ -18,7 +18,7 @@ from orchestrator.storage.files import as_text, natural_order, sync, to_csv, wri
 from orchestrator.storage.metrics_reader import FINAL_EPOCHS, INDEX, final_means, read_metrics
 from quidpro.arrays import Figures
 
-_GROUPS = ("return_", "shaped_return_", "messages", "payload_bytes")
+_GROUPS = ("return_", "payoff_", "shaped_return_", "messages", "payload_bytes")
 
 
 class MetricsFile:

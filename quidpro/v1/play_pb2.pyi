@@ -34,7 +34,7 @@ class Frame(_message.Message):
     def __init__(self, epoch: _Optional[int] = ..., step: _Optional[int] = ..., last: _Optional[bool] = ..., observation: _Optional[_Union[Observation, _Mapping]] = ..., action: _Optional[_Union[Action, _Mapping]] = ..., messages: _Optional[_Union[Messages, _Mapping]] = ...) -> None: ...
 
 class Observation(_message.Message):
-    __slots__ = ("observation", "reward", "terminated", "truncated", "neighbours", "enforced", "allowed", "playing")
+    __slots__ = ("observation", "reward", "terminated", "truncated", "neighbours", "enforced", "allowed", "playing", "rule", "transfer")
     OBSERVATION_FIELD_NUMBER: _ClassVar[int]
     REWARD_FIELD_NUMBER: _ClassVar[int]
     TERMINATED_FIELD_NUMBER: _ClassVar[int]
@@ -43,6 +43,8 @@ class Observation(_message.Message):
     ENFORCED_FIELD_NUMBER: _ClassVar[int]
     ALLOWED_FIELD_NUMBER: _ClassVar[int]
     PLAYING_FIELD_NUMBER: _ClassVar[int]
+    RULE_FIELD_NUMBER: _ClassVar[int]
+    TRANSFER_FIELD_NUMBER: _ClassVar[int]
     observation: bytes
     reward: bytes
     terminated: bytes
@@ -51,17 +53,23 @@ class Observation(_message.Message):
     enforced: bytes
     allowed: bytes
     playing: bytes
-    def __init__(self, observation: _Optional[bytes] = ..., reward: _Optional[bytes] = ..., terminated: _Optional[bytes] = ..., truncated: _Optional[bytes] = ..., neighbours: _Optional[bytes] = ..., enforced: _Optional[bytes] = ..., allowed: _Optional[bytes] = ..., playing: _Optional[bytes] = ...) -> None: ...
+    rule: bytes
+    transfer: bytes
+    def __init__(self, observation: _Optional[bytes] = ..., reward: _Optional[bytes] = ..., terminated: _Optional[bytes] = ..., truncated: _Optional[bytes] = ..., neighbours: _Optional[bytes] = ..., enforced: _Optional[bytes] = ..., allowed: _Optional[bytes] = ..., playing: _Optional[bytes] = ..., rule: _Optional[bytes] = ..., transfer: _Optional[bytes] = ...) -> None: ...
 
 class Action(_message.Message):
-    __slots__ = ("action", "deal", "continuous_action")
+    __slots__ = ("action", "deal", "continuous_action", "rule", "proposals")
     ACTION_FIELD_NUMBER: _ClassVar[int]
     DEAL_FIELD_NUMBER: _ClassVar[int]
     CONTINUOUS_ACTION_FIELD_NUMBER: _ClassVar[int]
+    RULE_FIELD_NUMBER: _ClassVar[int]
+    PROPOSALS_FIELD_NUMBER: _ClassVar[int]
     action: bytes
     deal: bytes
     continuous_action: bytes
-    def __init__(self, action: _Optional[bytes] = ..., deal: _Optional[bytes] = ..., continuous_action: _Optional[bytes] = ...) -> None: ...
+    rule: bytes
+    proposals: bytes
+    def __init__(self, action: _Optional[bytes] = ..., deal: _Optional[bytes] = ..., continuous_action: _Optional[bytes] = ..., rule: _Optional[bytes] = ..., proposals: _Optional[bytes] = ...) -> None: ...
 
 class Messages(_message.Message):
     __slots__ = ("kind", "present", "values", "type", "allowed", "playing")

@@ -6,7 +6,7 @@ from quidpro.settings.base import Port, Settings
 
 WIRE_VERSION = 1
 # The optional parts of the wire protocol, which a worker lists in its Hello.
-MASKS, ABSENCES, CONTINUOUS = FEATURES = ("masks", "absences", "continuous")
+MASKS, ABSENCES, CONTINUOUS, TRANSFERS = FEATURES = ("masks", "absences", "continuous", "transfers")
 ORCHESTRATOR = "orchestrator"
 LOOPBACK = "127.0.0.1"
 # The exit code of a worker that had joined, and then lost its connection to the orchestrator.

@@ -79,7 +79,20 @@ def observation_layout(plan: Plan, seeds: int, agent: int) -> Layout:
         layout["neighbours"] = Field(BOOL, (plan.run.agents, *batch))
     if plan.deal_steps:
         layout["enforced"] = Field(BOOL, batch, optional=True)
+    if plan.transfers:
+        layout["rule"] = Field(INT32, batch, optional=True, within=range(len(plan.transfers.rules) + 1))
+        layout["transfer"] = Field(FLOAT32, batch, optional=True)
     return layout
+
+
+def agreement_layout(plan: Plan, seeds: int) -> Layout:
+    """Of the action frame with which an agent reports its bargain, before the first observation."""
+    assert plan.transfers
+    batch = (seeds, plan.run.episodes)
+    return {
+        "rule": Field(INT32, batch, within=range(len(plan.transfers.rules) + 1)),
+        "proposals": Field(INT32, (plan.run.agents, *batch)),
+    }
 
 
 def action_layout(plan: Plan, seeds: int, agent: int) -> Layout:
