@@ -1,8 +1,8 @@
-"""The loops between a network's matrix products, compiled by numba. In numpy each would be several passes.
+"""The perceptron's passes, each compiled by numba into one call. In numpy each layer would be several.
 
-Arrays are [seed, row, unit], and `weights` is a stack's [seed, weight]. Every row takes the same steps,
-so a seed gets the same bits in any stack. Numba renews its cache when this file changes, and only then:
-what a kernel calls belongs here.
+`weights` is a stack's [seed, weight], with each layer's matrix and then its bias, and `sizes` holds the
+number of inputs and of each layer's units. A seed takes the same steps in any stack, and so gets the same
+bits. Numba renews its cache when this file changes, and only then: what a kernel calls belongs here.
 """
 
 import functools
@@ -14,10 +14,15 @@ from typing import Any, cast
 import numba
 import numpy as np
 
+# Numba's `dot` would else load it in every worker.
+import scipy.linalg.cython_blas  # noqa: F401
+
 from quidpro.arrays import Array, Floats, Ints
 
 LINEAR, RELU, ELU = range(3)
 
+# Rows that go through all layers together, so that their units stay in the core's cache.
+_BLOCK = 128
 # A plain number would turn the arithmetic into float64.
 _f = np.float32
 _EDITION = zlib.crc32(Path(__file__).read_bytes())
@@ -51,57 +56,160 @@ def _elu(x: np.float32) -> np.float32:
     return root * root - _f(1) if x < 0 else x
 
 
-@_kernel("void(f4[:, :, ::1], f4[:, ::1], i8, i8)")
-def activate(x: Floats, weights: Floats, bias_at: int, activation: int) -> None:
-    """Adds the bias that begins at that weight, and applies the activation, in place."""
-    for seed in range(x.shape[0]):
-        bias = weights[seed, bias_at:]
-        for row in range(x.shape[1]):
-            for unit in range(x.shape[2]):
-                total = x[seed, row, unit] + bias[unit]
-                if activation == ELU:
-                    total = _elu(total)
-                elif activation == RELU and total < 0:
-                    total = _f(0)
-                x[seed, row, unit] = total
+@_kernel("void(f4[:, ::1], f4[::1], i8)")
+def _activate(x: Floats, bias: Floats, activation: int) -> None:
+    for row in range(x.shape[0]):
+        for unit in range(x.shape[1]):
+            x[row, unit] += bias[unit]
+    flat = x.ravel()
+    if activation == ELU:
+        for at in range(len(flat)):
+            flat[at] = _elu(flat[at])
+    elif activation == RELU:
+        for at in range(len(flat)):
+            flat[at] = _f(0) if flat[at] < 0 else flat[at]
 
 
-@_kernel("void(f4[:, :, ::1], f4[:, :, ::1], i8)")
-def through_activation(errors: Floats, outputs: Floats, activation: int) -> None:
-    """Turns the gradient of an activation's outputs into that of its inputs, in place."""
-    flat_errors, flat_outputs = errors.ravel(), outputs.ravel()
-    for at in range(len(flat_errors)):
-        output = flat_outputs[at]
-        flat_errors[at] *= min(output + _f(1), _f(1)) if activation == ELU else _f(output > 0)
+@_kernel("void(f4[::1], f4[::1], i8)")
+def _through_activation(errors: Floats, outputs: Floats, activation: int) -> None:
+    """Turns the gradient of an activation's outputs into that of its inputs."""
+    for at in range(len(errors)):
+        errors[at] *= min(outputs[at] + _f(1), _f(1)) if activation == ELU else _f(outputs[at] > 0)
 
 
-@_kernel("void(u1[:, :, ::1], u4[:, ::1], u4[::1])")
-def find_entries(dense: Array, bounds: Ints, features: Ints) -> None:
-    """Lists the features that are not zero. A row's are those from its bound to the next."""
-    found = np.uint64(0)
-    for seed in range(dense.shape[0]):
-        bounds[seed, 0] = found
-        for row in range(dense.shape[1]):
-            # A branch would be mispredicted at every entry, so zeros are written too, and then overwritten.
-            for feature in range(dense.shape[2]):
-                features[found] = feature
-                found += np.uint64(dense[seed, row, feature] != 0)
-            bounds[seed, row + 1] = found
+@_kernel("Tuple((f4[::1], i8[::1]))(u1[::1])")
+def find_entries(flat: Array) -> tuple[Floats, Ints]:
+    """The bytes that are not zero, and their places."""
+    words = flat[: len(flat) // 8 * 8].view(np.uint64)
+    # A branch would be mispredicted at every entry, so zeros are written too, and then overwritten.
+    filled, count = np.empty(len(words) + 1, np.uint64), np.uint64(0)
+    for word in range(len(words)):
+        filled[count] = word
+        count += np.uint64(words[word] != 0)
+    places, found = np.empty(8 * (np.int64(count) + 1), np.int64), np.uint64(0)
+    for word in filled[:count]:
+        for offset in range(8):
+            places[found] = place = np.uint64(8) * word + np.uint64(offset)
+            found += np.uint64(flat[place] != 0)
+    for place in range(8 * len(words), len(flat)):
+        places[found] = place
+        found += np.uint64(flat[place] != 0)
+    values = np.empty(np.int64(found), np.float32)
+    for entry in range(len(values)):
+        values[entry] = flat[places[entry]]
+    return values, places[:found]
 
 
-@_kernel("void(u1[:, :, ::1], u4[:, ::1], u4[::1], f4[:, ::1], f4[:, :, ::1], b1)")
-def sparse_product(
-    dense: Array, bounds: Ints, features: Ints, weights: Floats, x: Floats, back: bool
-) -> None:
-    """Adds dense @ W to x, where the weights begin with W; or, going `back`, denseᵀ @ x to W."""
-    units = x.shape[2]
-    for seed in range(x.shape[0]):
-        matrix = weights[seed, : dense.shape[2] * units].reshape(-1, units)
-        for row in range(x.shape[1]):
-            for feature in features[bounds[seed, row] : bounds[seed, row + 1]]:
-                entry = _f(dense[seed, row, feature])
+@_kernel("i8(f4[::1], i8[::1], i8, i8, f4[:, ::1], f4[:, ::1], b1)")
+def _sparse_product(
+    values: Floats, places: Ints, entry: int, first_row: int, matrix: Floats, x: Floats, back: bool
+) -> int:
+    """Adds inputs @ matrix to x, or, going `back`, inputsᵀ @ x to the matrix. Returns the next entry."""
+    features, units = matrix.shape
+    for row in range(len(x)):
+        start = (first_row + row) * features
+        while entry < len(places) and places[entry] < start + features:
+            value, feature = values[entry], np.uint64(places[entry] - start)
+            if back:
                 for unit in range(units):
-                    if back:
-                        matrix[feature, unit] += entry * x[seed, row, unit]
+                    matrix[feature, unit] += value * x[row, unit]
+            else:
+                for unit in range(units):
+                    x[row, unit] += value * matrix[feature, unit]
+            entry += 1
+    return entry
+
+
+@_kernel("void(f4[:, ::1], f4[::1])")
+def _add_rows(rows: Floats, total: Floats) -> None:
+    for row in range(rows.shape[0]):
+        for at in range(rows.shape[1]):
+            total[at] += rows[row, at]
+
+
+@_kernel("f4[:, ::1](f4[::1], i8, i8, i8)")
+def _matrix(flat: Floats, start: int, rows: int, columns: int) -> Floats:
+    return flat[start : start + rows * columns].reshape(rows, columns)
+
+
+@_kernel("void(f4[:, ::1], i8[::1], i8, f4[::1], i8[::1], f4[:, :, ::1], f4[::1])")
+def forward(
+    weights: Floats, sizes: Ints, activation: int, values: Floats, places: Ints, outputs: Floats, kept: Floats
+) -> None:
+    """Fills `outputs`, [seed, row, output], and `kept` with the hidden units, unless it is empty.
+
+    The inputs are all their `values`, flat, or as `find_entries` gives them.
+    """
+    seeds, rows, _ = outputs.shape
+    sparse, last, entry = len(places) == len(values), len(sizes) - 2, 0
+    width = sizes[1:-1].sum()
+    hidden = kept if len(kept) else np.empty(min(rows, _BLOCK) * width, np.float32)
+    for seed in range(seeds):
+        for start in range(0, rows, _BLOCK):
+            count, row = min(_BLOCK, rows - start), seed * rows + start
+            x = _matrix(values, row * sizes[0], 0 if sparse else count, sizes[0])
+            unit, weight = row * width if len(kept) else 0, 0
+            for layer in range(last + 1):
+                inputs, units = sizes[layer], sizes[layer + 1]
+                both = _matrix(weights[seed], weight, inputs + 1, units)
+                y = (
+                    outputs[seed, start : start + count]
+                    if layer == last
+                    else _matrix(hidden, unit, count, units)
+                )
+                if sparse and not layer:
+                    y.fill(0)
+                    entry = _sparse_product(values, places, entry, row, both[:-1], y, False)
+                else:
+                    np.dot(x, both[:-1], y)
+                _activate(y, both[-1], LINEAR if layer == last else activation)
+                x, unit, weight = y, unit + y.size, weight + both.size
+
+
+@_kernel("void(f4[:, ::1], i8[::1], i8, f4[::1], i8[::1], f4[::1], f4[:, :, ::1], f4[:, ::1], f4[:, :, ::1])")
+def backward(
+    weights: Floats,
+    sizes: Ints,
+    activation: int,
+    values: Floats,
+    places: Ints,
+    kept: Floats,
+    errors: Floats,
+    of_weights: Floats,
+    of_inputs: Floats,
+) -> None:
+    """From the outputs' gradient, adds to that `of_weights` and fills that `of_inputs`. One may be empty."""
+    seeds, rows, _ = errors.shape
+    sparse, last, entry = len(places) == len(values), len(sizes) - 2, 0
+    width = sizes[1:-1].sum()
+    below, term = np.empty(_BLOCK * width, np.float32), np.empty(weights.shape[1], np.float32)
+    for seed in range(seeds):
+        for start in range(0, rows, _BLOCK):
+            count, row = min(_BLOCK, rows - start), seed * rows + start
+            error, unit, weight = errors[seed, start : start + count], count * width, weights.shape[1]
+            for layer in range(last, -1, -1):
+                inputs, units = sizes[layer], sizes[layer + 1]
+                weight -= (inputs + 1) * units
+                if layer:
+                    unit -= count * inputs
+                    x = _matrix(kept, row * width + unit, count, inputs)
+                else:
+                    x = _matrix(values, row * inputs, 0 if sparse else count, inputs)
+                if len(of_weights):
+                    gradient = _matrix(of_weights[seed], weight, inputs + 1, units)
+                    _add_rows(error, gradient[-1])
+                    if sparse and not layer:
+                        entry = _sparse_product(values, places, entry, row, gradient[:-1], error, True)
                     else:
-                        x[seed, row, unit] += entry * matrix[feature, unit]
+                        np.dot(x.T, error, _matrix(term, 0, inputs, units))
+                        _add_rows(_matrix(term, 0, 1, inputs * units), gradient.ravel())
+                if layer or len(of_inputs):
+                    passed = (
+                        _matrix(below, unit, count, inputs)
+                        if layer
+                        else of_inputs[seed, start : start + count]
+                    )
+                    np.dot(error, _matrix(weights[seed], weight, inputs, units).T, passed)
+                    if layer:
+                        _through_activation(passed.ravel(), x.ravel(), activation)
+                    error = passed

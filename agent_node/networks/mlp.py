@@ -1,31 +1,27 @@
 """The default network: a stack of multilayer perceptrons, fused into one operation."""
 
 import itertools
-from collections.abc import Iterator, Sequence
-from typing import Any, Literal, NamedTuple
+import math
+from collections.abc import Sequence
+from typing import Any, Literal
 
 import numpy as np
 import torch
 
 from agent_node.networks import kernels
-from agent_node.networks.batch import Batch, Sparse
+from agent_node.networks.batch import Batch
 from agent_node.networks.stack import ForwardPass, Stack, check_finite
 from quidpro.arrays import Floats
 from quidpro.dice import Dice
 
-
-class Layer(NamedTuple):
-    """Views of [seed, weight], and where in it the bias begins."""
-
-    matrix: Any
-    bias: Any
-    bias_at: int
+# What a kernel is given in place of an array that it need not fill.
+_NO_UNITS, _NO_WEIGHTS, _NO_INPUTS = (np.empty((0,) * axes, np.float32) for axes in (1, 2, 3))
 
 
 class Mlp(Stack):
     """Has one parameter, [seed, weight], with torch's default initialisation.
 
-    On the CPU its layers run on numpy views of that memory: numpy multiplies a stack matrix by matrix,
+    On the CPU, compiled passes read that memory and multiply seed by seed,
     so a seed's result is the same to the bit in any stack, which `torch.baddbmm` does not promise.
     """
 
@@ -79,81 +75,58 @@ class Mlp(Stack):
     def _unfused(self, weights: torch.Tensor, inputs: torch.Tensor | Batch) -> torch.Tensor:
         """The same function in plain torch, for other devices and for derivatives of a gradient."""
         x = (inputs.tensor() if isinstance(inputs, Batch) else inputs).to(weights.device).to(weights.dtype)
-        for depth, layer in enumerate(_split(weights, self._shapes)):
+        layers = weights.split([(inputs + 1) * units for inputs, units in self._shapes], dim=1)
+        for depth, (layer, (_, units)) in enumerate(zip(layers, self._shapes, strict=True)):
             x = getattr(torch.nn.functional, self._activation)(x) if depth else x
-            x = torch.baddbmm(layer.bias, x, layer.matrix)
+            both = layer.reshape(len(layer), -1, units)
+            x = torch.baddbmm(both[:, -1:], x, both[:, :-1])
         return x.cpu()
 
 
 class _Fused:
     def __init__(self, weights: torch.Tensor, shapes: list[tuple[int, int]], activation: str) -> None:
-        self.address, self.array, self.shapes = weights.data_ptr(), weights.detach().numpy(), shapes
-        self.layers = _split(self.array, shapes)
-        self.activation = {"elu": kernels.ELU, "relu": kernels.RELU}[activation]
+        self.address, self.array = weights.data_ptr(), weights.detach().numpy()
+        self.sizes = [shapes[0][0], *(units for _, units in shapes)]
+        # What every kernel takes first.
+        self.network = (
+            self.array,
+            np.array(self.sizes),
+            {"elu": kernels.ELU, "relu": kernels.RELU}[activation],
+        )
 
-    def outputs(self, inputs: Batch, kept: list[list[Floats]] | None = None) -> Floats:
-        """Appends each group's hidden layers to `kept`."""
-        outputs, last = [], self.layers[-1]
+    def outputs(self, inputs: Batch, kept: Floats = _NO_UNITS) -> Floats:
+        seeds, rows, size = inputs.array.shape
         # The kernels check no bounds.
-        if inputs.array.shape[::2] != (due := (len(self.array), self.shapes[0][0])):
-            raise ValueError(f"the inputs are {list(inputs.array.shape)}, not [{due[0]}, rows, {due[1]}]")
-        for seeds, x in inputs.groups():
-            weights, hidden = self.array[seeds], []
-            for layer in self.layers:
-                if isinstance(x, Sparse):
-                    product = np.zeros((*x.dense.shape[:2], layer.matrix.shape[2]), np.float32)
-                    kernels.sparse_product(*x, weights, product, False)
-                else:
-                    product = x @ layer.matrix[seeds]
-                kernels.activate(
-                    product, weights, layer.bias_at, kernels.LINEAR if layer is last else self.activation
-                )
-                hidden.append(x := product)
-            outputs.append(hidden.pop())
-            if kept is not None:
-                kept.append(hidden)
-        return outputs[0] if len(outputs) == 1 else np.concatenate(outputs)
+        if (seeds, size) != (due := (len(self.array), self.sizes[0])):
+            raise ValueError(f"the inputs are {[seeds, rows, size]}, not [{due[0]}, rows, {due[1]}]")
+        outputs = np.empty((seeds, rows, self.sizes[-1]), np.float32)
+        kernels.forward(*self.network, *inputs.entries(), outputs, kept)
+        return outputs
 
 
 class _FusedPass:
-    def __init__(self, network: _Fused, inputs: Batch) -> None:
-        self._network, self._inputs = network, inputs
-        self._kept: list[list[Floats]] = []
-        self.outputs = network.outputs(inputs, self._kept)
+    def __init__(self, fused: _Fused, inputs: Batch) -> None:
+        self._fused, self._inputs = fused, inputs
+        self._kept = np.empty(math.prod(inputs.array.shape[:2]) * sum(fused.sizes[1:-1]), np.float32)
+        self.outputs = fused.outputs(inputs, self._kept)
 
     def weight_gradient(self, errors: Floats) -> Floats:
-        gradient: Floats = np.zeros_like(self._network.array)
-        of_layers = _split(gradient, self._network.shapes)
-        # A product with ones sums the rows several times faster than `sum` does.
-        ones = np.ones((1, errors.shape[1]), np.float32)
-        for seeds, depth, x, error in self._backwards(check_finite(errors)):
-            np.matmul(ones, error, out=of_layers[depth].bias[seeds])
-            if isinstance(x, Sparse):
-                kernels.sparse_product(*x, gradient[seeds], error, True)
-            else:
-                np.matmul(x.mT, error, out=of_layers[depth].matrix[seeds])
+        gradient = np.zeros(self._fused.array.shape, np.float32)
+        self._backward(check_finite(errors), gradient, _NO_INPUTS)
         return gradient
 
     def input_gradient(self, errors: Floats) -> Floats:
-        first = self._network.layers[0].matrix
-        return np.concatenate(
-            [
-                _times_transpose(error, first[seeds])
-                for seeds, depth, _, error in self._backwards(errors)
-                if not depth
-            ]
-        )
+        gradient = np.empty(self._inputs.array.shape, np.float32)
+        self._backward(errors, _NO_WEIGHTS, gradient)
+        return gradient
 
-    def _backwards(self, errors: Floats) -> Iterator[tuple[slice, int, Sparse | Floats, Floats]]:
-        """For each group and layer, from the last: the layer's inputs, and the gradient of its product."""
-        layers, errors = self._network.layers, np.ascontiguousarray(errors, np.float32)
-        for (seeds, inputs), hidden in zip(self._inputs.groups(), self._kept, strict=True):
-            error = errors[seeds]
-            for depth in range(len(hidden), 0, -1):
-                yield seeds, depth, hidden[depth - 1], error
-                error = _times_transpose(error, layers[depth].matrix[seeds])
-                kernels.through_activation(error, hidden[depth - 1], self._network.activation)
-            yield seeds, 0, inputs, error
+    def _backward(self, errors: Floats, of_weights: Floats, of_inputs: Floats) -> None:
+        if errors.shape != self.outputs.shape:
+            raise ValueError(f"the errors are {list(errors.shape)}, not {list(self.outputs.shape)}")
+        errors = np.require(errors, np.float32, "CW")
+        kernels.backward(
+            *self._fused.network, *self._inputs.entries(), self._kept, errors, of_weights, of_inputs
+        )
 
 
 class _Differentiable(torch.autograd.Function):
@@ -180,18 +153,3 @@ class _Differentiable(torch.autograd.Function):
             torch.from_numpy(way(errors[0].numpy())) if way and needed else None
             for way, needed in zip(ways, wanted, strict=True)
         )
-
-
-def _split(flat: Floats | torch.Tensor, shapes: list[tuple[int, int]]) -> list[Layer]:
-    """The layers of anything that is laid out as the weights are."""
-    layers, end = [], 0
-    for inputs, outputs in shapes:
-        start, end = end, end + (inputs + 1) * outputs
-        both = flat[:, start:end].reshape(-1, inputs + 1, outputs)
-        layers.append(Layer(both[:, :-1], both[:, -1:], end - outputs))
-    return layers
-
-
-def _times_transpose(error: Floats, matrix: Floats) -> Floats:
-    # For a single output, `matmul` would take a slow path around BLAS.
-    return error * matrix.mT if matrix.shape[-1] == 1 else error @ matrix.mT

@@ -201,6 +201,6 @@ def test_a_step_on_distinct_inputs_is_the_step_on_all_rows(case):
 )
 def test_each_seed_runs_each_of_its_inputs_once(keys):
     distinct = DistinctInputs(keys, plans=None)
-    ((_, inputs),) = distinct.batch(keys[..., None].astype(np.float32)).groups()
+    inputs = distinct.batch(keys[..., None].astype(np.float32)).array
     assert inputs.shape[1] == max(len(set(own)) for own in keys)
     assert (distinct.expand(inputs[..., 0]) == keys).all()
