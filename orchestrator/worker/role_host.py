@@ -8,13 +8,16 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import safetensors.numpy
 
-from agent_node.protocols import find_protocol
+from agent_node.learners import LEARNERS
+from agent_node.protocols import PROTOCOLS, find_protocol
+from env_server.games import GAMES
 from orchestrator.worker.deadlines import RoleFailed, await_roles
 from quidpro.arrays import State, nest, unnest
 from quidpro.exchange.mesh import Mesh
 from quidpro.plan import ENV, Plan
 from quidpro.plugins.catalogue import locate
 from quidpro.role import Role
+from quidpro.settings import RunSettings
 from quidpro.transports import TRANSPORTS
 from quidpro.transports.base import TransportContext
 from quidpro.v1 import control_pb2 as pb
@@ -36,10 +39,10 @@ class RoleHost:
         """Builds the roles as they were at the checkpoint. Returns the address that peers must call."""
         transport = locate("transport", self.plan.run.transport, TRANSPORTS)
         state = safetensors.numpy.load(self._assignment.state) if self._assignment.state else None
-        address = ""
+        address, trusted = "", not transport.serialises and _is_all_built_in(self.plan.run)
         for name in self._assignment.roles:
             await self.heartbeat.yield_if_due()
-            mesh = self._meshes[name] = Mesh(transport(name, self._context))
+            mesh = self._meshes[name] = Mesh(transport(name, self._context), trusted)
             try:
                 role = self._roles[name] = self._role_class(name)(self.plan, self._seeds, mesh)
                 if state and (own := unnest(state, name)):
@@ -110,3 +113,10 @@ class RoleHost:
             report.waits.add(role=name, kind=kind, seconds=np.array(seconds, "<f4").tobytes())
         report.trace.extend(meter.trace)
         return report
+
+
+def _is_all_built_in(run: RunSettings) -> bool:
+    members = map(run.member, range(run.agents))
+    return run.game.name in GAMES and all(
+        member.protocol.name in PROTOCOLS and member.learner.name in LEARNERS for member in members
+    )

@@ -14,7 +14,9 @@ from quidpro.wire.frames import ENV_KINDS, Frame, Layout, check_arrays, check_tu
 
 
 class Mesh:
-    def __init__(self, transport: Transport) -> None:
+    def __init__(self, transport: Transport, trusted: bool = False) -> None:
+        """`trusted` senders share this process and are known to be right, so their arrays go unchecked."""
+        self._trusted = trusted
         self.role = transport.role
         self.transport = transport
         self.meter = Meter()
@@ -61,7 +63,7 @@ class Mesh:
                 else:
                     frame = payload
                     check_turn((frame.kind, frame.epoch, frame.step), due)
-                if layout:
+                if layout and not self._trusted:
                     check_arrays(frame.arrays, layout)
             except BadFrame as error:
                 raise refusal(sender, error) from None
