@@ -25,7 +25,7 @@ PROTOCOLS = {
     "contract": Entry("agent_node.protocols.contract:Contract", "agents may agree on a fine for defecting"),
     "dcl": Entry("agent_node.dcl.protocol:Dcl", "proposals and binding commitments"),
     "pact": Entry("agent_node.pact.protocol:Pact", "agents may agree on a rule of transfer for an episode"),
-    "team": Entry("agent_node.protocols.transfers:Team", "rewards are pooled, as a cooperative reference"),
+    "team": Entry("agent_node.protocols.team:Team", "rewards are pooled, as a cooperative reference"),
 }
 
 

@@ -1,4 +1,4 @@
-"""The base of protocols whose transfers the server enforces, and `team`, which only imposes one."""
+"""The base of protocols whose transfers the server enforces."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
@@ -7,9 +7,7 @@ from agent_node.one_step import OneStepGame, Payoffs
 from agent_node.protocols.base import Window
 from agent_node.protocols.commitment import CommitmentProtocol
 from agent_node.rollout import Rollout
-from agent_node.seat import Spaces
 from quidpro.arrays import Floats, Ints
-from quidpro.plan import Plan
 from quidpro.transfer_rules import find_rule
 
 
@@ -47,15 +45,3 @@ class TransferProtocol(CommitmentProtocol):
 
     async def shape(self, window: Window) -> Floats:
         return window.rewards + window.rollout.transfers[window.steps]
-
-
-class Team(TransferProtocol):
-    """The cooperative reference: every agent is paid the mean reward, whether it likes that or not."""
-
-    @classmethod
-    def rules(cls, settings: Any) -> Sequence[str]:
-        return ("pool",)
-
-    @classmethod
-    def round_bytes(cls, settings: Any, plan: Plan, spaces: Spaces) -> int:
-        return 0
