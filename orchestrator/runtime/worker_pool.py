@@ -71,6 +71,8 @@ class WorkerPool:
         self._replies: defaultdict[tuple[str, str], deque[Any]] = defaultdict(deque)
         self.failures: list[WorkerFailure] = []
         self._changed = asyncio.Event()
+        # The workers with news that no wait has looked at yet.
+        self._heard_from: set[str] = set()
         # Until all have joined, workers send no heartbeats, and may come and go.
         self._all_joined = False
 
@@ -148,14 +150,21 @@ class WorkerPool:
         self, has: Callable[[str], bool], task: str, timeout_s: float | None, despite_failures: bool = False
     ) -> None:
         """The time-out begins anew whenever another worker is done, as hundreds may take turns on a core."""
+        pending = {worker for worker in self.shards if not has(worker)}
 
-        def pending() -> int:
-            return sum(not has(worker) for worker in self.shards)
+        def count_pending() -> int:
+            while self._heard_from:
+                if has(worker := self._heard_from.pop()):
+                    pending.discard(worker)
+                else:
+                    # A worker that has joined may leave again.
+                    pending.add(worker)
+            return len(pending)
 
         try:
-            while waiting := pending():
+            while waiting := count_pending():
                 async with asyncio.timeout(timeout_s):
-                    await self._await(lambda: pending() < waiting, despite_failures)
+                    await self._await(lambda: count_pending() < waiting, despite_failures)
         except TimeoutError:
             if late := [worker for worker in self.shards if not has(worker)]:
                 for worker in late:
@@ -182,7 +191,7 @@ class WorkerPool:
         await self._launcher.close(min(_EXIT_GRACE_S, self._timeout_s) if all_listening else 0)
 
     def _on_news(self, stream: WorkerStream, news: pb.News | None) -> None:
-        worker = stream.worker
+        self._heard_from.add(worker := stream.worker)
         if news is None:
             if self._all_joined:
                 self._mark_lost(worker, Symptom.DISCONNECTED, "lost its connection to the orchestrator")
