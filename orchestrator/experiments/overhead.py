@@ -8,8 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from agent_node.protocols import find_protocol
+from orchestrator.analysis.labels import is_experimental
 from orchestrator.config.grid import Axes, Point, cross, expand, without_idle
 from orchestrator.config.idle import in_effect
+from orchestrator.config.keys import is_within
 from orchestrator.config.overrides import gather
 from orchestrator.config.resolve import resolve
 from orchestrator.config.sources import Flat, Source, as_words, flat_settings
@@ -32,11 +34,10 @@ _GRID: Axes = {
 }
 # Unless `epochs` is given, a run plays an epoch to warm up, then whole episodes until it has this many steps.
 STEPS = 40
-# Training keeps these of a measurement's settings. The others describe its network and its machines.
-_TRAINED_WITH = (
-    "game", "agents", "protocol", "learner", "profile", "seeds", "seed", "history", "deviants", "population",
-    "network.topology", "network.degree", "timeout_s",
-)  # fmt: skip
+# Training keeps every setting of the experiment but these, which describe the measurement alone.
+_MEASURED_WITH = ("episodes", "learn", "frozen", "trained_for", "prior_epochs", "network")
+# It keeps these too: who is linked, and how long a slow game may take.
+_KEPT_ANYWAY = ("network.topology", "network.degree", "timeout_s")
 
 
 @dataclass(frozen=True)
@@ -116,7 +117,11 @@ def after_training(trials: Sequence[Trial], epochs: int, out: Path) -> list[Tria
 
 def _training(plan: Plan, epochs: int) -> Point:
     own = flat_settings(plan.run)
-    kept = {key: value for key, value in own.items() if {key, key.split(".")[0]} & {*_TRAINED_WITH}}
+    kept = {
+        key: value
+        for key, value in own.items()
+        if key in _KEPT_ANYWAY or (is_experimental(key) and not is_within(key, *_MEASURED_WITH))
+    }
     window = "episode" if find_protocol(plan.run.protocol.name).windowed else 1
     name = {key: own[key] for key in ("agents", "protocol", "network.topology")}
     return Point(name, resolve(kept | {"epochs": epochs, "transport": "memory", "network.window": window}))

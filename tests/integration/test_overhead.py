@@ -95,9 +95,11 @@ def test_a_finished_run_is_measured_as_it_was_recorded_or_by_playing_its_agents(
 
 def test_agents_are_trained_once_for_all_networks_and_then_measured(tmp_path):
     words = "agents=2 protocol=mate network.topology=full transport=memory game.steps=3 epochs=2 learn=false"
+    words += " drift.schedule=linear-increase"
     rows = overhead(f"{words} network.delay_ms=0,20 --train 2", tmp_path).query("kind == 'peers'")
     (trained,) = map(Run, (tmp_path / "trained").glob("*/"))
     assert (trained.config["episodes"], trained.config["network.delay_ms"]) == (10, 0)
+    assert trained.config["drift.schedule"] == "linear-increase"
     learnt = Checkpoints(trained.path / "checkpoints").latest(print).state
     for folder in rows["run"]:
         played = Checkpoints(Path(folder, "checkpoints")).latest(print).state
