@@ -10,7 +10,7 @@ from orchestrator.config.migration import migrate
 from orchestrator.config.sources import Flat, as_typed
 from orchestrator.experiments.tuning.space import Draw
 from orchestrator.storage.files import FORMAT, as_text, parsing, to_csv, write_atomically
-from quidpro.errors import BadInput
+from quidpro.errors import BadInput, RunFailed
 
 RECORD, TRIALS, BEST, RESULT = "search.json", "trials.csv", "best.yaml", "result.csv"
 
@@ -57,7 +57,7 @@ class Record:
 
     def save(self) -> None:
         content = {"format": FORMAT, **self._asked, "trials": list(map(dataclasses.asdict, self.trials))}
-        write_atomically(self.path / RECORD, json.dumps(content).encode() + b"\n")
+        self.write(RECORD, json.dumps(content).encode() + b"\n")
         keys = list(dict.fromkeys(key for trial in self.trials for key in trial.chosen))
         rows = [
             [
@@ -68,7 +68,15 @@ class Record:
             for trial in self.trials
         ]
         header = ["trial", "status", "score", "epochs", *map(as_text, keys), "note"]
-        write_atomically(self.path / TRIALS, to_csv([header, *rows]))
+        self.write(TRIALS, to_csv([header, *rows]))
+
+    def write(self, name: str, content: bytes) -> None:
+        try:
+            write_atomically(self.path / name, content)
+        except OSError as error:
+            raise RunFailed(
+                f"cannot write {self.path / name}: {error.strerror}. The same command continues the search."
+            ) from error
 
     def _refuse_other(self, old: Flat, new: Flat) -> None:
         for key in sorted(old.keys() | new.keys()):

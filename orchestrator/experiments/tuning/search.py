@@ -130,24 +130,27 @@ class Search:
         def on_epoch(result: EpochResult) -> None:
             if self._hook:
                 self._hook(result)
-            if self._prune and result.epoch in checks:
+            if self._prune and _due(trial, checks, result.epoch):
                 # From the file, which also has the epochs before an interruption.
-                self._report(trial, result.run.metrics, checks, result.epoch)
-                with self._lock:
-                    if not math.isnan(trial.checks[-1]) and self._sampler.should_prune(trial):
+                metrics = result.run.metrics
+                for epoch in _due(trial, checks, result.epoch):
+                    if self._report(trial, metrics, epoch):
                         raise StopRun
 
         return on_epoch
 
-    def _report(self, trial: Trial, metrics: pd.DataFrame, checks: list[int], reached: int) -> None:
+    def _report(self, trial: Trial, metrics: pd.DataFrame, epoch: int) -> bool:
+        """Tells the sampler the score at a check. Returns whether the trial should be pruned there."""
         with self._lock:
-            for epoch in checks[len(trial.checks) :]:
-                if epoch <= reached:
-                    self._sampler.report(trial, self._objective.score(metrics, epoch))
+            self._sampler.report(trial, score := self._objective.score(metrics, epoch))
+            # A figure may be undefined until the agents have learnt something.
+            return not math.isnan(score) and self._sampler.should_prune(trial)
 
     def _judge(self, trial: Trial, run: Run, checks: list[int]) -> None:
         score = self._objective.score(metrics := run.metrics)
-        self._report(trial, metrics, checks, run.summary["epochs"])
+        if run.done:
+            for epoch in checks[len(trial.checks) :]:
+                self._report(trial, metrics, epoch)
         if math.isnan(score):
             raise RunFailed(f"{self._objective.metric} is undefined or infinite in a seed's last epochs")
         trial.status = "done" if run.done else "pruned"
@@ -160,3 +163,8 @@ class Search:
         if trial.status == "pruned":
             return f"{score}, pruned at epoch {trial.epochs}"
         return score + (", the best so far" if trial is self.best else "")
+
+
+def _due(trial: Trial, checks: list[int], reached: int) -> list[int]:
+    """The checks that a trial has passed and not yet reported."""
+    return [epoch for epoch in checks[len(trial.checks) :] if epoch <= reached]

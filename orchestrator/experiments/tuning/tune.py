@@ -26,7 +26,6 @@ from orchestrator.runtime.preflight import check_all
 from orchestrator.runtime.runner import Runner
 from orchestrator.runtime.watchers.progress import ProgressDisplay
 from orchestrator.storage.figure_names import WELFARE, display_name
-from orchestrator.storage.files import write_atomically
 from orchestrator.storage.metrics_reader import FINAL_EPOCHS, INDEX
 from orchestrator.storage.paths import as_path
 from orchestrator.storage.results import Run
@@ -115,12 +114,12 @@ def tune(
             _check_metric(objective.metric, space, out)
         search = Search(space, objective, record, sampler_seed, prune, on_epoch)
         fit = min(how_many_fit(plan, cores) for plan in plans)
-        with ProgressDisplay(quiet) as display:
+        with ProgressDisplay(quiet, urls=False) as display:
             run_blocking(search.run(trials, fit, cores, display, code))
             if not (best := search.best):
                 raise _no_winner(record)
             display.tell(f"Trial {best.number} won. Training it and the untuned settings on fresh seeds.")
-        return _test_winner(best, space, fresh, objective, out, cores, quiet)
+        return _test_winner(best, space, fresh, objective, record, cores, quiet)
 
 
 def _check_counts(least: int, **counts: int) -> None:
@@ -191,12 +190,13 @@ def _no_winner(record: Record) -> RunFailed:
 
 
 def _test_winner(
-    best: Trial, space: Space, fresh: Plan, objective: Objective, out: Path, cores: int, quiet: bool
+    best: Trial, space: Space, fresh: Plan, objective: Objective, record: Record, cores: int, quiet: bool
 ) -> Tuning:
     """The winner's own score is too good, since it was picked for it. That on fresh seeds is fair."""
+    out = record.path
     # First, so that the result of an earlier winner never lies beside these settings.
     (out / RESULT).unlink(missing_ok=True)
-    write_atomically(out / BEST, to_yaml(space.settings(best.chosen)))
+    record.write(BEST, to_yaml(space.settings(best.chosen)))
     winner = space.plan(best.chosen, seed=fresh.run.seed, seeds=fresh.run.seeds)
     jobs = [
         Job("tuned", winner, out / "fresh" / f"trial-{best.number}"),
@@ -205,5 +205,5 @@ def _test_winner(
     run_jobs(jobs, cores, quiet)
     scores = {job.label: objective.by_seed(Run(job.path).metrics) for job in jobs}
     result = pd.DataFrame(scores, index=pd.Index(fresh.run.all_seeds, name="seed"))
-    write_atomically(out / RESULT, result.to_csv().encode())
+    record.write(RESULT, result.to_csv().encode())
     return Tuning(out, best.chosen, *(Run(job.path) for job in jobs))

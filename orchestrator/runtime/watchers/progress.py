@@ -24,8 +24,10 @@ _LINE_INTERVAL_S, _BATCH_LINE_INTERVAL_S = 5, 30
 class ProgressDisplay(contextlib.ExitStack):
     """A command's standard error. When it is `quiet`, it shows only the runs' notices."""
 
-    def __init__(self, quiet: bool) -> None:
+    def __init__(self, quiet: bool, *, urls: bool = True) -> None:
+        """`urls` says whether to show where each run serves its metrics."""
         super().__init__()
+        self.urls = urls
         self.console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
         self.quiet, self.live = quiet, not quiet and (self.console.is_terminal or self.console.is_jupyter)
         columns = BarColumn(20), MofNCompleteColumn(), TextColumn("{task.description}", markup=False)
@@ -56,7 +58,8 @@ class _RunProgress(Watcher):
 
     def opened(self, folder: Path, metrics_url: str) -> None:
         lead = f"{self._prefix}metrics" if self._prefix else f"Writing to {folder}\nMetrics"
-        self._display.tell(f"{lead} at {metrics_url}")
+        if self._display.urls:
+            self._display.tell(f"{lead} at {metrics_url}")
 
     def start(self, totals: Totals) -> None:
         self._first, self._began = totals.epoch, time.monotonic()

@@ -1,0 +1,123 @@
+"""`quidpro tune`, with real workers."""
+
+import itertools
+import sys
+
+import numpy as np
+import pytest
+
+import quidpro
+from orchestrator.cli.app import main
+from orchestrator.config.grid import parse_axes
+from orchestrator.experiments.tuning.space import Space
+from quidpro import BadInput, Range, Run, RunFailed
+from tests.support.dial import Dial
+from tests.support.runs import metrics_bytes
+
+pytestmark = pytest.mark.usefixtures("fork_server")
+
+TINY = {"game": "ipd", "game.steps": 2, "episodes": 1, "epochs": 4, "learner": "random"}
+
+
+def tune(out, level, **options):
+    defaults = {"metric": "level", "fresh_seeds": 2, "cores": 1, "quiet": True}
+    return quidpro.tune(TINY, protocol={"name": Dial, "level": level}, out=out, **defaults | options)
+
+
+def test_a_search_survives_ctrl_c_prunes_and_tests_its_winner_on_fresh_seeds(tmp_path):
+    calls = itertools.count(1)
+
+    def interrupt(result):
+        if next(calls) == 6:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        tune(tmp_path, Range(0, 1), trials=3, on_epoch=interrupt)
+    assert Run(tmp_path / "trials/2").summary["status"] == "interrupted"
+    seen = []
+    found = tune(tmp_path, Range(0, 1), trials=8, on_epoch=seen.append)
+    assert (seen[0].run.path.name, seen[0].epoch) == ("2", 3)
+
+    trials = found.trials
+    assert trials["trial"].tolist() == list(range(1, 9))
+    assert np.allclose(trials["score"], trials["protocol.level"])
+    for index, trial in trials.iterrows():
+        finished = trials[:index].query("status == 'done'")["score"]
+        lags = len(finished) >= 5 and trial["score"] < finished.median()
+        assert (trial["status"], trial["epochs"]) == (("pruned", 2) if lags else ("done", 4))
+    assert "pruned" in set(trials["status"])
+
+    best = trials["protocol.level"].max()
+    assert found.best == {"protocol.level": best}
+    assert found.result.index.tolist() == [1, 2]
+    assert np.allclose(found.result[["tuned", "untuned"]], [best, 0.5])
+    again = quidpro.run(found.path / "best.yaml", seed=1, seeds=2, out=tmp_path / "again", quiet=True)
+    assert metrics_bytes(again) == metrics_bytes(found.tuned)
+
+    for change, complaint in [({"episodes": 2}, "episodes=1"), ({"last": 2}, "--last=50")]:
+        with pytest.raises(BadInput, match=f"holds a search with {complaint}"):
+            tune(tmp_path, Range(0, 1), **change)
+    with pytest.raises(BadInput, match=r"protocol.level=0.0..1.0, and this one has protocol.level=0.0..2.0"):
+        tune(tmp_path, Range(0, 2))
+
+
+def test_the_command_goes_past_a_failed_trial_and_tries_no_settings_twice(tmp_path, capsys):
+    words = [f"{key}={value}" for key, value in TINY.items()]
+    words += ["protocol=tests.support.dial:Dial", "protocol.level=-1,2,3", "--metric", "level", "--minimise"]
+    assert main(["tune", *words, "--fresh-seeds", "1", "--out", str(tmp_path)]) == 0
+    printed = capsys.readouterr()
+    assert "protocol.level=-1: failed: level is undefined" in printed.err
+    assert "No untried settings are left after 3 trials" in printed.err
+    assert "The winner is protocol.level=2\n" in printed.out
+
+
+def test_a_wrong_metric_is_refused_and_a_search_without_a_success_says_why(tmp_path):
+    with pytest.raises(BadInput, match=r"--metric levle: .* level"):
+        tune(tmp_path, [-1, -2], metric="levle")
+    with pytest.raises(RunFailed, match=r"(?s)no trial succeeded, and 1 failed.*level is undefined"):
+        tune(tmp_path, [-1, -2], trials=1)
+
+
+def test_a_range_takes_its_settings_type_and_a_key_is_left_out_where_it_is_idle():
+    words = "protocol=mate,si-mate protocol.token=1..2 learner.hidden=8..64:log"
+    space = Space(None, parse_axes(words.split()))
+    assert [str(space.searched[key]) for key in ("protocol.token", "learner.hidden")] == [
+        "1.0..2.0",
+        "8..64:log",
+    ]
+    assert space.chosen({"protocol": 0, "protocol.token": 1.23456}) == {
+        "protocol": "mate",
+        "protocol.token": 1.23,
+    }
+    assert space.chosen({"protocol": 1, "protocol.token": 1.23456}) == {"protocol": "si-mate"}
+
+
+@pytest.mark.parametrize(
+    ("words", "complaint"),
+    [
+        ("learner.lr=0.1", "nothing to search"),
+        ("learner.lr=0.1..0.01", "from a lower number to a higher one"),
+        ("learner.entropy=0..1:log", "must begin above 0"),
+        ("learner.lr=0.1..1:ln", "LOW..HIGH:log"),
+        ("learner.lr=0.1..x", "must be numbers"),
+        ("learner.lr=0.1..1,2", "not both"),
+        ("learner.gae_lambda=0..2 learner.layers=1,2", "less than or equal to 1"),
+        ("learner.layers=1,-1,2", "greater than or equal to 0"),
+        ("learner.rl=0.1..1", "is not a setting"),
+        ("protocol=none protocol.token=1..2", "does not apply to protocol=none"),
+        ("seed=0..9", "the same in every trial"),
+        ("transport=grpc,memory", "changes no result"),
+        ("learner.layers=1,2 trials=5", "--help"),
+        ("learner.layers=1,2 --trials 0", "--trials 0"),
+    ],
+)
+def test_bad_input_is_refused_before_anything_is_written(words, complaint, tmp_path, capsys):
+    assert main(["tune", *words.split(), "--out", str(tmp_path / "out")]) == 2
+    assert complaint in capsys.readouterr().err
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_missing_extra_is_named(monkeypatch, tmp_path):
+    monkeypatch.setitem(sys.modules, "optuna", None)
+    with pytest.raises(BadInput, match="pip install optuna"):
+        tune(tmp_path, [1, 2])
