@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from env_server.games.board import Board as Board
     from env_server.pettingzoo import parallel_env as parallel_env
     from orchestrator import (
+        benchmark as benchmark,
         evaluate as evaluate,
         exploit as exploit,
         load as load,

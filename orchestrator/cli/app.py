@@ -18,6 +18,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "resume": training.resume,
     "sweep": training.sweep,
     "tune": tuning.tune,
+    "benchmark": training.benchmark,
     "reproduce": training.reproduce,
     "report": analysis.report,
     "eval": analysis.evaluate,

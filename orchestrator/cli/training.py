@@ -70,6 +70,26 @@ def sweep(words: parameters.Settings, out: parameters.RequiredOut, cores: parame
     show("", results, f"For curves and tables, run: quidpro report {shlex.quote(str(done.path))}")
 
 
+def benchmark(
+    words: parameters.PluginAndAssignments,
+    out: parameters.Out = None,
+    cores: parameters.Cores = None,
+    quick: Annotated[bool, Option("--quick", help="A short form, on the two smallest games")] = False,
+    report_only: Annotated[bool, Option("--report-only", help="Only draw what has finished")] = False,
+) -> None:
+    """Judge protocols: their welfare, what a cheat gains, and their bytes.
+
+    For example: quidpro benchmark sharing:Sharing --quick, for your own beside the built-in ones.
+    `game=coin,ipd` and `protocol=mate,dcl` choose what to run. The default folder is runs/benchmark, or
+    runs/benchmark-quick. Repeat the command to continue, or to add games and protocols.
+    """
+    from orchestrator.config.grid import parse_axes
+    from orchestrator.experiments.benchmarking.benchmark import benchmark_axes
+
+    added, axes = [word for word in words if "=" not in word], parse_axes(w for w in words if "=" in w)
+    benchmark_axes(added, axes, out, quick, report_only, cores, quiet=False)
+
+
 _PAPERS = "; ".join(f"{name}: {entry.summary}" for name, entry in PAPERS.items())
 
 

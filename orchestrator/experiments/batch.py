@@ -57,6 +57,15 @@ def run_jobs(
     advice: str = "The same command tries them again.",
 ) -> None:
     """Starts or resumes every job that is not done. Any failures are raised at the end, with the `advice`."""
+    if failures := try_jobs(jobs, cores, quiet, one_at_a_time=one_at_a_time):
+        listed = (f"{path}:\n{textwrap.indent(cause, '    ')}" for path, cause in sorted(failures.items()))
+        raise RunFailed("\n".join([f"{len(failures)} of {len(jobs)} runs did not finish", *listed, advice]))
+
+
+def try_jobs(
+    jobs: Sequence[Job], cores: int | None, quiet: bool, *, one_at_a_time: bool = False
+) -> dict[Path, str]:
+    """Like `run_jobs`, but returns the cause of each failure, by the job's path."""
     cores = cores_to_use(cores)
     pending: list[Job] = []
     finished: list[Job] = []
@@ -85,9 +94,7 @@ def run_jobs(
     for job in jobs:
         if job.path not in failures:
             warn(*(f"{job.label}: {warning}" for warning in Run(job.path).warnings))
-    if failures:
-        listed = (f"{path}:\n{textwrap.indent(cause, '    ')}" for path, cause in sorted(failures.items()))
-        raise RunFailed("\n".join([f"{len(failures)} of {len(jobs)} runs did not finish", *listed, advice]))
+    return failures
 
 
 async def run_job(job: Job, cores: int, display: ProgressDisplay, code: CodeChanges) -> None:

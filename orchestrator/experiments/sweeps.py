@@ -103,6 +103,16 @@ def assign_folders(points: Sequence[Point], out: Path) -> list[Job]:
     return jobs
 
 
+def first_difference(plan: Plan, path: Path) -> tuple[str, str, str] | None:
+    """A key that makes the folder's run another experiment than the plan, with its old and new value."""
+    return _difference(*(_identity(one, ["epochs"]) for one in (_stored_settings(path), _settings(plan))))
+
+
+def _difference(old: dict[str, str], new: dict[str, str]) -> tuple[str, str, str] | None:
+    key = next((key for key in old | new if old.get(key) != new.get(key)), None)
+    return None if key is None else (key, old.get(key, "null"), new.get(key, "null"))
+
+
 def _settings(plan: Plan) -> Flat:
     return in_effect(flat_settings(plan.run))
 
@@ -131,8 +141,8 @@ def _names(point: Point) -> Iterator[str]:
 
 
 def _refuse_other_settings(path: Path, old: dict[str, str], new: dict[str, str]) -> BadInput:
-    key = next((key for key in old | new if old.get(key) != new.get(key)), "settings")
+    key, stored, asked = _difference(old, new) or ("settings", "null", "null")
     return BadInput(
-        f"--out: {path} holds a run with {key}={old.get(key, 'null')}, and this sweep asks for "
-        f"{key}={new.get(key, 'null')}. Choose another folder; `quidpro report` takes several."
+        f"--out: {path} holds a run with {key}={stored}, and this sweep asks for "
+        f"{key}={asked}. Choose another folder; `quidpro report` takes several."
     )

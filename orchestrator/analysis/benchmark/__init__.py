@@ -1,0 +1,1 @@
+"""The tables, plot and page of a benchmark."""
