@@ -11,7 +11,6 @@ from orchestrator.cli.app import main
 from orchestrator.config.grid import parse_axes
 from orchestrator.experiments.tuning.space import Space
 from quidpro import BadInput, Range, Run, RunFailed
-from tests.support.dial import Dial
 from tests.support.runs import metrics_bytes
 
 pytestmark = pytest.mark.usefixtures("fork_server")
@@ -19,9 +18,11 @@ pytestmark = pytest.mark.usefixtures("fork_server")
 TINY = {"game": "ipd", "game.steps": 2, "episodes": 1, "epochs": 4, "learner": "random"}
 
 
-def tune(out, level, **options):
-    defaults = {"metric": "level", "fresh_seeds": 2, "cores": 1, "quiet": True}
-    return quidpro.tune(TINY, protocol={"name": Dial, "level": level}, out=out, **defaults | options)
+def tune(out, slowness, **options):
+    """Rewards drift by 0, 1, 2 and 3 times 1 / `slowness`, so each trial's score is known."""
+    defaults = {"metric": "drift_factor", "fresh_seeds": 2, "cores": 1, "quiet": True}
+    drift = {"schedule": "linear-increase", "epochs": slowness}
+    return quidpro.tune(TINY, protocol="none", drift=drift, out=out, **defaults | options)
 
 
 def test_a_search_survives_ctrl_c_prunes_and_tests_its_winner_on_fresh_seeds(tmp_path):
@@ -32,33 +33,33 @@ def test_a_search_survives_ctrl_c_prunes_and_tests_its_winner_on_fresh_seeds(tmp
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        tune(tmp_path, Range(0, 1), trials=3, on_epoch=interrupt)
+        tune(tmp_path, Range(1, 100), trials=3, on_epoch=interrupt)
     assert Run(tmp_path / "trials/2").summary["status"] == "interrupted"
     seen = []
-    found = tune(tmp_path, Range(0, 1), trials=8, on_epoch=seen.append)
+    found = tune(tmp_path, Range(1, 100), trials=8, on_epoch=seen.append)
     assert (seen[0].run.path.name, seen[0].epoch) == ("2", 3)
 
     trials = found.trials
     assert trials["trial"].tolist() == list(range(1, 9))
-    assert np.allclose(trials["score"], trials["protocol.level"])
+    assert np.allclose(trials["score"], 1 + (trials["epochs"] - 1) / 2 / trials["drift.epochs"])
     for index, trial in trials.iterrows():
-        finished = trials[:index].query("status == 'done'")["score"]
-        lags = len(finished) >= 5 and trial["score"] < finished.median()
+        finished = trials[:index].query("status == 'done'")["drift.epochs"]
+        lags = len(finished) >= 5 and 1 / trial["drift.epochs"] < (1 / finished).median()
         assert (trial["status"], trial["epochs"]) == (("pruned", 2) if lags else ("done", 4))
     assert "pruned" in set(trials["status"])
 
-    best = trials["protocol.level"].max()
-    assert found.best == {"protocol.level": best}
+    best = trials["drift.epochs"].min()
+    assert found.best == {"drift.epochs": best}
     assert found.result.index.tolist() == [1, 2]
-    assert np.allclose(found.result[["tuned", "untuned"]], [best, 0.5])
+    assert np.allclose(found.result[["tuned", "untuned"]], [1 + 1.5 / best, 1 + 1.5 / 1000])
     again = quidpro.run(found.path / "best.yaml", seed=1, seeds=2, out=tmp_path / "again", quiet=True)
     assert metrics_bytes(again) == metrics_bytes(found.tuned)
 
     for change, complaint in [({"episodes": 2}, "episodes=1"), ({"last": 2}, "--last=50")]:
         with pytest.raises(BadInput, match=f"holds a search with {complaint}"):
-            tune(tmp_path, Range(0, 1), **change)
-    with pytest.raises(BadInput, match=r"protocol.level=0.0..1.0, and this one has protocol.level=0.0..2.0"):
-        tune(tmp_path, Range(0, 2))
+            tune(tmp_path, Range(1, 100), **change)
+    with pytest.raises(BadInput, match=r"drift.epochs=1..100, and this one has drift.epochs=1..50"):
+        tune(tmp_path, Range(1, 50))
 
 
 def test_the_command_goes_past_a_failed_trial_and_tries_no_settings_twice(tmp_path, capsys):
@@ -72,10 +73,10 @@ def test_the_command_goes_past_a_failed_trial_and_tries_no_settings_twice(tmp_pa
 
 
 def test_a_wrong_metric_is_refused_and_a_search_without_a_success_says_why(tmp_path):
-    with pytest.raises(BadInput, match=r"--metric levle: .* level"):
-        tune(tmp_path, [-1, -2], metric="levle")
-    with pytest.raises(RunFailed, match=r"(?s)no trial succeeded, and 1 failed.*level is undefined"):
-        tune(tmp_path, [-1, -2], trials=1)
+    with pytest.raises(BadInput, match=r"--metric drift: .* drift_factor"):
+        tune(tmp_path, [1, 2], metric="drift")
+    with pytest.raises(RunFailed, match=r"(?s)no trial succeeded, and 1 failed.*ZeroDivisionError"):
+        tune(tmp_path, [1, 2], metric="efficiency", trials=1, on_epoch=lambda result: 1 / 0)
 
 
 def test_a_range_takes_its_settings_type_and_a_key_is_left_out_where_it_is_idle():

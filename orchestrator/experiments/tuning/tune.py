@@ -115,7 +115,11 @@ def tune(
         search = Search(space, objective, record, sampler_seed, prune, on_epoch)
         fit = min(how_many_fit(plan, cores) for plan in plans)
         with ProgressDisplay(quiet, urls=False) as display:
-            run_blocking(search.run(trials, fit, cores, display, code))
+            try:
+                run_blocking(search.run(trials, fit, cores, display, code))
+            except KeyboardInterrupt:
+                display.tell("The same command continues the search.")
+                raise
             if not (best := search.best):
                 raise _no_winner(record)
             display.tell(f"Trial {best.number} won. Training it and the untuned settings on fresh seeds.")
