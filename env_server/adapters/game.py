@@ -65,6 +65,7 @@ class PettingZooGame(Game):
                 )
             return ranges
 
+    observation_keys = ("game.autoscale_ranges",)
     name: ClassVar[str]
     factory: ClassVar[Callable[..., Any]]
 

@@ -39,6 +39,8 @@ class Game(ABC):
     # Figures that get a curve in plots. Headlines also come first in metrics.csv.
     headlines: ClassVar[tuple[str, ...]] = ()
     curves: ClassVar[tuple[str, ...]] = ()
+    # The keys that change what an observation means, so that a trained policy is refused under other values.
+    observation_keys: ClassVar[tuple[str, ...]] = ()
     spec: GameSpec
     # How many cores the game may keep busy. The server sets it before `set_up`.
     cores = 1

@@ -28,6 +28,8 @@ class Coin(Game):
         """Whether an agent sees the others and the coin where they are on the board, or around itself."""
 
     headlines = ("own_coin_rate",)
+    # Two views of boards of different sizes can be equally large.
+    observation_keys = ("game.view",)
 
     def __init__(self, settings: Settings, agents: int | None) -> None:
         agents = agents or 2

@@ -1,6 +1,7 @@
 """Games, protocols and learners declare their sizes, plots and figures, and the core names none of them."""
 
 import ast
+import re
 import sys
 from pathlib import Path
 from typing import ClassVar
@@ -15,11 +16,16 @@ from env_server.games import GAMES, find_game
 from env_server.games.stateless import OneShotDilemma
 from orchestrator.analysis.reports.series import main_figures
 from orchestrator.analysis.traces.episode import read_episode
-from quidpro import BadInput, Learner, Protocol
+from orchestrator.config.resolve import CATALOGUE
+from orchestrator.experiments.borrowing.agents import check_policy_fits
+from quidpro import BadInput, Game, Learner, Protocol
 from tests.support.in_process import Recorder
+from tests.support.runs import plan_for
 
 ROOT = Path(quidpro.__file__).parents[1]
 OWN = f"game={__name__}:Market protocol={__name__}:Gossip learner={__name__}:Hoarder"
+# A setting that is read from a part's options, as in `game.options["view"]`.
+LOOKED_UP = re.compile(r'(game|protocol)\.options(?:\[|\.get\()"(\w+)"')
 # Where a built-in name is a default, a baseline for comparison, or a word with another meaning.
 ALLOWED = {
     "orchestrator/experiments/checking/conformance.py": {"coin", "mate"},
@@ -33,7 +39,11 @@ ALLOWED = {
 
 
 class Market(OneShotDilemma):
-    headlines, curves = ("volume",), ("price",)
+    class Settings(OneShotDilemma.Settings):
+        currency: str = "euro"
+        tax: int = 0
+
+    headlines, curves, observation_keys = ("volume",), ("price",), ("game.currency",)
 
     def figures(self):
         return dict.fromkeys(("price", "volume", "waste"), np.ones(1))
@@ -83,6 +93,16 @@ def test_a_users_plugins_are_refused_by_their_own_sizes(train, key, cause):
         train(f"{OWN} {key}={10**15}")
 
 
+def test_a_users_game_says_which_settings_a_trained_policy_needs(monkeypatch):
+    trained = plan_for(OWN)
+    check_policy_fits(trained, plan_for(f"{OWN} game.tax=1"))
+    with pytest.raises(BadInput, match=r"trained with game\.currency euro, and cannot play with yen"):
+        check_policy_fits(trained, plan_for(f"{OWN} game.currency=yen"))
+    monkeypatch.setattr(Market, "observation_keys", ("currency",))
+    with pytest.raises(BadInput, match=r"observation_keys has 'currency'; choose from .*game\.currency"):
+        check_policy_fits(trained, trained)
+
+
 def test_a_lone_name_in_place_of_a_tuple_is_refused():
     with pytest.raises(BadInput, match="headlines must be a tuple"):
         find_protocol(f"{__name__}:Typo")
@@ -94,6 +114,10 @@ def test_the_core_names_no_built_in_part():
     names |= {figure for game in map(find_game, GAMES) for figure in (*game.headlines, *game.curves)}
     for protocol in map(find_protocol, PROTOCOLS):
         names |= {*protocol.policy_panels, *protocol.background_kinds}
+    for part, base in (("game", Game), ("protocol", Protocol)):
+        built_in, settings_of = CATALOGUE[part]
+        keys = {key for name in built_in for key in settings_of(name).model_fields}
+        names |= {f"{part}.{key}" for key in keys - base.Settings.model_fields.keys()}
     # These are also everyday words.
     names -= {"none", "random", "grid"}
     found = {}
@@ -101,6 +125,7 @@ def test_the_core_names_no_built_in_part():
         nodes = list(ast.walk(ast.parse(path.read_text())))
         words = {node.value for node in nodes if isinstance(node, ast.Constant)}
         words |= {node.module for node in nodes if isinstance(node, ast.ImportFrom)}
+        words |= set(map(".".join, LOOKED_UP.findall(path.read_text())))
         packages = {word for word in words if str(word).startswith(("agent_node.dcl", "agent_node.mediator"))}
         if "papers" not in path.parts and (named := words & names | packages):
             found[path.relative_to(ROOT).as_posix()] = named

@@ -6,9 +6,9 @@ import re
 from dataclasses import dataclass
 
 from agent_node.protocols import PROTOCOLS, Protocol
-from env_server.games import GAMES
+from env_server.games import find_game
 from orchestrator.config import Flat
-from orchestrator.config.sources import flatten
+from orchestrator.config.sources import as_typed, flatten
 from orchestrator.experiments.borrowing.trained import TrainedRun
 from orchestrator.storage.paths import as_path
 from quidpro.arrays import State
@@ -112,15 +112,23 @@ def _policy_requirements(plan: Plan) -> dict[str, object]:
         "action counts": plan.game.action_counts,
         "actions that are": "continuous" if plan.game.continuous else "discrete",
         "pictures that are": "channels-last" if plan.game.channels_last else "channels-first",
-        "game.autoscale_ranges": plan.run.game.options.get("autoscale_ranges") or [],
-        # Two views of boards of different sizes can be equally large.
-        "game.view": plan.run.game.options.get("view") if plan.run.game.name in GAMES else None,
-    }
+        "observation shapes": plan.game.observation_shapes,
+    } | _observation_settings(plan)
+
+
+def _observation_settings(plan: Plan) -> dict[str, str]:
+    game = plan.run.game
+    keys, own = find_game(game.name).observation_keys, {f"game.{k}": v for k, v in game.options.items()}
+    if unknown := [key for key in keys if key not in own]:
+        raise BadInput(f"game={game.name}: observation_keys has {unknown[0]!r}; choose from {', '.join(own)}")
+    # An empty list says no more than null does.
+    return {key: as_typed(None if own[key] == [] else own[key]) for key in keys}
 
 
 def check_policy_fits(trained: Plan, played: Plan) -> None:
+    offered = _policy_requirements(played)
     for name, before in _policy_requirements(trained).items():
-        if before != (now := _policy_requirements(played)[name]):
+        if before != (now := offered[name]):
             raise BadInput(f"the policy was trained with {name} {before}, and cannot play with {now}")
 
 
