@@ -8,9 +8,11 @@ from html.parser import HTMLParser
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from orchestrator import load, report
+from orchestrator.analysis.plots.welfare import WelfarePoint, draw_welfare_against_cost
 from orchestrator.analysis.reports import plots
 from orchestrator.analysis.reports.page import Page, ReportTable
 from orchestrator.analysis.reports.series import Series, read_series, sort_into_sections
@@ -270,6 +272,32 @@ def test_traffic_is_ranked_by_bytes_and_not_by_messages(train, tmp_path):
     assert totals["series"].unique().tolist() == ["dcl", "si-mate", "none"]
     # The kind with the fewest messages.
     assert totals.loc[0, ["kind", "messages"]].tolist() == ["weights", totals["messages"][:5].min()]
+
+
+def test_each_agents_return_is_shown_with_the_inequality_that_the_mean_over_seeds_hides(tmp_path):
+    fake_run(tmp_path / "run", "", efficiency=[[10], [12]], return_0=[[1], [10]], return_1=[[9], [2]])
+    page = report(tmp_path, quiet=True)
+    assert pd.read_csv(page.with_name("returns-means-coin-2-agents.csv")).to_dict("records") == [
+        {
+            "series": "si-mate",
+            "figure": "return",
+            "lowest": 1.5,
+            "highest": 9.5,
+            "agent_0": 5.5,
+            "agent_1": 5.5,
+        }
+    ]
+    assert page.with_name("returns-coin-2-agents.png").exists()
+
+
+@pytest.mark.parametrize(("dearest", "scale"), [(70, "linear"), (1e6, "symlog")])
+def test_a_method_that_sends_nothing_has_a_place_beside_those_that_do(dearest, scale):
+    costs = {0: "", 20: "tokens", dearest: "tokens"}
+    points = [WelfarePoint("", np.array([cost]), np.ones(1), 0, line=line) for cost, line in costs.items()]
+    draw_welfare_against_cost(axes := Figure().add_subplot(), points, "bytes")
+    low, high = axes.get_xlim()
+    assert axes.get_xscale() == scale and low < 0 and high > dearest
+    assert list(axes.lines[0].get_xdata()) == [20, dearest]
 
 
 def test_an_empty_traffic_file_is_named(tmp_path):

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from orchestrator.analysis.labels import by_folder
-from orchestrator.analysis.reports import plots, tables, traffic
+from orchestrator.analysis.reports import plots, returns, tables, traffic
 from orchestrator.analysis.reports.page import Page, ReportTable
 from orchestrator.analysis.reports.series import Series, main_figures, read_series, sort_into_sections
 from orchestrator.analysis.terminal import show, table
@@ -83,6 +83,7 @@ def add_comparisons(
             rival = next((one for one in series if one.label == baseline), series[0])
             level = tables.default_threshold(series, metric) if threshold is None else threshold
             results[title] = tables.results(page, title, series, metric, rival, level)
+        returns.compare_agents(page, title, series, styles)
         traffic.compare_traffic(page, title, series, styles)
     page.heading("Runs")
     tables.settings(page, runs)
@@ -107,7 +108,9 @@ def _warnings(runs: Sequence[Run], sections: Sections) -> list[str]:
 def _read_sections(runs: Sequence[Run], metric: str) -> Sections:
     sections = {}
     for title, groups in sort_into_sections(runs).items():
-        read = [read_series(label, group, [metric]) for label, group in groups.items()]
+        read = [
+            read_series(label, group, [metric, *returns.columns(group)]) for label, group in groups.items()
+        ]
         if series := [one for one in read if one]:
             sections[title] = series
     if not sections:
