@@ -8,6 +8,8 @@ if TYPE_CHECKING:
     from orchestrator.analysis.loading import load as load
     from orchestrator.analysis.reports.compare import report as report
     from orchestrator.experiments.benchmarking.benchmark import benchmark as benchmark
+    from orchestrator.experiments.cross_play.matrix import cross_play as cross_play
+    from orchestrator.experiments.cross_play.schelling import schelling as schelling
     from orchestrator.experiments.evaluation.evaluate import evaluate as evaluate
     from orchestrator.experiments.exploitation.exploit import exploit as exploit
     from orchestrator.experiments.runs import resume as resume

@@ -24,12 +24,14 @@ if TYPE_CHECKING:
     from env_server.pettingzoo import parallel_env as parallel_env
     from orchestrator import (
         benchmark as benchmark,
+        cross_play as cross_play,
         evaluate as evaluate,
         exploit as exploit,
         load as load,
         report as report,
         resume as resume,
         run as run,
+        schelling as schelling,
         sweep as sweep,
         tune as tune,
     )

@@ -63,6 +63,45 @@ def exploit(
     orchestrator.exploit(folder, given, out=out, agents=agents, eval_epochs=eval_epochs, cores=cores)
 
 
+def cross_play(
+    words: Annotated[
+        list[str], Argument(metavar="DIR ... key=value", help="Runs, or folders that hold runs")
+    ],
+    out: parameters.RequiredOut,
+    cores: parameters.Cores = None,
+) -> None:
+    """Play each run's agents among partners from every other run, or seed.
+
+    With one run, the matrix is over its seeds. It takes settings for the evaluations, such as `episodes=500`
+    or `seeds=5`. Repeat the command to continue, or to add a run.
+    """
+    from orchestrator.config import parse_assignments
+    from orchestrator.experiments.cross_play.matrix import play_matrix
+
+    # A sweep's runs have "=" in their names.
+    folders = [word for word in words if "=" not in word or as_path(word).is_dir()]
+    if not folders:
+        raise BadInput(f"{words[0]} is not a folder")
+    given = parse_assignments(word for word in words if word not in folders)
+    play_matrix(folders, given, as_path(out), cores, quiet=False)
+
+
+def schelling(
+    cooperative: Annotated[str, Argument(metavar="COOPERATIVE", help="A run whose agents cooperate")],
+    selfish: Annotated[str, Argument(metavar="SELFISH", help="A run whose agents do not")],
+    words: parameters.Assignments,
+    out: parameters.RequiredOut,
+    cores: parameters.Cores = None,
+) -> None:
+    """Plot a cooperator's and a defector's payoff against the other cooperators.
+
+    It takes settings for the evaluations, such as `episodes=500`. Repeat the command to continue.
+    """
+    from orchestrator.config import parse_assignments
+
+    orchestrator.schelling(cooperative, selfish, parse_assignments(words), out=out, cores=cores)
+
+
 def trace(
     folder: parameters.RunFolder,
     epoch: Traced = None,

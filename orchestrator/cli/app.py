@@ -23,6 +23,8 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "report": analysis.report,
     "eval": analysis.evaluate,
     "exploit": analysis.exploit,
+    "cross-play": analysis.cross_play,
+    "schelling": analysis.schelling,
     "trace": analysis.trace,
     "overhead": analysis.overhead,
     "list": plugins.list_choices,

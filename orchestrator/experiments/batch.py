@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import itertools
 import math
+import shutil
 import textwrap
 import traceback
 from collections import Counter
@@ -37,6 +38,8 @@ class Job:
     path: Path
     initialise: Initialiser | None = None
     on_epoch: EpochHook | None = None
+    # Whether the checkpoints are worth their space once the run is done.
+    keeps_checkpoints: bool = True
 
     def is_done(self) -> bool:
         summary, epochs = Run(self.path).summary if is_run(self.path) else {}, self.plan.run.epochs
@@ -162,6 +165,8 @@ async def _schedule(
     async def try_job(job: Job, spread: int) -> None:
         try:
             await run_job(job, spread, display, code)
+            if not job.keeps_checkpoints:
+                shutil.rmtree(job.path / "checkpoints")
             outcome = Run(job.path).summary["status"]
         except Exception as error:
             # Even a bug in quidpro must not stop the other runs.

@@ -1,7 +1,11 @@
 """A trained run at its latest checkpoint. Nothing here writes to its folder."""
 
+import functools
+import hashlib
 import sys
 from pathlib import Path
+
+import safetensors.numpy
 
 from orchestrator.config import Flat, resolve
 from orchestrator.config.migration import migrate
@@ -33,6 +37,11 @@ class TrainedRun:
     def origin(self) -> dict[str, object]:
         return {"run": str(self.run.path.resolve()), "epoch": self.epoch}
 
+    @functools.cached_property
+    def checksum(self) -> str:
+        """Of every role's state."""
+        return hashlib.sha256(safetensors.numpy.save(self._state)).hexdigest()
+
     def stage(self, role: str) -> int:
         """For how many epochs a role has trained, in this run and any before it."""
         return self.plan.stage(self.epoch, role)
@@ -48,7 +57,7 @@ class TrainedRun:
             flat |= {f"network.{name}.agents": agents, f"network.{name}.epochs": None}
         return flat
 
-    def state(self, prefix: str, seeds: list[int]) -> State:
+    def state(self, prefix: str | tuple[str, ...], seeds: list[int]) -> State:
         """The arrays whose names begin with the prefix, with a row for each of the seeds."""
         if unknown := [seed for seed in seeds if seed not in self.seeds]:
             raise BadInput(

@@ -1,0 +1,1 @@
+"""Plays trained agents beside partners from other seeds or runs."""
