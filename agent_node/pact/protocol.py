@@ -52,7 +52,7 @@ class Pact(TransferProtocol):
 
     @classmethod
     def rules(cls, settings: PactSettings) -> Sequence[str]:
-        return settings.rules.split()
+        return settings.rules.replace(",", " ").split()
 
     @classmethod
     def practice_share(cls, settings: PactSettings) -> float:

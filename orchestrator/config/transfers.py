@@ -1,5 +1,7 @@
 """What the server is told of a protocol's rules of transfer."""
 
+import inspect
+
 from agent_node.protocols import Protocol
 from agent_node.protocols.transfers import TransferProtocol
 from quidpro.errors import BadInput
@@ -22,6 +24,8 @@ def transfer_terms(protocol: type[Protocol], settings: Settings, run: RunSetting
             f"{label} needs 1 to {MAX_RULES} different rules of transfer, not {list(rules)!r:.200}"
         )
     imposed = protocol.bargain is TransferProtocol.bargain
+    if not inspect.iscoroutinefunction(protocol.bargain):
+        raise BadInput(f"{label}: bargain() must be declared with `async def`")
     if imposed and len(rules) > 1:
         raise BadInput(f"{label} has {len(rules)} rules of transfer, so it must define bargain() to choose")
     for rule in rules:
