@@ -18,6 +18,8 @@ class Adam:
         self._network, self._max_norm, self._max_entry = network, max_norm, max_entry
         self._mean, self._square = np.zeros((2, *network.array.shape), np.float32)
         self._steps = np.zeros(len(self._mean), np.int64)
+        # The last step's learning rate, less what clipping took from it.
+        self._rates: Floats | float = 0
 
     def minimise(self, loss: torch.Tensor, lr: float, where: Bools | None = None) -> None:
         """One step down a loss, [seed]. Other networks that the loss passes through stay as they are."""
@@ -25,12 +27,16 @@ class Adam:
             raise FloatingPointError("the loss is not finite")
         if where is None or any(where):
             self.step(self._network.gradient(loss.sum()), lr, where)
+        else:
+            self._rates = 0
 
     def step(self, gradient: Floats, lr: float, where: Bools | None = None) -> None:
         """A seed stays as it is, momentum and all, unless `where` holds for it."""
+        self._rates = lr if where is None else np.where(where, np.float32(lr), 0)[:, None]
         if self._max_norm is not None:
             norm = np.sqrt(np.square(gradient).sum(axis=1, keepdims=True))
-            gradient = gradient * np.minimum(1, self._max_norm / (norm + 1e-6))
+            kept = np.minimum(1, self._max_norm / (norm + 1e-6))
+            gradient, self._rates = gradient * kept, self._rates * kept
         if self._max_entry is not None:
             gradient = gradient.clip(-self._max_entry, self._max_entry)
         self._steps += 1 if where is None else where
@@ -42,6 +48,15 @@ class Adam:
                 if where is None or where[seed]:
                     weights[seed] -= self._change(seed, gradient[seed], lr, count)
         self._network.assign(weights)
+
+    def step_sizes(self) -> Floats:
+        """[seed, weight]: how far the last step lowered each weight for a unit of its gradient.
+
+        This is the step's derivative, with the clipping factor and the second moments held fixed.
+        """
+        steps = np.maximum(self._steps, 1)[:, None]
+        spread = np.sqrt(self._square / (1 - BETA_2**steps)) + EPSILON
+        return np.asarray(self._rates * (1 - BETA_1) / (1 - BETA_1**steps) / spread, np.float32)
 
     def _change(self, seeds: int | slice, gradient: Floats, lr: float, steps: int) -> Floats:
         mean, square = self._mean[seeds], self._square[seeds]

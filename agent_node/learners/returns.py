@@ -33,6 +33,17 @@ def lambda_returns(rewards: Floats, values: Floats, active: Bools, gamma: float,
     return returns
 
 
+def reward_gradient(of_returns: Floats, active: Bools, gamma: float, lam: float) -> Floats:
+    """Turns a gradient by `lambda_returns` into the gradient by its rewards."""
+    gradient = discounted_sums(of_returns[::-1], gamma * lam)[::-1]
+    if lam < 1 and np.count_nonzero(comes_back := (active[1:] > active[:-1]).any(axis=0)):
+        terms = of_returns.copy()
+        for step in range(1, len(terms)):
+            terms[step] += gamma * np.where(active[step], lam, 1) * terms[step - 1]
+        gradient[:, comes_back] = terms[:, comes_back]
+    return gradient
+
+
 def linear_decay(epoch: int, start: float, end: float, epochs: int) -> float:
     """`start` in the first epoch, `end` once `epochs` have passed. Constant if `epochs` is 0."""
     return start + (end - start) * min(1, (epoch - 1) / epochs) if epochs else start

@@ -213,3 +213,49 @@ def backward(
                     if layer:
                         _through_activation(passed.ravel(), x.ravel(), activation)
                     error = passed
+
+
+@_kernel("void(f4[:, ::1], i8[::1], i8, f4[::1], i8[::1], f4[::1], f4[:, ::1], f4[:, :, ::1])")
+def along(
+    weights: Floats,
+    sizes: Ints,
+    activation: int,
+    values: Floats,
+    places: Ints,
+    kept: Floats,
+    direction: Floats,
+    slopes: Floats,
+) -> None:
+    """Fills `slopes` with the outputs' derivative as the weights move in a direction: forward mode."""
+    seeds, rows, _ = slopes.shape
+    sparse, last, entry = len(places) == len(values), len(sizes) - 2, 0
+    width = sizes[1:-1].sum()
+    hidden, term = np.empty(_BLOCK * width, np.float32), np.empty(_BLOCK * sizes[1:].sum(), np.float32)
+    for seed in range(seeds):
+        for start in range(0, rows, _BLOCK):
+            count, row = min(_BLOCK, rows - start), seed * rows + start
+            x = below = _matrix(values, row * sizes[0], 0 if sparse else count, sizes[0])
+            unit = weight = 0
+            for layer in range(last + 1):
+                inputs, units = sizes[layer], sizes[layer + 1]
+                change = _matrix(direction[seed], weight, inputs + 1, units)
+                slope = (
+                    slopes[seed, start : start + count]
+                    if layer == last
+                    else _matrix(hidden, unit, count, units)
+                )
+                if sparse and not layer:
+                    slope.fill(0)
+                    entry = _sparse_product(values, places, entry, row, change[:-1], slope, False)
+                else:
+                    np.dot(x, change[:-1], slope)
+                _activate(slope, change[-1], LINEAR)
+                if layer:
+                    np.dot(
+                        below, _matrix(weights[seed], weight, inputs, units), _matrix(term, 0, count, units)
+                    )
+                    _add_rows(_matrix(term, 0, 1, slope.size), slope.ravel())
+                if layer < last:
+                    x = _matrix(kept, row * width + unit, count, units)
+                    _through_activation(slope.ravel(), x.ravel(), activation)
+                below, unit, weight = slope, unit + slope.size, weight + change.size

@@ -56,6 +56,13 @@ class Mlp(Stack):
     def forward_pass(self, inputs: Batch) -> ForwardPass:
         return _FusedPass(fused, inputs) if (fused := self._fuse()) else super().forward_pass(inputs)
 
+    def directional_derivative(self, inputs: Batch, direction: Floats) -> tuple[Floats, Floats]:
+        """The outputs, and their slopes as the weights move in a direction, [seed, weight]."""
+        if (fused := self._fuse()) is None:
+            raise NotImplementedError("directional_derivative() needs float32 weights on the CPU")
+        forward = _FusedPass(fused, inputs)
+        return forward.outputs, forward.slopes(direction)
+
     def trained(self) -> list[torch.nn.Parameter]:
         return [self.weights]
 
@@ -119,6 +126,13 @@ class _FusedPass:
         gradient = np.empty(self._inputs.array.shape, np.float32)
         self._backward(errors, _NO_WEIGHTS, gradient)
         return gradient
+
+    def slopes(self, direction: Floats) -> Floats:
+        if direction.shape != self._fused.array.shape:
+            raise ValueError(f"the direction is {list(direction.shape)}, not {list(self._fused.array.shape)}")
+        direction, slopes = np.require(direction, np.float32, "CW"), np.empty_like(self.outputs)
+        kernels.along(*self._fused.network, *self._inputs.entries(), self._kept, direction, slopes)
+        return slopes
 
     def _backward(self, errors: Floats, of_weights: Floats, of_inputs: Floats) -> None:
         if errors.shape != self.outputs.shape:

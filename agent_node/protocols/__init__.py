@@ -19,6 +19,7 @@ PROTOCOLS = {
     "inequity-aversion": Entry(
         "agent_node.protocols.inequity_aversion:InequityAversion", "agents dislike unequal rewards"
     ),
+    "lio": Entry("agent_node.lio.protocol:Lio", "agents learn what to give for each other's actions"),
     "mediator": Entry(
         "agent_node.mediator.protocol:MediatorProtocol", "agents may let a third party act for them"
     ),

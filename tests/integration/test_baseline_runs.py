@@ -1,4 +1,4 @@
-"""PPO, the mediator and contracts, as real processes."""
+"""PPO, LIO, the mediator and contracts, as real processes."""
 
 import numpy as np
 import pytest
@@ -15,6 +15,7 @@ CONTRACT = "protocol=contract protocol.explore_epochs=2"
     ("words", "kinds"),
     [
         ("game=coin protocol=mate learner=ppo", {"request", "response"}),
+        ("game=coin protocol=lio", {"move", "incentive", "weights", "trajectories"}),
         (f"game=harvest {MEDIATOR}", {"delegation", "instruction", "report"}),
         (f"game={BRIEF} {MEDIATOR}", {"delegation", "instruction", "report"}),
         (f"game={BRIEF} {CONTRACT}", {"proposal", "acceptance", "transfer"}),

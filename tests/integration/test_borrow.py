@@ -40,7 +40,12 @@ def test_a_frozen_agent_stays_as_it_is_while_its_peer_learns_as_ever(protocol):
     frozen, usual = Stage(f"{words} frozen=1"), Stage(words)
     before = copy_of(frozen.roles["1"].state())
     frozen.play(), usual.play()
-    np.testing.assert_equal(frozen.roles["0"].state(), usual.roles["0"].state())
+    # Under LIO, an agent also keeps what its peer said of its own update.
+    own, usual_own = (
+        {name: array for name, array in stage.roles["0"].state().items() if "/pending/" not in name}
+        for stage in (frozen, usual)
+    )
+    np.testing.assert_equal(own, usual_own)
     frozen.play(2)
     np.testing.assert_equal(frozen.roles["1"].state(), before)
     with pytest.raises(AssertionError):

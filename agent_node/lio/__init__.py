@@ -1,0 +1,1 @@
+"""LIO: learning to incentivize other learning agents (Yang et al. 2020)."""
