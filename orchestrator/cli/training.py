@@ -30,7 +30,7 @@ def run(
         raise BadInput(f"-m: `run` trains one combination. To try several, use: {as_sweep}")
     source, assignments = parameters.split_source(words)
     typed = parse_assignments(assignments)
-    for key in typed.keys() & {"out", "quiet"}:
+    for key in typed.keys() & {"out", "quiet", "on_epoch"}:
         raise BadInput(f"{key} is not a setting. The only option is --out DIR.")
     try:
         orchestrator.run(source, out=out, **typed)

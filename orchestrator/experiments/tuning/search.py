@@ -52,8 +52,8 @@ class Search:
     @property
     def best(self) -> Trial | None:
         """The earliest of the best trials that ran to their end."""
-        pick = min if self._objective.minimise else max
-        return pick(self._record.having("done"), key=lambda trial: trial.score or 0, default=None)
+        sign = -1 if self._objective.minimise else 1
+        return max(self._record.having("done"), key=lambda trial: sign * (trial.score or 0), default=None)
 
     async def run(
         self, budget: int, fit: int, cores: int, display: ProgressDisplay, code: CodeChanges

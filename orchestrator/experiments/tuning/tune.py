@@ -172,10 +172,11 @@ def _check_metric(metric: str, space: Space, out: Path) -> None:
     for plan in kinds.values():
         with tempfile.TemporaryDirectory(prefix=".", dir=out) as folder:
             try:
-                found |= set(Run(run_blocking(Runner(plan, Path(folder)).run())).metrics) - set(INDEX)
+                played = Run(run_blocking(Runner(plan, Path(folder)).run()))
             except RunFailed:
                 # That says nothing about the name, and the trials will report it.
                 return
+            found.update(played.metrics.columns.drop(INDEX))
         if metric in found:
             return
     raise BadInput(
