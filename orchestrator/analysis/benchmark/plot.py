@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from orchestrator.analysis.benchmark.records import NONE, TEAM
 from orchestrator.analysis.benchmark.standings import Standings
 from orchestrator.analysis.benchmark.tables import EXPLOITABLE
-from orchestrator.analysis.plots.names import name_points
+from orchestrator.analysis.plots.names import Name, name_points
 from orchestrator.analysis.plots.style import drawing, point_style
 from orchestrator.analysis.plots.welfare import WelfarePoint, draw_welfare_against_cost
 from orchestrator.analysis.reports.statistics import mean
@@ -41,16 +41,15 @@ def draw_plot(games: Sequence[Standings], *paths: Path) -> None:
             name_points(axes, names)
 
 
-def _draw_game(axes: Axes, game: Standings) -> list[tuple[str, float, float]]:
+def _draw_game(axes: Axes, game: Standings) -> list[Name]:
     points = []
     for row in game.scored:
         verdict = game.is_exploitable(row)
         cost, welfare, style = row.of("bytes_per_step"), row.of("welfare"), _VERDICTS[verdict][1]
         points.append(WelfarePoint(row.protocol, cost, welfare, style, hollow=bool(verdict)))
-    draw_welfare_against_cost(axes, points, "payload bytes per step")
-    for bar in axes.lines:
-        if not bar.get_marker() or bar.get_marker() == "None":
-            bar.set(alpha=0.35, linewidth=1)
+    markers = draw_welfare_against_cost(axes, points, "payload bytes per step")
+    for line in axes.lines:
+        line.set(**{"markersize": 5} if line in markers else {"alpha": 0.3, "linewidth": 1})
     for name, look in _LEVELS.items():
         if math.isfinite(level := game.welfare_of(name)):
             axes.axhline(level, zorder=1, **_LEVEL, **look)
@@ -59,7 +58,11 @@ def _draw_game(axes: Axes, game: Standings) -> list[tuple[str, float, float]]:
     room = 0.16 * (max(means) - min(means)) or 1
     axes.set_ylim(min(means) - room, max(means) + room)
     axes.set_title(game.title, loc="left", fontweight="bold")
-    return [(one.label, float(mean(one.cost)), welfare) for one, welfare in zip(points, means, strict=True)]
+    # Where points hide each other, a name's colour still gives its verdict.
+    return [
+        Name(one.label, (float(mean(one.cost)), welfare), point_style(one.style)["color"])
+        for one, welfare in zip(points, means, strict=True)
+    ]
 
 
 def _draw_key(axes: Axes, verdicts: set[bool | None]) -> None:

@@ -2,11 +2,14 @@
 
 import base64
 import re
+import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import jinja2
 import pandas as pd
+from rich.console import Console
+from rich.table import Table
 
 from orchestrator.analysis.benchmark import tables
 from orchestrator.analysis.benchmark.plot import draw_plot
@@ -17,7 +20,9 @@ from orchestrator.analysis.terminal import show, table
 from orchestrator.storage.files import write_atomically
 from orchestrator.storage.locking import writing_to
 
-_OVERVIEW = f"Welfare from none (0%) to team (100%). {MARK} marks what is exploitable."
+_OVERVIEW = (
+    f"Welfare from none (0%) to team (100%). {MARK} marks what is exploitable, and ? what is not judged."
+)
 _INTERVALS = "Values are means over seeds, ± half of a 95% t interval unless that rounds to 0."
 
 
@@ -34,28 +39,41 @@ def report(folder: Path, quiet: bool) -> pd.DataFrame:
         write_atomically(page := stem.with_suffix(".html"), _html(games, png).encode())
     if not quiet:
         _show(games)
-        show(_INTERVALS, f"The page with the plot is {page}")
+        show(f"The page with the plot is {page}")
     return pd.DataFrame(rows).astype({"exploitable": "boolean", "exact": "boolean"})
 
 
 def _show(games: Sequence[Standings]) -> None:
-    for game in games:
-        shown = table(game.title, "Protocol", *COLUMNS)
-        shown.collapse_padding, shown.pad_edge = True, False
-        columns = zip(*(cells(game, row) for row in game.rows), strict=True)
-        for row, *texts in zip(game.rows, *map(_aligned, columns), strict=True):
-            shown.add_row(row.protocol, *texts)
-        show("", shown, caption(game), *notes(game))
+    console = Console()
+    shown = [_terminal_table(game, intervals=True) for game in games]
+    unlimited = console.options.update_width(10**4)
+    fits = not console.is_terminal or all(
+        console.measure(one, options=unlimited).maximum <= console.width for one in shown
+    )
+    for game, whole in zip(games, shown, strict=True):
+        show("", whole if fits else _terminal_table(game, intervals=False), caption(game), *notes(game))
     if len(games) > 1:
-        shown = table("All games", "Protocol", *(game.conditions.game for game in games))
+        summary = table("All games", "Protocol", *(game.conditions.game for game in games))
         for name, own in overview(games).items():
-            shown.add_row(name, *map(str, own))
-        show("", shown, _OVERVIEW)
+            summary.add_row(name, *map(str, own))
+        show("", summary, _OVERVIEW)
+    show(_INTERVALS if fits else "Values are means over seeds. A wider terminal shows their intervals.")
 
 
-def _aligned(column: Sequence[tables.Cell]) -> list[str]:
+def _terminal_table(game: Standings, intervals: bool) -> Table:
+    shown = table(game.title, "Protocol", *(textwrap.fill(name, 9) for name in COLUMNS))
+    # Without intervals, the columns then fit into 80 characters.
+    shown.padding, shown.pad_edge = (0, int(intervals), 0, 0), False
+    shown.columns[0].overflow = "fold"
+    columns = zip(*(cells(game, row) for row in game.rows), strict=True)
+    for row, *texts in zip(game.rows, *(_aligned(one, intervals) for one in columns), strict=True):
+        shown.add_row(row.protocol, *texts)
+    return shown
+
+
+def _aligned(column: Sequence[tables.Cell], intervals: bool) -> list[str]:
     """The means under one another. Rich would strip plain spaces from the end of a cell."""
-    reaches = [cell.reach and f" ±{cell.reach}" for cell in column]
+    reaches = [f" ±{cell.reach}" if cell.reach and intervals else "" for cell in column]
     width = max(map(len, reaches))
     return [
         str(cell._replace(reach="")) + reach.ljust(width, "\N{NO-BREAK SPACE}")

@@ -45,7 +45,7 @@ class Cell(NamedTuple):
 def status(row: Scores) -> str:
     if row.absence:
         return row.absence[0]
-    return "failed" if row.failures else "done" if row.measures.keys() >= set(MEASURES) else "unfinished"
+    return "failed" if row.failures else "done" if row.measures.keys() >= set(MEASURES) else "pending"
 
 
 def cells(game: Standings, row: Scores) -> list[Cell]:
@@ -55,7 +55,7 @@ def cells(game: Standings, row: Scores) -> list[Cell]:
 
     def cell(measure: str, digits: int, part: str = TRAINED) -> Cell:
         if measure not in row.measures:
-            return Cell("failed" if part in row.failures else "unfinished")
+            return Cell("failed" if part in row.failures else "pending")
         centre, reach = mean(row.of(measure)), np.ptp(interval(row.of(measure))) / 2
         # A column's zeros, or a cost that is fixed, read better without `± 0`.
         shown = math.isfinite(reach) and round(reach, digits) > 0
@@ -125,7 +125,8 @@ def overview(games: Sequence[Standings]) -> dict[str, list[Cell]]:
     def cell(game: Standings, row: Scores | None) -> Cell:
         if row is None or "welfare" not in row.measures:
             return Cell(status(row) if row else "")
-        return Cell(share(game, row), exploitable=bool(game.is_exploitable(row)))
+        verdict = game.is_exploitable(row)
+        return Cell("? " * (verdict is None) + share(game, row), exploitable=bool(verdict))
 
     return {
         name: [cell(game, rows.get(name)) for game, rows in zip(games, by_game, strict=True)]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -14,13 +15,20 @@ _DEGREES = (0, 180, 90, 270, 35, -35, 145, 215, 65, -65, 115, 245)
 _LINE = {"arrowstyle": "-", "color": "0.6", "linewidth": 0.5, "shrinkA": 0, "shrinkB": _RADIUS}
 
 
-def name_points(axes: Axes, points: Sequence[tuple[str, float, float]]) -> None:
+class Name(NamedTuple):
+    text: str
+    # Its point, in the axes' units.
+    place: tuple[float, float]
+    colour: str
+
+
+def name_points(axes: Axes, names: Sequence[Name]) -> None:
     """Call it last, once the plot is laid out. Earlier points get the better places."""
     scale, frame = axes.figure.dpi / 72, axes.get_window_extent()
-    centres = [axes.transData.transform((x, y)) for _, x, y in points]
+    centres = [axes.transData.transform(name.place) for name in names]
     taken = [Bbox([centre, centre]).padded(_RADIUS * scale) for centre in centres]
-    for (name, *place), centre in zip(points, centres, strict=True):
-        trial = axes.text(0, 0, name, fontsize=_FONT_SIZE)
+    for name, centre in zip(names, centres, strict=True):
+        trial = axes.text(0, 0, name.text, fontsize=_FONT_SIZE)
         width, height = trial.get_window_extent().size
         trial.remove()
         options = []
@@ -34,15 +42,16 @@ def name_points(axes: Axes, points: Sequence[tuple[str, float, float]]) -> None:
         _, distance, box, middle = min(options, key=lambda option: option[0])
         taken.append(box.padded(scale))
         axes.annotate(
-            name,
-            (place[0], place[1]),
+            name.text,
+            name.place,
             tuple((middle - centre) / scale),
             textcoords="offset points",
             fontsize=_FONT_SIZE,
+            color=name.colour,
             ha="center",
             va="center",
             arrowprops=_LINE if distance > _DISTANCES[0] else None,
-            bbox={"facecolor": "white", "edgecolor": "none", "alpha": 0.7, "pad": 0.3},
+            bbox={"facecolor": "white", "edgecolor": "none", "alpha": 0.9, "pad": 0.3},
             zorder=2.5,
         )
 
