@@ -59,6 +59,18 @@ def test_a_borrowed_mediator_is_frozen_with_the_agents():
     np.testing.assert_equal(stage.roles["mediator"].state(), before)
 
 
+def test_a_mediator_is_borrowed_even_for_new_agents_and_a_deviant_is_not_made_honest_in_silence(
+    train, capsys
+):
+    source = train(f"{SMALL} protocol=mediator epochs=1 transport=memory").path
+    assert {name.split("/")[0] for name in start(f"borrow={source} borrow.0=null borrow.1=null").state} == {
+        "mediator"
+    }
+    source = train(f"{SMALL} protocol=mate deviants.1=silent epochs=1 transport=memory").path
+    start(f"{SMALL} protocol=mate borrow.1={source}")
+    assert "deviants.1=silent, and is honest here" in capsys.readouterr().err
+
+
 def test_a_run_from_trained_agents_resumes_on_another_transport_without_its_source(trained, tmp_path):
     source = shutil.copytree(trained, tmp_path / "source")
     words = f"borrow={source} borrow.1=@+1 frozen=1"
@@ -108,6 +120,8 @@ def test_an_agent_keeps_the_settings_that_are_not_given_and_always_its_network(t
         ("borrow=DIR population.1.learner.activation=elu", "activation: .* trained with relu"),
         ("borrow=DIR protocol.levels=4", "trained with protocol.levels=11"),
         ("borrow=DIR frozen=2", "frozen: the run has no number 2"),
+        ("borrow=DIR borrow.2=null", "borrow.2: the agents are numbered 0 to 1"),
+        (f"{SMALL} protocol=contract borrow.0=DIR", "agent 0 of .* has protocol.explore_epochs=2, but"),
         ("borrow=DIR@7", "has no seed 7"),
         ("borrow.0=@1", "give a run folder"),
     ],

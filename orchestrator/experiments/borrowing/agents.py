@@ -3,21 +3,23 @@
 import functools
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from agent_node.protocols import PROTOCOLS, Protocol
 from env_server.games import find_game
-from orchestrator.config import Flat
+from orchestrator.config import Flat, resolve
 from orchestrator.config.sources import as_typed, flatten
 from orchestrator.experiments.borrowing.trained import TrainedRun
 from orchestrator.storage.paths import as_path
+from orchestrator.storage.results import warn
 from quidpro.arrays import State
 from quidpro.errors import BadInput
 from quidpro.plan import Plan
 from quidpro.plugins.catalogue import locate
 
 # Through these a protocol changes what an agent sees or does.
-BEHAVIOUR_HOOKS = ("extend", "observe", "act")
+BEHAVIOUR_HOOKS = ("extend", "observe", "apply_mask", "act")
 
 _BORROW_VALUE = re.compile(r"(?P<folder>.*?)(?:@(?P<shift>\+)?(?P<seed>[0-9]{1,19}))?", re.DOTALL)
 
@@ -60,6 +62,21 @@ def with_member(flat: Flat, plan: Plan, agent: int, settings: Flat) -> Flat:
     return others | flatten({f"population.{agent}": settings})
 
 
+def resolve_with(flat: Flat, borrowed: Sequence[BorrowedAgent]) -> Plan:
+    """`resolve`, whose refusal of a setting that an agent brought along says where that came from."""
+    try:
+        return resolve(flat)
+    except BadInput as error:
+        key, _, cause = str(error).partition(": ")
+        for one in borrowed:
+            if key in flat and key.startswith(prefix := f"population.{one.agent}."):
+                trained = f"{key.removeprefix(prefix)}={as_typed(flat[key])}"
+                raise BadInput(
+                    f"agent {one.agent} of {one.source.run.path} has {trained}, but {cause}"
+                ) from None
+        raise
+
+
 def parse_borrow(value: object) -> re.Match[str]:
     """`[DIR][@SEED | @+SHIFT]`, with the groups `folder`, `shift` and `seed`."""
     text = os.fspath(value) if isinstance(value, os.PathLike) else str(value)
@@ -69,7 +86,7 @@ def parse_borrow(value: object) -> re.Match[str]:
 
 
 def read_borrowed(sources: Flat, plan: Plan, home: TrainedRun | None) -> list[BorrowedAgent]:
-    """Reads each `borrow.<agent>`, in which `home` is the default folder. Seeds pair in order, and wrap."""
+    """Reads each `borrow.<agent>` but null, with `home` as the default folder. Seeds pair in order."""
     open_run = functools.cache(TrainedRun)
     seeds, borrowed = list(plan.run.all_seeds), []
     first = home.seeds.start if home else seeds[0]
@@ -77,6 +94,8 @@ def read_borrowed(sources: Flat, plan: Plan, home: TrainedRun | None) -> list[Bo
         try:
             if agent not in plan.agents:
                 raise BadInput(f"the agents are numbered 0 to {plan.run.agents - 1}")
+            if value is None:
+                continue
             match = parse_borrow(value)
             if not (source := open_run(as_path(match["folder"])) if match["folder"] else home):
                 raise BadInput(f"give a run folder before {match[0]}, or one for all agents as borrow=DIR")
@@ -91,6 +110,12 @@ def read_borrowed(sources: Flat, plan: Plan, home: TrainedRun | None) -> list[Bo
         if source is home and match["shift"] and int(match["seed"]) and source_seeds == seeds:
             raise BadInput(
                 f"borrow.{agent}={match[0]}: with seeds={len(source.seeds)}, that is the same agent again"
+            )
+        deviant = source.plan.run.deviants.get(int(agent))
+        if deviant and source is not home and int(agent) not in plan.run.deviants:
+            warn(
+                f"borrow.{agent}: it was trained with deviants.{agent}={deviant}, and is honest here. "
+                "If it followed a script, it has learnt no policy."
             )
         borrowed.append(BorrowedAgent(int(agent), source, source_seeds))
     return borrowed

@@ -8,7 +8,13 @@ from orchestrator.config.idle import refuse_idle
 from orchestrator.config.keys import below, fields, is_within
 from orchestrator.config.resolve import CATALOGUE
 from orchestrator.config.sources import as_typed, as_words, flatten, spelling
-from orchestrator.experiments.borrowing.agents import BorrowedAgent, parse_borrow, read_borrowed, with_member
+from orchestrator.experiments.borrowing.agents import (
+    BorrowedAgent,
+    parse_borrow,
+    read_borrowed,
+    resolve_with,
+    with_member,
+)
 from orchestrator.experiments.borrowing.trained import TrainedRun
 from orchestrator.storage.paths import as_path
 from orchestrator.storage.run_folder import RunFolder
@@ -40,7 +46,7 @@ def prepare_start(given: Flat, home: TrainedRun | None = None) -> Start:
     Raises `BadInput` for agents that do not fit. It writes no file.
     """
     changes = {key: value for key, value in given.items() if not is_within(key, "borrow", "prior_epochs")}
-    flat, sources = changes, below(given, "borrow")
+    flat, sources, whole = changes, below(given, "borrow"), None
     if given.get("borrow") is not None:
         try:
             match = parse_borrow(given["borrow"])
@@ -56,7 +62,7 @@ def prepare_start(given: Flat, home: TrainedRun | None = None) -> Start:
         whole = match[0].removeprefix(match["folder"]) or "@+0"
         sources = {agent: whole for agent in home.plan.agents if agent not in sources} | sources
     plan = resolve(flat)
-    borrowed = read_borrowed({k: v for k, v in sources.items() if v is not None}, plan, home)
+    borrowed = read_borrowed(sources, plan, home)
 
     state: State = {}
     members = {one.agent: _settings_of(one, plan, changes) for one in borrowed}
@@ -68,17 +74,20 @@ def prepare_start(given: Flat, home: TrainedRun | None = None) -> Start:
             if key in changes and all(own.get(key) != spelling(changes[key]) for own in members.values()):
                 raise _refuse_change(key, members[0].get(key))
     third_parties = [role for role in plan.links if role != ENV and role not in plan.agents]
-    if lender := next((one for one in borrowed if one.keeps_protocol(plan)), None):
+    lenders = read_borrowed({"0": whole}, plan, home) if third_parties and whole else borrowed
+    if lender := next((one for one in lenders if one.keeps_protocol(plan)), None):
         for role in third_parties:
             state |= lender.source.state(f"{role}/", lender.seeds)
             flat |= {f"prior_epochs.{role}": lender.source.stage(role)}
     try:
-        plan = resolve(flat)
+        plan = resolve_with(flat, borrowed)
     except BadInput as error:
         raise BadInput(f"{error}\nA borrowed agent keeps each setting that you do not give.") from None
     refuse_idle(changes, plan.run)
     for one in borrowed:
-        _check_sizes(one, plan, state, third_parties if one is lender else ())
+        _check_sizes(one, plan, state, [str(one.agent)])
+    if lender and third_parties:
+        _check_sizes(lender, plan, state, third_parties)
     typed = (*changes, *(key for key in flat if is_within(key, "prior_epochs")))
     return Start(plan.model_copy(update={"typed": typed}), state, borrowed)
 
@@ -104,7 +113,7 @@ def _refuse_change(key: str, trained: object) -> BadInput:
     return BadInput(f"{key}: a borrowed agent keeps its networks, and was trained with {as_typed(trained)}")
 
 
-def _check_sizes(one: BorrowedAgent, plan: Plan, state: State, third_parties: Collection[str]) -> None:
+def _check_sizes(one: BorrowedAgent, plan: Plan, state: State, roles: Collection[str]) -> None:
     """Where a changed setting may decide the size of a role's state, builds the role to see."""
     before, after = one.settings(plan), flatten(plan.run.member(one.agent).model_dump(mode="json"))
     changed = {
@@ -118,11 +127,14 @@ def _check_sizes(one: BorrowedAgent, plan: Plan, state: State, third_parties: Co
     # Deferred, since it imports torch.
     from orchestrator.worker.lone_agent import lone_role
 
-    for role in (str(one.agent), *third_parties):
+    for role in roles:
         built = lone_role(plan, role, plan.run.all_seeds[:1], on_cpu=True).state()
-        for name, array in unnest(state, role).items():
-            if name not in built or built[name].shape[1:] != array.shape[1:]:
-                raise BadInput(
-                    f"borrow.{one.agent}: it was trained with {as_words(changed)}, "
-                    "and its state has another size under the settings given"
-                )
+        brought = unnest(state, role)
+        # Under another protocol an agent brings only its learner.
+        parts = {name.split("/")[0] for name in brought}
+        needed = {name: array.shape[1:] for name, array in built.items() if name.split("/")[0] in parts}
+        if needed != {name: array.shape[1:] for name, array in brought.items()}:
+            raise BadInput(
+                f"borrow.{one.agent}: it was trained with {as_words(changed)}, "
+                "and its state has another size under the settings given"
+            )

@@ -13,7 +13,6 @@ from orchestrator.analysis.plots.cross_play import draw_cross_play
 from orchestrator.analysis.terminal import show, table
 from orchestrator.config.sources import Flat, Folder, flatten
 from orchestrator.experiments.cross_play.populations import AgentPool, Population, Source
-from orchestrator.experiments.sweeps import lock_batch_folder
 from orchestrator.storage.files import as_text, to_csv, write_atomically
 from orchestrator.storage.locking import writing_to
 from orchestrator.storage.paths import as_path
@@ -59,21 +58,18 @@ def play_matrix(
         raise BadInput(f"{runs[0].path}: cross-play needs several seeds, or several runs")
 
     populations = {pair: _in_each_seat(*pair, pool.agents) for pair in pairs}
-    with lock_batch_folder(out):
-        payoffs = pool.payoffs(itertools.chain(*populations.values()), out, cores, quiet)
-        parts = [
-            _rows(pool, *pair, np.array([payoffs[one] for one in own])) for pair, own in populations.items()
-        ]
-        results = pd.concat(parts, ignore_index=True)
-        if len(runs) == 1:
-            results = results.sort_values(["seed", "partner_seed"], ignore_index=True)
-        side = "run" if len(runs) > 1 else "seed"
-        means = results.groupby([side, f"partner_{side}"], sort=False)[_FIGURES].mean()
-        matrices = {figure: means[figure].unstack(sort=False) for figure in ("payoff", "welfare")}
-        with writing_to(out):
-            safe = results.assign(**{name: results[name].map(as_text) for name in ("run", "partner_run")})
-            write_atomically(out / "cross-play.csv", to_csv([safe.columns, *safe.to_numpy().tolist()]))
-            draw_cross_play(matrices, side, out / "cross-play.png", out / "cross-play.pdf")
+    payoffs = pool.payoffs(itertools.chain(*populations.values()), out, cores, quiet)
+    parts = [_rows(pool, *pair, np.array([payoffs[one] for one in own])) for pair, own in populations.items()]
+    results = pd.concat(parts, ignore_index=True)
+    if len(runs) == 1:
+        results = results.sort_values(["seed", "partner_seed"], ignore_index=True)
+    side = "run" if len(runs) > 1 else "seed"
+    means = results.groupby([side, f"partner_{side}"], sort=False)[_FIGURES].mean()
+    matrices = {figure: means[figure].unstack(sort=False) for figure in ("payoff", "welfare")}
+    with writing_to(out):
+        safe = results.assign(**{name: results[name].map(as_text) for name in ("run", "partner_run")})
+        write_atomically(out / "cross-play.csv", to_csv([safe.columns, *safe.to_numpy().tolist()]))
+        draw_cross_play(matrices, side, out / "cross-play.png", out / "cross-play.pdf")
     if not quiet:
         _show(matrices, side, out)
     return results

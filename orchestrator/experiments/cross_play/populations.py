@@ -8,22 +8,23 @@ from typing import NamedTuple
 
 import numpy as np
 
+from agent_node.protocols import find_protocol
 from orchestrator.analysis.labels import is_experimental
 from orchestrator.config import Flat, resolve
 from orchestrator.config.experiment import experiment_of
-from orchestrator.config.idle import in_effect
 from orchestrator.config.keys import is_within
 from orchestrator.config.sources import as_typed, flat_settings, flatten
 from orchestrator.experiments.batch import Job, run_jobs
 from orchestrator.experiments.borrowing.agents import (
     BorrowedAgent,
-    changes_behaviour,
     check_can_join,
+    resolve_with,
     with_member,
 )
 from orchestrator.experiments.borrowing.trained import TrainedRun
 from orchestrator.experiments.evaluation.preparation import Evaluation, prepare
 from orchestrator.experiments.exploitation.learnt import check_payoff_scale, payoff_column
+from orchestrator.experiments.sweeps import lock_batch_folder
 from orchestrator.storage.results import Run
 from orchestrator.storage.run_folder import RunFolder
 from quidpro.arrays import Array
@@ -71,10 +72,8 @@ class AgentPool:
                 check_can_join(run.plan, first)
             except BadInput as error:
                 raise BadInput(f"{name} cannot play with {self.names[0]}: {error}") from None
-        # Tokens change no action and no payoff, so they need not be sent.
-        self.keeps_protocol = len({run.plan.run.protocol.name for run in self._runs}) == 1 and (
-            changes_behaviour(first.run.protocol.name) or _has_transfers(first)
-        )
+        # Protocols that differ have only changed what the agents learnt, so none is needed for playing.
+        self._keeps_protocol = len({run.plan.run.protocol.name for run in self._runs}) == 1
         usual = {
             "transport": "memory",
             "epochs": 1,
@@ -84,14 +83,15 @@ class AgentPool:
         self._hosts = [self._as_host(run, usual | given) for run in self._runs]
         # Each run's seeds that play. They are paired in order.
         self.seeds = [host.run.all_seeds for host in self._hosts]
-        self._refuse_other_rules()
+        self._refuse_other_games()
 
     def payoffs(
         self, populations: Iterable[Population], out: Path, cores: int | None, quiet: bool
     ) -> dict[Population, Array]:
         """Each one's mean payoffs as [seed, agent]. It skips evaluations that `out` already holds."""
         jobs = {population: self._job(population, out) for population in dict.fromkeys(populations)}
-        run_jobs(list({job.path: job for job in jobs.values()}.values()), cores, quiet)
+        with lock_batch_folder(out):
+            run_jobs(list({job.path: job for job in jobs.values()}.values()), cores, quiet)
         return {population: _mean_payoffs(job) for population, job in jobs.items()}
 
     def _as_host(self, run: TrainedRun, given: Flat) -> Plan:
@@ -100,22 +100,24 @@ class AgentPool:
         # Each agent brings its own of these.
         dropped = ["population", "deviants", "prior_epochs", "selfish"]
         changes: Flat = {"frozen": "all"}
-        if not self.keeps_protocol:
+        if not self._keeps_protocol:
             dropped += ["protocol", "network", "drift"]
-            changes |= {"protocol": "none", "network.window": "episode"}
+            changes["protocol"] = "none"
+        if find_protocol(changes.get("protocol", plan.run.protocol.name)).windowed:
+            # It changes no action, and saves time.
+            changes["network.window"] = "episode"
         return resolve(
             {k: v for k, v in flat_settings(plan.run).items() if not is_within(k, *dropped)} | changes
         )
 
-    def _refuse_other_rules(self) -> None:
-        first, *others = (in_effect(flat_settings(host.run)) for host in self._hosts)
+    def _refuse_other_games(self) -> None:
+        first, *others = (host.run.game.options for host in self._hosts)
         for name, own in zip(self.names[1:], others, strict=True):
             for key in first | own:
-                if is_within(key, "game", "protocol") and first.get(key) != own.get(key):
+                if first.get(key) != own.get(key):
                     raise BadInput(
-                        f"{self.names[0]} has {key}={as_typed(first.get(key))}, and {name} has "
-                        f"{as_typed(own.get(key))}."
-                        + (f" Say which to play with {key}=VALUE." if is_within(key, "game") else "")
+                        f"{self.names[0]} has game.{key}={as_typed(first.get(key))}, and {name} has "
+                        f"{as_typed(own.get(key))}. Say which to play with game.{key}=VALUE."
                     )
 
     def _job(self, population: Population, out: Path) -> Job:
@@ -149,15 +151,11 @@ class AgentPool:
         for one in borrowed:
             flat, trained = with_member(flat, plan, one.agent, one.settings(plan)), one.source.plan.run
             stages = stages | {str(one.agent): one.source.stage(str(one.agent))}
-            if self.keeps_protocol:
+            if self._keeps_protocol:
                 selfish += [one.agent] * selects(trained.selfish, one.agent)
                 if deviant := trained.deviants.get(one.agent):
                     flat = flat | {f"deviants.{one.agent}": deviant}
-        return resolve(flat | flatten({"prior_epochs": stages, "selfish": selfish or None}))
-
-
-def _has_transfers(plan: Plan) -> bool:
-    return payoff_column(plan, 0) != "return_0"
+        return resolve_with(flat | flatten({"prior_epochs": stages, "selfish": selfish or None}), borrowed)
 
 
 def _mean_payoffs(job: Job) -> Array:

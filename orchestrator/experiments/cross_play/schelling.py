@@ -14,7 +14,6 @@ from orchestrator.analysis.reports.statistics import interval
 from orchestrator.analysis.terminal import show, table
 from orchestrator.config.sources import Folder, flatten
 from orchestrator.experiments.cross_play.populations import AgentPool, Population, Source
-from orchestrator.experiments.sweeps import lock_batch_folder
 from orchestrator.storage.files import write_atomically
 from orchestrator.storage.locking import writing_to
 from orchestrator.storage.paths import as_path
@@ -52,16 +51,15 @@ def schelling(
         Population(_COOPERATIVE.run, tuple(_COOPERATIVE if one else _SELFISH for one in row))
         for row in seated
     ]
-    with lock_batch_folder(out):
-        played = pool.payoffs(populations, out, cores, quiet)
-        payoffs = _by_other_cooperators(seated, np.array([played[one] for one in populations]))
-        rows = pd.MultiIndex.from_product(
-            [pool.seeds[_COOPERATIVE.run], range(pool.agents)], names=["seed", "other_cooperators"]
-        )
-        results = pd.DataFrame(payoffs.reshape(-1, 2), rows, ["cooperator", "defector"]).reset_index()
-        with writing_to(out):
-            write_atomically(out / "schelling.csv", results.to_csv(index=False, lineterminator="\n").encode())
-            draw_schelling(payoffs, out / "schelling.png", out / "schelling.pdf")
+    played = pool.payoffs(populations, out, cores, quiet)
+    payoffs = _by_other_cooperators(seated, np.array([played[one] for one in populations]))
+    rows = pd.MultiIndex.from_product(
+        [pool.seeds[_COOPERATIVE.run], range(pool.agents)], names=["seed", "other_cooperators"]
+    )
+    results = pd.DataFrame(payoffs.reshape(-1, 2), rows, ["cooperator", "defector"]).reset_index()
+    with writing_to(out):
+        write_atomically(out / "schelling.csv", results.to_csv(index=False, lineterminator="\n").encode())
+        draw_schelling(payoffs, out / "schelling.png", out / "schelling.pdf")
     if not quiet:
         _show(payoffs, out)
     return results

@@ -10,6 +10,7 @@ from orchestrator.experiments.borrowing.agents import (
     BorrowedAgent,
     check_policy_fits,
     read_borrowed,
+    resolve_with,
     with_member,
 )
 from orchestrator.experiments.borrowing.trained import TrainedRun
@@ -69,4 +70,6 @@ def prepare(source: Path | TrainedRun, given: Flat) -> Evaluation:
         state, flat = one.state(plan, state), with_member(flat, plan, one.agent, one.settings(plan))
     if _DEVICE in given:
         flat |= {key: given[_DEVICE] for key in flat if key.endswith(_DEVICE)}
-    return Evaluation(resolve(flat) if borrowed or _DEVICE in given else plan, state, trained, borrowed)
+    return Evaluation(
+        resolve_with(flat, borrowed) if borrowed or _DEVICE in given else plan, state, trained, borrowed
+    )
