@@ -25,12 +25,14 @@ WORKED = script(
 )
 
 
-def play(words):
+def play(words, epochs=1):
     """Each agent's shaped rewards in its first episode, and the messages of each kind."""
     plan = plan_for(f"episodes=1 {words}")
     meshes = memory_meshes(plan)
     agents = [Agent(plan, plan.run.all_seeds, meshes[name]) for name in plan.agents]
-    together(*(role.play(1) for role in [EnvServer(plan, plan.run.all_seeds, meshes["env"]), *agents]))
+    roles = [EnvServer(plan, plan.run.all_seeds, meshes["env"]), *agents]
+    for epoch in range(1, epochs + 1):
+        together(*(role.play(epoch) for role in roles))
     sent, received = Counter(), Counter()
     for mesh in meshes.values():
         for (_, _, kind), counts in mesh.meter.traffic.items():
@@ -56,6 +58,16 @@ def test_si_mate_as_worked_by_hand():
     # Step 2: it asks with 3, and both accept.
     assert shaped == [[2, 0, 3], [1, -9, 4], [1, -2, 3]]
     assert sent == {"improvement": 18, "request": 4, "response": 4}
+
+
+def test_denoising_as_worked_by_hand():
+    words = f"{WORKED} protocol=si-mate protocol.denoise=true"
+    assert play(words) == play(f"{WORKED} protocol=si-mate")
+    # After one epoch the shares are 1/12, 1/4 and 4/7, so ΔU′ is −1/12, −65/42 and 31/42.
+    # Steps 0 and 1: agents 0 and 1 punish themselves, by 2 × their share. Step 2: agent 2 refuses agent 1.
+    token = 31 / 42
+    due = [[1 - 1 / 72, 0, token], [0, 1 - 65 / 84, 1 - token], [0, -2, token]]
+    assert np.array(play(words, epochs=2)[0]) == pytest.approx(np.array(due), abs=1e-6)
 
 
 def test_the_printed_line_18_discards_positive_responses():
