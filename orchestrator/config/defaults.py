@@ -13,11 +13,16 @@ def defaults_for(chosen: Flat) -> Flat:
     """What the rules `set` whose `when` holds. A rule with more conditions wins over one with fewer."""
     defaults: Flat = {}
     shares: dict[str, float] = {}
+    per_agent: dict[str, int] = {}
     for rule in profile_rules():
         if all(chosen.get(key) in wanted for key, wanted in rule["when"].items()):
             defaults |= rule["set"]
             shares |= rule.get("at_most_share_of_epochs", {})
-    # A bad `epochs` is refused later, in its own words.
+            per_agent |= rule.get("at_least_per_agent", {})
+    # A bad `agents` or `epochs` is refused later, in its own words.
+    with contextlib.suppress(TypeError, ValueError, OverflowError):
+        agents = int(chosen.get("agents", 0))
+        defaults |= {key: max(defaults[key], each * agents) for key, each in per_agent.items()}
     with contextlib.suppress(TypeError, ValueError, OverflowError):
         epochs = max(0, float((defaults | chosen)["epochs"]))
         defaults |= {key: min(defaults[key], int(share * epochs)) for key, share in shares.items()}
