@@ -3,6 +3,7 @@
 import contextlib
 import functools
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -13,16 +14,15 @@ def defaults_for(chosen: Flat) -> Flat:
     """What the rules `set` whose `when` holds. A rule with more conditions wins over one with fewer."""
     defaults: Flat = {}
     shares: dict[str, float] = {}
-    per_agent: dict[str, int] = {}
-    for rule in profile_rules():
-        if all(chosen.get(key) in wanted for key, wanted in rule["when"].items()):
-            defaults |= rule["set"]
-            shares |= rule.get("at_most_share_of_epochs", {})
-            per_agent |= rule.get("at_least_per_agent", {})
+    agents = 0
     # A bad `agents` or `epochs` is refused later, in its own words.
     with contextlib.suppress(TypeError, ValueError, OverflowError):
         agents = int(chosen.get("agents", 0))
-        defaults |= {key: max(defaults[key], each * agents) for key, each in per_agent.items()}
+    for rule in profile_rules():
+        enough = agents >= rule.get("from_agents", 0)
+        if enough and all(chosen.get(key) in wanted for key, wanted in rule["when"].items()):
+            defaults |= rule["set"]
+            shares |= rule.get("at_most_share_of_epochs", {})
     with contextlib.suppress(TypeError, ValueError, OverflowError):
         epochs = max(0, float((defaults | chosen)["epochs"]))
         defaults |= {key: min(defaults[key], int(share * epochs)) for key, share in shares.items()}
@@ -30,7 +30,7 @@ def defaults_for(chosen: Flat) -> Flat:
 
 
 @functools.cache
-def profile_rules() -> list[dict[str, Flat]]:
+def profile_rules() -> list[dict[str, Any]]:
     files = sorted((Path(__file__).parent / "profiles").glob("*.yaml"))
     rules = [rule for file in files for rule in yaml.safe_load(file.read_bytes())]
     for rule in rules:

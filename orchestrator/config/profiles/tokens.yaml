@@ -25,10 +25,14 @@
 - when: {profile: tuned, game: coin}
   set: {game.view: centred}
 
-# In a crowd, an agent's own coin comes seldom, so it needs longer to learn.
+# In a crowd, an agent's own coin comes seldom, so it must explore and learn for longer.
 - when: {profile: tuned, game: coin, learner: actor-critic}
-  set: {}
-  at_least_per_agent: {learner.decay_epochs: 50}
+  from_agents: 5
+  set: {learner.gae_lambda: 0.7, learner.entropy: 0.1, learner.decay_epochs: 500}
+
+- when: {profile: tuned, game: coin, learner: actor-critic}
+  from_agents: 12
+  set: {epochs: 1400, learner.lr: 0.008, learner.entropy: 0.16, learner.decay_epochs: 1300}
 
 - when: {profile: tuned, game: [harvest, cleanup]}
   set: {epochs: 400}
