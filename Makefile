@@ -8,7 +8,7 @@ PROTOC = $(BIN)/python -m grpc_tools.protoc -Iprotos protos/quidpro/v1/*.proto
 .PHONY: demo test test-quick test-deploy lint protos check-protos docs check-docs
 
 demo: $(VENV)/.installed
-	$(BIN)/quidpro run demo
+	$(BIN)/quidpro run demo agents=4
 
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=4

@@ -142,7 +142,7 @@ def forward(
     """
     seeds, rows, _ = outputs.shape
     sparse, last, entry = len(places) == len(values), len(sizes) - 2, 0
-    width = sizes[1:-1].sum()
+    width = int(sizes[1:-1].sum())
     hidden = kept if len(kept) else np.empty(min(rows, _BLOCK) * width, np.float32)
     for seed in range(seeds):
         for start in range(0, rows, _BLOCK):
@@ -181,7 +181,7 @@ def backward(
     """From the outputs' gradient, adds to that `of_weights` and fills that `of_inputs`. One may be empty."""
     seeds, rows, _ = errors.shape
     sparse, last, entry = len(places) == len(values), len(sizes) - 2, 0
-    width = sizes[1:-1].sum()
+    width = int(sizes[1:-1].sum())
     below, term = np.empty(_BLOCK * width, np.float32), np.empty(weights.shape[1], np.float32)
     for seed in range(seeds):
         for start in range(0, rows, _BLOCK):
@@ -229,7 +229,7 @@ def along(
     """Fills `slopes` with the outputs' derivative as the weights move in a direction: forward mode."""
     seeds, rows, _ = slopes.shape
     sparse, last, entry = len(places) == len(values), len(sizes) - 2, 0
-    width = sizes[1:-1].sum()
+    width = int(sizes[1:-1].sum())
     hidden, term = np.empty(_BLOCK * width, np.float32), np.empty(_BLOCK * sizes[1:].sum(), np.float32)
     for seed in range(seeds):
         for start in range(0, rows, _BLOCK):

@@ -130,14 +130,14 @@ class _FusedPass:
     def slopes(self, direction: Floats) -> Floats:
         if direction.shape != self._fused.array.shape:
             raise ValueError(f"the direction is {list(direction.shape)}, not {list(self._fused.array.shape)}")
-        direction, slopes = np.require(direction, np.float32, "CW"), np.empty_like(self.outputs)
+        direction, slopes = np.require(direction, np.float32, ("C", "W")), np.empty_like(self.outputs)
         kernels.along(*self._fused.network, *self._inputs.entries(), self._kept, direction, slopes)
         return slopes
 
     def _backward(self, errors: Floats, of_weights: Floats, of_inputs: Floats) -> None:
         if errors.shape != self.outputs.shape:
             raise ValueError(f"the errors are {list(errors.shape)}, not {list(self.outputs.shape)}")
-        errors = np.require(errors, np.float32, "CW")
+        errors = np.require(errors, np.float32, ("C", "W"))
         kernels.backward(
             *self._fused.network, *self._inputs.entries(), self._kept, errors, of_weights, of_inputs
         )

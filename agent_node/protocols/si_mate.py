@@ -37,10 +37,8 @@ class SiMate(TokenProtocol):
             self._denoiser.begin(rollout)
 
     async def shape(self, window: Window) -> Floats:
-        rewards, improvement_of = window.rewards, window.improvement
-        alpha = 0 if self.deviation.silent else self.settings.alpha
-        if self._denoiser:
-            improvement_of, alpha = self._denoiser.improvement(window), alpha * self._denoiser.share
+        rewards, denoiser = window.rewards, self._denoiser
+        improvement_of = denoiser.improvement(window) if denoiser else window.improvement
         improvement = improvement_of(rewards)
         # Lines 2 to 4
         utility = improvement + (await self.exchange(IMPROVEMENT, improvement)).total()
@@ -48,6 +46,7 @@ class SiMate(TokenProtocol):
         self._last_utility, self._influence[window.steps] = utility[-1:], influence
         # Lines 5 to 10
         rewarded = rewards > 0
+        alpha = 0 if self.deviation.silent else self.settings.alpha * (denoiser.share if denoiser else 1)
         punishment = alpha * np.minimum(influence, 0) * rewarded
         requests = clipped(await self.request(influence, where=rewarded & (influence >= 0)), 0, np.inf)
         with_request = rewards + requests.largest()

@@ -38,7 +38,7 @@ def tune(
     from orchestrator.config.grid import parse_axes
 
     source, assignments = parameters.split_source(words)
-    axes = parse_axes(assignments)
+    axes: dict[str, Any] = parse_axes(assignments)
     for key in axes.keys() & inspect.signature(orchestrator.tune).parameters.keys():
         raise BadInput(f"{key} is not a setting. `quidpro tune --help` lists the options.")
     done = orchestrator.tune(

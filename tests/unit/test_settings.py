@@ -116,7 +116,7 @@ def test_a_refusal_says_where_a_protocol_that_nobody_named_came_from(words):
 
 def test_a_typed_key_wins_over_a_preset_which_wins_over_the_profile():
     learner = resolve(gather("demo", {"learner.entropy": 0.5})).run.learner.options
-    assert (learner["entropy"], learner["gae_lambda"], learner["lr"]) == (0.5, 0.7, 0.008)
+    assert (learner["entropy"], learner["gae_lambda"], learner["lr"]) == (0.5, 0.7, 0.012)
 
 
 def test_another_protocol_leaves_the_files_protocol_settings_behind():

@@ -60,4 +60,4 @@ def read_standings(folder: Path) -> list[Standings]:
 
 
 def _place(row: Scores) -> tuple[bool, float, str]:
-    return bool(row.absence), -np.nan_to_num(mean(row.of("welfare")), nan=-np.inf), row.protocol
+    return bool(row.absence), -float(np.nan_to_num(mean(row.of("welfare")), nan=-np.inf)), row.protocol

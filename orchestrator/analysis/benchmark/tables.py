@@ -59,7 +59,7 @@ def cells(game: Standings, row: Scores) -> list[Cell]:
         centre, reach = mean(row.of(measure)), np.ptp(interval(row.of(measure))) / 2
         # A column's zeros, or a cost that is fixed, read better without `± 0`.
         shown = math.isfinite(reach) and round(reach, digits) > 0
-        return Cell(number(float(centre), digits), number(reach, digits) if shown else "")
+        return Cell(number(float(centre), digits), number(float(reach), digits) if shown else "")
 
     digits = _digits(game)
     return [

@@ -51,6 +51,6 @@ def _draw_cells(axes: Axes, matrix: pd.DataFrame) -> None:
     axes.spines[:].set_visible(False)
     digits = int(np.clip(2 - math.floor(math.log10(max(np.abs(values).max(), 0.1))), 0, 2))
     for (row, column), value in np.ndenumerate(values) if len(values) <= _MOST_NUMBERED else ():
-        colour = "black" if image.norm(value) > 0.55 else "white"
+        colour = "black" if np.asarray(image.norm(value)) > 0.55 else "white"
         text = f"{value:z.{digits}f}".replace("-", "−")
         axes.text(column, row, text, ha="center", va="center", color=colour)

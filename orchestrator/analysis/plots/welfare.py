@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
@@ -42,7 +42,7 @@ def draw_welfare_against_cost(axes: Axes, points: Sequence[WelfarePoint], unit: 
         axes.plot(*zip(*joined, strict=True), color="0.7", linewidth=0.8)
     markers = []
     for one, (cost, welfare) in zip(points, places, strict=True):
-        look = point_style(one.style) | ({"markerfacecolor": "white"} if one.hollow else {})
+        look: dict[str, Any] = point_style(one.style) | ({"markerfacecolor": "white"} if one.hollow else {})
         axes.plot([cost, cost], interval(one.welfare), color=look["color"])
         markers += axes.plot(cost, welfare, label=one.label, linestyle="", zorder=3, **look)
         if one.note:

@@ -8,4 +8,4 @@ network:
   window: episode
 learner:
   gae_lambda: 0.7
-  entropy: 0.03
+  decay_epochs: 120
