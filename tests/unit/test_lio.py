@@ -188,6 +188,11 @@ def test_what_it_cannot_serve_is_refused_by_name(words, cause):
         plan_for(f"protocol=lio {words}")
 
 
+@pytest.mark.parametrize("words", ["game=cleanup", "game=coin agents=12"])
+def test_a_games_recipe_for_normalised_advantages_does_not_replace_lios(words):
+    assert plan_for(f"protocol=lio profile=tuned {words}").run.learner.options["entropy"] == 0.1
+
+
 def test_agents_with_different_spaces_are_refused():
     plan = plan_for("protocol=lio game=ipd")
     uneven = plan.model_copy(update={"game": plan.game.model_copy(update={"action_counts": (2, 3)})})

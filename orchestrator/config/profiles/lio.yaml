@@ -14,7 +14,11 @@
 
 # The entropy's weight must suit plain advantages, so LIO has the actor-critic's recipe to itself.
 - when: {protocol: lio, learner: actor-critic, profile: tuned}
-  set: {learner.lr: 0.008, learner.gae_lambda: 0.3, learner.entropy: 0.1, learner.decay_epochs: 400}
+  set: &own {learner.lr: 0.008, learner.gae_lambda: 0.3, learner.entropy: 0.1, learner.decay_epochs: 400}
+
+# Again, to win over these games' own rules, which are for normalised advantages.
+- when: {protocol: lio, learner: actor-critic, game: [coin, cleanup], profile: tuned}
+  set: *own
 
 # A policy that has settled answers no incentive, so it must stay undecided until the givers have learnt.
 - when: {protocol: lio, game: &small [ipd, stag-hunt, chicken, pd, conflict, public-goods], profile: tuned}
