@@ -8,7 +8,7 @@ from orchestrator.analysis.benchmark.records import Conditions, Scores
 from orchestrator.analysis.benchmark.standings import Standings
 from orchestrator.cli.app import main
 from orchestrator.experiments.benchmarking.measures import epochs_to_final, equality
-from orchestrator.experiments.benchmarking.sizes import default_games, size_game
+from orchestrator.experiments.benchmarking.sizes import default_games, shortened_schedules, size_game
 from quidpro import BadInput, Protocol
 
 SMALL = {"game": "public-goods", "agents": 2, "epochs": 3, "episodes": 4, "seeds": 2}
@@ -74,6 +74,14 @@ def test_bad_input_is_refused_before_anything_is_written(settings, words, tmp_pa
 def test_every_size_can_be_played(quick):
     for name in default_games(quick):
         assert size_game(name, {}, quick).conditions.seeds == [100, 101, 102]
+
+
+def test_a_profiles_schedule_ends_with_the_training_unless_it_is_given():
+    given = {"game": "cleanup", "profile": "tuned", "epochs": 300}
+    assert shortened_schedules(given | {"protocol": "mate"}) == {}
+    assert shortened_schedules(given | {"protocol": "dcl"}) == {"learner.entropy_epochs": 300}
+    assert shortened_schedules(given | {"protocol": "lio"}) == {"learner.decay_epochs": 300}
+    assert shortened_schedules(given | {"protocol": "lio", "learner.decay_epochs": 500}) == {}
 
 
 def test_a_gain_counts_above_a_tenth_of_one_agents_part_of_the_gap():

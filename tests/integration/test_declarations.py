@@ -34,6 +34,9 @@ ALLOWED = {
     "orchestrator/experiments/overhead.py": {"mate", "si-mate"},
     "orchestrator/analysis/overhead/table.py": {"mate"},
     "orchestrator/analysis/overhead/report.py": {"mate"},
+    "orchestrator/analysis/benchmark/records.py": {"team"},
+    "orchestrator/analysis/benchmark/tables.py": {"equality"},
+    "orchestrator/experiments/benchmarking/measures.py": {"equality"},
     "orchestrator/analysis/traces/canvas.py": {"coin"},
 }
 

@@ -23,12 +23,13 @@ def measure(job: Job) -> dict[str, Floats]:
     metrics, traffic = run.metrics, run.traffic
 
     def curves(column: str) -> Floats:
-        values = metrics[column].to_numpy(float) if column in metrics else np.zeros(len(metrics))
-        return np.asarray(values.reshape(-1, plan.run.seeds).T)
+        return np.asarray(metrics[column].to_numpy(float).reshape(-1, plan.run.seeds).T)
 
     payoffs = np.array([final(curves(payoff_column(plan, agent))) for agent in range(plan.run.agents)])
     # An episode may end early, so the steps are counted by the actions.
     steps = traffic.loc[traffic["kind"] == ACTION, "messages"].max() / plan.run.seeds
+    # Nobody bargains for a practice episode, so its steps would flatter the cost.
+    steps *= plan.counted_episodes / plan.run.episodes
     return {
         "welfare": final(curves(WELFARE)),
         "epochs": epochs_to_final(curves(WELFARE)),

@@ -12,7 +12,7 @@ from orchestrator.config import Flat, resolve
 from orchestrator.config.idle import refuse_idle
 from orchestrator.experiments.batch import Job
 from orchestrator.experiments.benchmarking.measures import measure
-from orchestrator.experiments.benchmarking.sizes import SizedGame
+from orchestrator.experiments.benchmarking.sizes import SizedGame, shortened_schedules
 from orchestrator.experiments.borrowing.trained import TrainedRun
 from orchestrator.experiments.exploitation.exploit import Exploitation
 from orchestrator.experiments.sweeps import first_difference
@@ -42,6 +42,7 @@ class Row:
         self._game, self._settings = game, window | game.settings | choice
         self._failed: Mapping[Path, str] = {}
         try:
+            self._settings |= shortened_schedules(self._settings)
             self._trained = self._job(TRAINED, self._settings)
             refuse_idle(own, self._trained.plan.run)
         except BadInput as refusal:

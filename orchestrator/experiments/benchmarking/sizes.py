@@ -8,7 +8,9 @@ import yaml
 from orchestrator.analysis.benchmark.records import Conditions
 from orchestrator.analysis.labels import is_experimental
 from orchestrator.config import Flat, resolve
-from orchestrator.config.idle import refuse_idle
+from orchestrator.config.defaults import profile_rules
+from orchestrator.config.idle import in_effect, refuse_idle
+from orchestrator.config.sources import flat_settings
 from orchestrator.runtime.preflight import check_all
 
 _SIZES = yaml.safe_load((Path(__file__).parent / "sizes.yaml").read_bytes())
@@ -57,6 +59,17 @@ def size_game(name: str, given: Flat, quick: bool) -> SizedGame:
     # Or a profile might give one protocol more than another.
     equal = {"epochs": run.epochs, "episodes": run.episodes}
     return SizedGame(settings | equal, conditions, tuple(size.get("left_out", ())))
+
+
+def shortened_schedules(settings: Flat) -> Flat:
+    """Ends the profile's schedules with the training, so that no protocol is judged while it explores."""
+    run = resolve(settings).run
+    schedules = {key for rule in profile_rules() for key in rule["set"] if key.endswith("_epochs")}
+    return {
+        key: run.epochs
+        for key, epochs in in_effect(flat_settings(run)).items()
+        if key in schedules and key not in settings and epochs > run.epochs
+    }
 
 
 def _needs_mention(key: str) -> bool:
