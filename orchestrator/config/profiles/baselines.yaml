@@ -5,7 +5,7 @@
   set: {learner.hidden: 8, learner.activation: relu, learner.lr: 0.0004, learner.critic_lr: 0.0007}
 
 - when: {learner: ppo, game: *games, profile: tuned}
-  set:
+  set: &tuned_ppo
     learner.hidden: 16
     learner.lr: 0.003
     learner.critic_lr: 0.01
@@ -45,7 +45,11 @@
   set: {protocol.entropy: 1}
 
 - when: {protocol: mediator, learner: ppo, game: *games, profile: tuned}
-  set: {learner.passes: 1, learner.entropy: 2, learner.decay_epochs: 300, learner.decay_to: 0.005}
+  set: &beside_mediator {learner.passes: 1, learner.entropy: 2, learner.decay_epochs: 300, learner.decay_to: 0.005}
+
+# With PPO's own defaults, agents settle on defecting before the mediator is worth joining.
+- when: {protocol: mediator, learner: ppo, game: ipd, profile: tuned}
+  set: {<<: [*beside_mediator, *tuned_ppo]}
 
 # Stepping back and forth earns 5 for each fine, so a smaller one does not deter.
 - when: {protocol: contract, game: grid}
