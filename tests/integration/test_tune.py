@@ -107,6 +107,7 @@ def test_a_range_takes_its_settings_type_and_a_key_is_left_out_where_it_is_idle(
         ("learner.rl=0.1..1", "is not a setting"),
         ("protocol=none protocol.token=1..2", "does not apply to protocol=none"),
         ("seed=0..9", "the same in every trial"),
+        ("profile=paper,tuned", "by default with profile=tuned, and 5000 with profile=paper"),
         ("transport=grpc,memory", "changes no result"),
         ("learner.layers=1,2 trials=5", "--help"),
         ("learner.layers=1,2 --trials 0", "--trials 0"),

@@ -50,6 +50,7 @@ class Space:
         self._check_keys()
         # Plans in which every choice, and each end of every range, takes part.
         self.extremes = self._extremes()
+        self._check_epochs()
         self.searched = {key: self._typed(key, values) for key, values in self.searched.items()}
 
     def chosen(self, draw: Draw) -> Flat:
@@ -78,6 +79,15 @@ class Space:
         for key in self.searched:
             if key in _SAME_IN_ALL_TRIALS:
                 raise BadInput(f"{key} must be the same in every trial, so give it one value")
+
+    def _check_epochs(self) -> None:
+        """The default length depends on other settings, and a longer trial would have an unfair lead."""
+        labels = {point.plan.run.epochs: point.label for point in self.extremes}
+        if (few := min(labels)) != (many := max(labels)):
+            raise BadInput(
+                f"epochs is {few} by default with {labels[few]}, and {many} with {labels[many]}. "
+                "It must be the same in every trial, so give it one value"
+            )
 
     def _extremes(self) -> list[Point]:
         ends = {

@@ -133,10 +133,11 @@ def _check_counts(least: int, **counts: int) -> None:
 
 
 def _untuned(space: Space, fresh_seeds: int) -> tuple[Plan, Plan]:
-    """On the trials' seeds, and on those that follow them."""
+    """For as many epochs as the trials: on their seeds, and on those that follow them."""
+    epochs = space.extremes[0].plan.run.epochs
     try:
-        plan = space.plan({})
-        fresh = space.plan({}, seed=plan.run.all_seeds.stop, seeds=fresh_seeds)
+        plan = space.plan({}, epochs=epochs)
+        fresh = space.plan({}, epochs=epochs, seed=plan.run.all_seeds.stop, seeds=fresh_seeds)
     except BadInput as error:
         raise BadInput(f"with the untuned settings, which the winner is compared with: {error}") from None
     if plan.run.trained_for or plan.run.prior_epochs:
