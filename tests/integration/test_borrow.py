@@ -130,3 +130,10 @@ def test_agents_that_do_not_fit_are_refused_by_name(trained, tmp_path, words, ca
     with pytest.raises(BadInput, match=cause):
         run(words.replace("DIR", str(trained)), tmp_path / "new")
     assert not (tmp_path / "new").exists()
+
+
+def test_an_agent_may_bring_more_state_than_new_settings_need_but_not_less(fork_server, tmp_path):
+    lender = run(f"{SMALL} protocol=pact learner=random epochs=1 transport=memory", tmp_path).path
+    assert start(f"borrow={lender} protocol.rules=pool").plan.transfers.rules == ("pool",)
+    with pytest.raises(BadInput, match="another size"):
+        start(f"borrow={lender} protocol.rules=pool,pool-0.5")

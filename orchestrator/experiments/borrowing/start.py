@@ -133,7 +133,8 @@ def _check_sizes(one: BorrowedAgent, plan: Plan, state: State, roles: Collection
         # Under another protocol an agent brings only its learner.
         parts = {name.split("/")[0] for name in brought}
         needed = {name: array.shape[1:] for name, array in built.items() if name.split("/")[0] in parts}
-        if needed != {name: array.shape[1:] for name, array in brought.items()}:
+        # It may bring more, such as what LIO keeps between two epochs.
+        if not needed.items() <= {name: array.shape[1:] for name, array in brought.items()}.items():
             raise BadInput(
                 f"borrow.{one.agent}: it was trained with {as_words(changed)}, "
                 "and its state has another size under the settings given"
