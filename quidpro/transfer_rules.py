@@ -5,8 +5,10 @@ receives, which is negative for one that pays. An agent that did not play has a 
 """
 
 import functools
+import inspect
 import re
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -51,9 +53,20 @@ def find_rule(name: str) -> Rule:
             f"there is no rule of transfer called {name!r}.{suggest(name, _BUILT_IN)} Choose from "
             "compensation, pool and a share of it such as pool-0.5, or give module:name for your own."
         )
-    if not callable(rule := import_plugin("rule of transfer", name)):
+    if not _takes_two_arguments(rule := import_plugin("rule of transfer", name)):
         raise BadInput(f"the rule of transfer {name} is not a function of (rewards, playing)")
     return functools.partial(_checked, f"the rule of transfer {name}", rule)
+
+
+def _takes_two_arguments(rule: Any) -> bool:
+    try:
+        inspect.signature(rule).bind(None, None)
+    except TypeError:
+        return False
+    except ValueError:
+        # Compiled code may not tell its signature.
+        pass
+    return True
 
 
 def _checked(label: str, rule: Rule, rewards: Floats, playing: Bools) -> Floats:

@@ -151,6 +151,7 @@ def test_an_agent_that_lacks_the_feature_is_refused_by_name():
         ("protocol.rules=pol", "Did you mean 'pool'"),
         ("protocol.rules=pool,pool", "different rules"),
         ("protocol.rules=missing:rule", "cannot import missing:rule"),
+        (f"protocol.rules={__name__}:rollouts", "not a function of .rewards, playing"),
         ("episodes=1", "needs 2 or more"),
         ("population.0.protocol.rules=pool", "hold for all agents"),
         ("agents=4 network.topology=ring", "must be full"),
