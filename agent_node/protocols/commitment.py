@@ -24,7 +24,7 @@ class CommitmentProtocol(Protocol):
                 if key not in cls.own_settings and value != shared.options[key]:
                     raise BadInput(
                         f"population.{agent}.protocol.{key}: the terms of protocol={shared.name} hold for "
-                        f"all agents, so set protocol.{key}"
+                        f"all agents, and the others have protocol.{key}={shared.options[key]}"
                     )
 
     @classmethod

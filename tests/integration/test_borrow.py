@@ -121,7 +121,7 @@ def test_an_agent_keeps_the_settings_that_are_not_given_and_always_its_network(t
         ("borrow=DIR protocol.levels=4", "trained with protocol.levels=11"),
         ("borrow=DIR frozen=2", "frozen: the run has no number 2"),
         ("borrow=DIR borrow.2=null", "borrow.2: the agents are numbered 0 to 1"),
-        (f"{SMALL} protocol=contract borrow.0=DIR", "agent 0 of .* has protocol.explore_epochs=2, but"),
+        (f"{SMALL} protocol=contract borrow.0=DIR", "agent 0 of .*explore_epochs=2, but .* others have"),
         ("borrow=DIR@7", "has no seed 7"),
         ("borrow.0=@1", "give a run folder"),
     ],

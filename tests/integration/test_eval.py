@@ -105,6 +105,11 @@ def test_seeds_are_paired_as_asked(runs, given, own, borrowed):
     np.testing.assert_equal(prepare(runs / "naive", given).state, due)
 
 
+def test_a_borrowed_agent_stays_where_its_own_training_ended(runs):
+    plan = prepare(runs / "naive", {"borrow.1": runs / "greedy"}).plan
+    assert [plan.stage(7, role) for role in ("0", "1", "env")] == [2, 25, 2]
+
+
 def test_a_cut_that_was_over_by_the_end_of_training_does_not_return(runs):
     assert not prepare(runs / "naive", {}).plan.run.network.outage.is_active(1)
 

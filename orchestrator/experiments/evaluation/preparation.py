@@ -6,6 +6,7 @@ from pathlib import Path
 from orchestrator.config import Flat, resolve
 from orchestrator.config.idle import refuse_idle
 from orchestrator.config.keys import below
+from orchestrator.config.sources import flatten
 from orchestrator.experiments.borrowing.agents import (
     BorrowedAgent,
     check_policy_fits,
@@ -17,7 +18,7 @@ from orchestrator.experiments.borrowing.trained import TrainedRun
 from orchestrator.storage.run_folder import RunFolder
 from quidpro.arrays import State
 from quidpro.errors import BadInput
-from quidpro.plan import Plan
+from quidpro.plan import ENV, Plan
 
 EPOCHS = 10
 
@@ -68,8 +69,16 @@ def prepare(source: Path | TrainedRun, given: Flat) -> Evaluation:
     borrowed = read_borrowed(below(given, "borrow"), plan, trained)
     for one in borrowed:
         state, flat = one.state(plan, state), with_member(flat, plan, one.agent, one.settings(plan))
+    flat |= _own_stages(plan, trained, borrowed)
     if _DEVICE in given:
         flat |= {key: given[_DEVICE] for key in flat if key.endswith(_DEVICE)}
     return Evaluation(
         resolve_with(flat, borrowed) if borrowed or _DEVICE in given else plan, state, trained, borrowed
     )
+
+
+def _own_stages(plan: Plan, trained: TrainedRun, borrowed: list[BorrowedAgent]) -> Flat:
+    """Holds each role's schedules where its own training ended, if that is not the same for all runs."""
+    usual = {role: trained.stage(role) for role in plan.links if role != ENV}
+    stages = usual | {str(one.agent): one.source.stage(str(one.agent)) for one in borrowed}
+    return {} if stages == usual else flatten({"frozen": "all", "prior_epochs": stages})
