@@ -35,6 +35,8 @@ def transfer_terms(protocol: type[Protocol], settings: Settings, run: RunSetting
             raise BadInput(f"{label}: {error}") from error.__cause__
     share = protocol.practice_share(settings) if run.learn else 0
     if share and run.episodes == 1:
-        raise BadInput(f"episodes=1: {label} plays some episodes for practice, so it needs 2 or more")
+        raise BadInput(
+            f"episodes=1: {label} plays some episodes for practice, so it needs 2 or more, or learn=false"
+        )
     practice = min(max(1, round(share * run.episodes)), run.episodes - 1) if share else 0
     return TransferTerms(rules=tuple(rules), imposed=imposed, practice=practice)

@@ -228,6 +228,7 @@ class Runner:
             status=status,
             cause=cause,
             warnings=self._warnings(),
+            counted_episodes=self._plan.counted_episodes,
             startup_seconds=self._startup_seconds,
             roles=self._pool.processes,
         )

@@ -7,6 +7,7 @@ import quidpro
 from agent_node.pact.bargainer import Bargainer
 from env_server.games.stateless import PublicGoods
 from env_server.server import EnvServer
+from orchestrator.analysis.reports.traffic import _per_episode
 from quidpro import BadInput, Outcome, RunFailed, Seat, TransferProtocol
 from tests.support.in_process import RECORDER, Stage
 from tests.support.runs import memory_meshes, plan_for
@@ -137,6 +138,8 @@ def test_a_run_is_the_same_over_sockets_and_after_a_resume(train):
     whole = train(f"{words} transport=memory epochs=4")
     resumed = quidpro.resume(train(f"{words} transport=grpc epochs=2").path, epochs=4, quiet=True)
     assert (whole.path / "metrics.csv").read_bytes() == (resumed.path / "metrics.csv").read_bytes()
+    # A report's cost of an episode leaves out practice: each of two agents sends a byte of each kind.
+    assert _per_episode([resumed], "payload_bytes").to_dict() == {"proposal": 2, "commitment": 2}
 
 
 def test_an_agent_that_lacks_the_feature_is_refused_by_name():

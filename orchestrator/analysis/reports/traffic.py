@@ -68,8 +68,14 @@ def compare_traffic(page: Page, title: str, series: Sequence[Series], styles: St
     )
 
 
+def _counted_episodes(run: Run) -> int:
+    """Of one epoch. Nobody bargains for a practice episode, so those would flatter the cost."""
+    episodes: int = run.summary.get("counted_episodes", run.config["episodes"])
+    return episodes
+
+
 def _mean_cost(series: Series, cost: str) -> float:
-    return float(series.curve(cost).mean() / series.runs[0].config["episodes"])
+    return float(series.curve(cost).mean() / _counted_episodes(series.runs[0]))
 
 
 def _welfare_against_cost(
@@ -105,7 +111,7 @@ def _welfare_against_cost(
 
 
 def _final_point(series: Series, styles: Styles, cost: str) -> WelfarePoint:
-    spent = series.final(cost) / series.runs[0].config["episodes"]
+    spent = series.final(cost) / _counted_episodes(series.runs[0])
     point = WelfarePoint(series.label, spent, series.final(WELFARE), styles[series.label])
     if degree := _DEGREE.search(series.label):
         return point._replace(note=degree[1], line=_DEGREE.sub("", series.label))
@@ -148,7 +154,7 @@ def _per_episode(runs: Sequence[Run], cost: str) -> pd.Series[float]:
     """By kind, between peers."""
     totals = pd.concat([by_kind(run)[cost] for run in runs], axis=1).sum(axis=1)
     episodes: int = sum(
-        run.summary.get("epochs", 0) * run.config["seeds"] * run.config["episodes"] for run in runs
+        run.summary.get("epochs", 0) * run.config["seeds"] * _counted_episodes(run) for run in runs
     )
     return totals[~totals.index.isin(ENV_KINDS)] / (episodes or math.nan)
 
