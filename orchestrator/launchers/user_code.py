@@ -1,6 +1,7 @@
 """The user's own games, protocols and learners, packed for workers that do not share the working folder."""
 
 import ast
+import functools
 import json
 import os
 import subprocess
@@ -94,13 +95,20 @@ def with_imports(modules: Iterable[str], folders: Sequence[Path]) -> dict[str, P
             for file in filter(Path.is_file, found):
                 if (name := file.relative_to(folder)).as_posix() not in files:
                     files[name.as_posix()] = file
-                    waiting.extend(_imports_of(file, name.parent.parts) if file.suffix == ".py" else ())
+                    if file.suffix == ".py":
+                        waiting.extend(_imports_of(file.read_bytes(), name.parent.parts))
     return dict(sorted(files.items()))
 
 
-def _imports_of(file: Path, package: Sequence[str]) -> Iterator[str]:
+@functools.lru_cache(4096)
+def _imports_of(source: bytes, package: tuple[str, ...]) -> tuple[str, ...]:
+    """Cached, since every run of a batch would parse the user's whole package again."""
+    return tuple(_parse_imports(source, package))
+
+
+def _parse_imports(source: bytes, package: Sequence[str]) -> Iterator[str]:
     try:
-        tree = ast.parse(file.read_bytes())
+        tree = ast.parse(source)
     except SyntaxError, ValueError:
         # Then it imports nothing.
         return
