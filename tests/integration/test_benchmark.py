@@ -7,26 +7,17 @@ from orchestrator.analysis.benchmark import tables
 from orchestrator.analysis.benchmark.records import Conditions, Scores
 from orchestrator.analysis.benchmark.standings import Standings
 from orchestrator.cli.app import main
-from orchestrator.experiments.benchmarking.measures import epochs_to_final, equality
+from orchestrator.experiments.batch import Job
+from orchestrator.experiments.benchmarking.measures import epochs_to_final, equality, measure
 from orchestrator.experiments.benchmarking.sizes import default_games, shortened_schedules, size_game
-from quidpro import BadInput, Protocol
+from quidpro import BadInput
+from tests.support.runs import plan_for
 
 SMALL = {"game": "public-goods", "agents": 2, "epochs": 3, "episodes": 4, "seeds": 2}
 
 
-class Broken(Protocol):
-    async def shape(self, window):
-        raise ValueError("<b>out | of luck")
-
-
-class Picky(Protocol):
-    @classmethod
-    def check(cls, settings, plan):
-        raise BadInput("it needs a board")
-
-
 def test_rows_are_added_one_by_one_and_a_failure_ends_only_its_own(fork_server, tmp_path, capsys):
-    broken, picky = f"{__name__}:Broken", f"{__name__}:Picky"
+    broken, picky = "tests.support.unfit:Broken", "tests.support.unfit:Picky"
     words = [f"{key}={value}" for key, value in SMALL.items()]
     assert main(["benchmark", broken, f"protocol={picky}", *words, "--out", str(tmp_path)]) == 1
     assert "cannot serve" in capsys.readouterr().out
@@ -82,6 +73,12 @@ def test_a_profiles_schedule_ends_with_the_training_unless_it_is_given():
     assert shortened_schedules(given | {"protocol": "dcl"}) == {"learner.entropy_epochs": 300}
     assert shortened_schedules(given | {"protocol": "lio"}) == {"learner.decay_epochs": 300}
     assert shortened_schedules(given | {"protocol": "lio", "learner.decay_epochs": 500}) == {}
+
+
+def test_practice_episodes_do_not_lower_the_cost_of_a_step(train):
+    words = "game=ipd game.steps=2 protocol=pact epochs=1 episodes=10 transport=memory"
+    # Two agents each send a proposal and a commitment, for two steps.
+    assert measure(Job("", plan_for(words), train(words).path))["bytes_per_step"] == pytest.approx([2])
 
 
 def test_a_gain_counts_above_a_tenth_of_one_agents_part_of_the_gap():

@@ -13,6 +13,7 @@ from rich.table import Table
 
 from orchestrator.analysis.benchmark import tables
 from orchestrator.analysis.benchmark.plot import draw_plot
+from orchestrator.analysis.benchmark.records import NONE, TEAM
 from orchestrator.analysis.benchmark.standings import Standings, read_standings
 from orchestrator.analysis.benchmark.tables import COLUMNS, MARK, caption, cells, notes, overview
 from orchestrator.analysis.reports.page import ReportTable
@@ -44,7 +45,7 @@ def report(folder: Path, quiet: bool) -> pd.DataFrame:
 
 
 def _show(games: Sequence[Standings]) -> None:
-    console = Console()
+    console = Console(markup=False, emoji=False)
     shown = [_terminal_table(game, intervals=True) for game in games]
     unlimited = console.options.update_width(10**4)
     fits = not console.is_terminal or all(
@@ -109,6 +110,7 @@ def _html(games: Sequence[Standings], png: bytes) -> str:
         games=games,
         png=base64.b64encode(png).decode(),
         tables=tables,
+        references=(NONE, TEAM),
         overview_caption=_OVERVIEW,
         intervals=_INTERVALS,
     )

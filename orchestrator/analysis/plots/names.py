@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.transforms import Bbox
 
-_FONT_SIZE = 7
+_FONT_SIZE = 8
 # In points: a marker's radius, and the distances at which a name may stand. All but the first need a line.
 _RADIUS, _DISTANCES = 3.5, (5, 12, 19, 27, 36, 46, 58)
 _DEGREES = (0, 180, 90, 270, 35, -35, 145, 215, 65, -65, 115, 245)
