@@ -12,7 +12,7 @@ full:
   harvest:
     settings: {agents: 6, epochs: 200, episodes: 5}
     response: 60
-    judging: 5
+    judging: 12
     left_out: [dcl, mediator]
   cleanup: {settings: {epochs: 300, episodes: 10}, response: 100, judging: 10}
   # DCL's entropy falls for 600 epochs.
