@@ -70,8 +70,7 @@ def compare_traffic(page: Page, title: str, series: Sequence[Series], styles: St
 
 def _counted_episodes(run: Run) -> int:
     """Of one epoch. Nobody bargains for a practice episode, so those would flatter the cost."""
-    episodes: int = run.summary.get("counted_episodes", run.config["episodes"])
-    return episodes
+    return int(run.summary.get("counted_episodes") or run.config["episodes"])
 
 
 def _mean_cost(series: Series, cost: str) -> float:
