@@ -6,6 +6,7 @@ import numpy as np
 
 from agent_node.protocols.base import Window
 from agent_node.rollout import Rollout
+from agent_node.seat import Seat
 from quidpro.arrays import Bools, Floats, total_per_seed
 
 
@@ -16,21 +17,31 @@ class Denoiser:
     best predicts its reward.
     """
 
-    def __init__(self, seeds: int) -> None:
-        # [seed, 1], as measured in the last epoch.
-        self.share: Floats = np.ones((seeds, 1), np.float32)
+    def __init__(self, seat: Seat) -> None:
+        # [seed, 1]: the share that this epoch goes by.
+        self.share: Floats = np.ones((len(seat.seeds), 1), np.float32)
+        self._learns = seat.learns
+        self._rollout: Rollout | None = None
 
     def begin(self, rollout: Rollout) -> None:
-        self._improvements = np.zeros_like(rollout.rewards)
+        self.share = self.next_share()
+        self._rollout, self._improvements = rollout, np.zeros_like(rollout.rewards)
 
     def improvement(self, window: Window) -> Callable[[Floats], Floats]:
         """In place of `window.improvement`. What is added to the game's rewards counts in full."""
         self._improvements[window.steps] = raw = window.improvement(window.rewards)
         return lambda rewards: self.share * raw + (rewards - window.rewards)
 
-    def update(self, rollout: Rollout) -> None:
+    def next_share(self) -> Floats:
+        """As measured in the epoch just played. A frozen agent keeps its share."""
+        if (rollout := self._rollout) is None or not self._learns:
+            return self.share
         explained, whole = (_spread(terms, rollout.active) for terms in (rollout.rewards, self._improvements))
-        self.share[:, 0] = np.divide(explained, whole, out=np.ones_like(whole), where=explained < whole)
+        share = np.divide(explained, whole, out=np.ones_like(whole), where=explained < whole)
+        return share.astype(np.float32)[:, None]
+
+    def restore(self, share: Floats) -> None:
+        self.share, self._rollout = share, None
 
 
 def _spread(values: Floats, active: Bools) -> Floats:

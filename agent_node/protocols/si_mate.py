@@ -27,7 +27,7 @@ class SiMate(TokenProtocol):
 
     def __init__(self, settings: Any, seat: Seat, peers: Peers) -> None:
         super().__init__(settings, seat, peers)
-        self._denoiser = Denoiser(len(seat.seeds)) if settings.denoise else None
+        self._denoiser = Denoiser(seat) if settings.denoise else None
 
     def begin(self, rollout: Rollout) -> None:
         self._last_utility = np.zeros((1, *self.seat.batch), np.float32)
@@ -58,17 +58,12 @@ class SiMate(TokenProtocol):
         shaped: Floats = with_request + response + punishment
         return shaped
 
-    def update(self, rollout: Rollout) -> Figures:
-        if self._denoiser:
-            self._denoiser.update(rollout)
-        return super().update(rollout)
-
     def state(self) -> State:
-        return {"share": self._denoiser.share} if self._denoiser else {}
+        return {"share": self._denoiser.next_share()} if self._denoiser else {}
 
     def restore(self, state: State) -> None:
         if self._denoiser:
-            self._denoiser.share[:] = state["share"]
+            self._denoiser.restore(state["share"])
 
     def figures(self, rollout: Rollout) -> Figures:
         asked = (rollout.rewards > 0) & (self._influence >= 0)

@@ -10,7 +10,7 @@ from orchestrator.storage.results import Run, complete_config
 from quidpro.settings.run import ExperimentSettings
 
 # A key comes after those that decide its default, so `profile=tuned` stands for all that it changes.
-_ORDER = ("game", "agents", "game.", "protocol", "profile", "learner", "protocol.", "borrow.")
+_ORDER = ("game", "agents", "profile", "game.", "protocol", "learner", "protocol.", "borrow.")
 # Trial games find these for a PettingZoo game, so they come after the game's other keys.
 _DERIVED = ("game.steps", "game.truncate", "game.autoscale_ranges")
 # Where trained agents came from.

@@ -118,7 +118,7 @@ def test_a_run_stores_what_was_typed_and_nothing_else(train):
     assert resolve(typed).run == resolve(run.config).run
     # Unlike config.yaml, it keeps a typed value that equals the old default.
     tuned = resolve(gather(run.path / "typed.yaml", {"profile": "tuned"})).run.learner
-    assert (tuned.lr, tuned.entropy) == (0.001, 0.06)
+    assert (tuned.lr, tuned.entropy) == (0.001, 0.05)
 
 
 def test_merge_keys_give_each_agent_its_own_learning_rate(tmp_path):

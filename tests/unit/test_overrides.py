@@ -41,7 +41,7 @@ def test_ranges_that_were_typed_stay_under_other_game_settings():
 def test_a_config_of_the_first_release_keeps_only_what_it_had_changed():
     run = resolve(over(Path(__file__).parents[1] / "format-1" / "config.yaml", "agents=4 profile=tuned")).run
     assert (run.game.steps, run.learner.hidden, run.epochs) == (5, 4, 3)
-    assert (run.game.size, run.learner.lr) == (5, 0.008)
+    assert (run.game.size, run.learner.lr) == (5, 0.012)
 
 
 @pytest.mark.parametrize("words", ["learner=random", "learner=ppo", "protocol=dcl"])

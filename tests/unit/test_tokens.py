@@ -16,6 +16,7 @@ from orchestrator.runtime.watchers import Watcher
 from orchestrator.storage.results import Run
 from quidpro.wire.frames import ENV_KINDS
 from tests.support import scalar_tokens
+from tests.support.in_process import Stage
 from tests.support.runs import memory_meshes, plan_for, together
 from tests.support.scripted import script
 
@@ -68,6 +69,16 @@ def test_denoising_as_worked_by_hand():
     token = 31 / 42
     due = [[1 - 1 / 72, 0, token], [0, 1 - 65 / 84, 1 - token], [0, -2, token]]
     assert np.array(play(words, epochs=2)[0]) == pytest.approx(np.array(due), abs=1e-6)
+
+
+def test_a_checkpoint_holds_the_share_of_the_next_epoch():
+    trained, restored = (Stage(f"{WORKED} protocol=si-mate protocol.denoise=true") for _ in range(2))
+    trained.play()
+    for name, share in zip("012", (1 / 12, 1 / 4, 4 / 7), strict=True):
+        state = trained.roles[name].protocol.state()
+        assert state["share"] == pytest.approx(share)
+        restored.roles[name].protocol.restore(state)
+    assert trained.play()["1"]["shaped_return_1"] == restored.play()["1"]["shaped_return_1"]
 
 
 def test_the_printed_line_18_discards_positive_responses():
