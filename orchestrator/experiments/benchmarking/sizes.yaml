@@ -10,9 +10,9 @@ full:
     judging: 8
     left_out: [dcl, mediator]
   harvest:
-    settings: {agents: 6, epochs: 200, episodes: 5}
-    response: 60
-    judging: 12
+    settings: {agents: 6, epochs: 120, episodes: 5}
+    response: 40
+    judging: 8
     left_out: [dcl, mediator]
   cleanup: {settings: {epochs: 300, episodes: 10}, response: 100, judging: 10}
   # DCL's entropy falls for 600 epochs.
