@@ -2,6 +2,7 @@
 
 import contextlib
 import ipaddress
+import signal
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
@@ -89,6 +90,11 @@ class Launcher(ABC):
     @abstractmethod
     async def close(self, grace_s: float) -> None:
         """Gives the workers that long to exit, then ends them."""
+
+
+def describe_exit(code: int) -> str:
+    names = {-number: f"was killed by {number.name}" for number in signal.Signals}
+    return names.get(code, f"exited with code {code}")
 
 
 def choose_endpoint(plan: Plan, name: str) -> Endpoint:

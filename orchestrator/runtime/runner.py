@@ -9,7 +9,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from orchestrator.launchers import find_launcher
-from orchestrator.launchers.brokers.access import broker_access
+from orchestrator.launchers.brokers.access import broker_for
+from orchestrator.launchers.brokers.base import Broker
 from orchestrator.runtime.attempt import Attempt
 from orchestrator.runtime.code_changes import CodeChanges
 from orchestrator.runtime.diagnosis import diagnose
@@ -77,9 +78,9 @@ class Runner:
                 folder.create(plan.typed)
                 if self._initialise and not folder.checkpoints.newest_first():
                     self._initialise(folder)
-                self._access = launcher.broker_access or await stack.enter_async_context(
-                    broker_access(plan.run, folder.logs)
-                )
+                brought = launcher.broker_access
+                self._broker = Broker(brought) if brought else broker_for(plan.run, folder.logs)
+                stack.callback(self._broker.close)
                 self._pool = WorkerPool(launcher, shards, folder.logs, self._notify, page)
                 await self._run_from_checkpoint()
             except OSError as error:
@@ -148,11 +149,14 @@ class Runner:
     async def _train_with_recovery(self) -> None:
         for recovery in itertools.count(1):
             try:
-                await self._attempt.set_up(self._access)
+                await self._attempt.set_up(await self._broker.access())
                 self._startup_seconds = self._startup_seconds or time.monotonic() - self._began
                 await self._train()
                 return
-            except WorkerFailure as failure:
+            except WorkerFailure as reported:
+                # Workers know only that the broker does not answer, which is final if it is not ours.
+                loss = self._broker.loss()
+                failure = WorkerFailure(Symptom.EXITED, loss) if loss else reported
                 if failure.symptom is Symptom.RAISED or recovery > self._plan.run.recoveries:
                     await self._save_before_stopping()
                     raise RunFailed(self._failure_message(failure)) from None

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import functools
-import signal
 from collections import defaultdict, deque
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from enum import IntEnum
 from pathlib import Path
 from typing import Any
 
-from orchestrator.launchers.base import LaunchContext, Launcher
+from orchestrator.launchers.base import LaunchContext, Launcher, describe_exit
 from orchestrator.runtime.control_server import ControlServer, WorkerStream
 from orchestrator.runtime.placement import Shard
 from orchestrator.runtime.watchers.metrics_page import MetricsPage
@@ -38,11 +37,6 @@ class WorkerFailure(Exception):
     lost: str | None = None
     # The worker that sent it as a Failure, if one did.
     reporter: str | None = None
-
-
-def describe_exit(code: int) -> str:
-    names = {-number: f"was killed by {number.name}" for number in signal.Signals}
-    return names.get(code, f"exited with code {code}")
 
 
 class WorkerPool:

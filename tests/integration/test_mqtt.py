@@ -1,6 +1,7 @@
 """Brokers: the user's, with logins and TLS, the run's own, and those that fail."""
 
 import asyncio
+import contextlib
 import os
 import signal
 import socket
@@ -12,14 +13,15 @@ import psutil
 import pytest
 from paho.mqtt import client as paho
 
-from orchestrator.launchers.brokers.access import broker_access, check_broker
+from orchestrator.launchers.brokers.access import check_broker
+from orchestrator.launchers.brokers.process import OwnBroker
 from orchestrator.launchers.compose.project import DEPLOY
 from quidpro.errors import BadInput, RunFailed
 from quidpro.settings.transport import PASSWORD_VARIABLE, BrokerAddress
 from quidpro.transports.broker_connection import BrokerConnection
 from quidpro.wire import certificates
 from quidpro.wire.codec import MAX_FRAME_BYTES
-from tests.support.brokers import LOGIN, mosquitto, needs_mosquitto
+from tests.support.brokers import LOGIN, broker_access, mosquitto, needs_mosquitto
 from tests.support.failures import TINY, FaultInjector, play, results_of, summary_of
 from tests.support.runs import plan_for, wait_until
 
@@ -153,6 +155,28 @@ def test_a_killed_role_rejoins_through_the_broker(tmp_path):
     assert results_of(disturbed)[0] == results_of(play(f"{words} transport=memory", tmp_path / "memory"))[0]
 
 
+@needs_mosquitto
+def test_the_runs_own_broker_is_replaced_when_it_dies(tmp_path):
+    def kill_broker(_):
+        next(child for child in psutil.Process().children() if child.name() == "mosquitto").kill()
+
+    words, injector = f"{TINY} epochs=12", FaultInjector({2: kill_broker})
+    disturbed = play(f"{words} transport=mqtt", tmp_path / "mqtt", injector)
+    assert "the run's MQTT broker was killed by SIGKILL" in injector.notices[0]
+    assert results_of(disturbed)[0] == results_of(play(f"{words} transport=memory", tmp_path / "memory"))[0]
+
+
+@pytest.mark.parametrize("name", ["KILL", "STOP"])
+async def test_a_signal_to_a_starting_broker_is_a_loss_but_an_error_is_final(tmp_path, name):
+    scripts = iter([f"kill -s {name} $$", "exit 1"])
+    broker = OwnBroker(lambda *_: ["sh", "-c", next(scripts)], tmp_path / "log", 60)
+    with contextlib.closing(broker):
+        await broker.access()
+        assert {"KILL": "killed by SIGKILL", "STOP": "stopped by a signal"}[name] in broker.loss()
+        with pytest.raises(RunFailed, match="did not start"):
+            await broker.access()
+
+
 @pytest.mark.parametrize("program", OWN_BROKERS)
 async def test_the_runs_own_broker_is_on_loopback_and_admits_only_its_login(program, tmp_path):
     before = set(psutil.Process().children())
@@ -230,9 +254,9 @@ def test_the_runs_own_broker_does_not_outlive_a_killed_orchestrator(tmp_path):
     script = (
         "import asyncio, pathlib, sys, orchestrator.launchers.brokers.process as broker\n"
         "async def main():\n"
-        "    async with broker.own_broker(broker._mosquitto, pathlib.Path('log'), 60):\n"
-        "        print(flush=True)\n"
-        "        sys.stdin.read()\n"
+        "    await (own := broker.OwnBroker(broker._mosquitto, pathlib.Path('log'), 60)).access()\n"
+        "    print(flush=True)\n"
+        "    sys.stdin.read()\n"
         "asyncio.run(main())"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}

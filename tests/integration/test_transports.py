@@ -7,7 +7,6 @@ import itertools
 import pandas as pd
 import pytest
 
-from orchestrator.launchers.brokers.access import broker_access
 from orchestrator.runtime.attempt import _introductions
 from orchestrator.storage.results import Run
 from quidpro.plugins.catalogue import locate
@@ -15,7 +14,7 @@ from quidpro.transports import TRANSPORTS
 from quidpro.transports.base import TransportContext
 from quidpro.v1 import control_pb2 as pb
 from quidpro.wire.credentials import Credentials
-from tests.support.brokers import needs_mosquitto
+from tests.support.brokers import broker_access, needs_mosquitto
 from tests.support.failures import play
 from tests.support.runs import metrics_bytes, plan_for
 

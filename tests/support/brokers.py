@@ -10,6 +10,7 @@ import threading
 import psutil
 import pytest
 
+from orchestrator.launchers.brokers.access import broker_for
 from orchestrator.launchers.brokers.process import find_mosquitto, mosquitto_login
 from tests.support.runs import wait_until
 
@@ -70,3 +71,9 @@ def proxy(target_port):
             yield server.server_address[1], connections
         finally:
             server.shutdown()
+
+
+@contextlib.asynccontextmanager
+async def broker_access(run, logs):
+    with contextlib.closing(broker_for(run, logs)) as broker:
+        yield await broker.access()

@@ -7,7 +7,8 @@ import contextlib
 import json
 import re
 
-from orchestrator.runtime.worker_pool import Symptom, WorkerFailure, WorkerPool, describe_exit
+from orchestrator.launchers.base import describe_exit
+from orchestrator.runtime.worker_pool import Symptom, WorkerFailure, WorkerPool
 from orchestrator.storage.epoch import Epoch
 from quidpro.addresses import is_loopback, split_address
 from quidpro.errors import RunFailed

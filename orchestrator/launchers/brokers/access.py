@@ -1,12 +1,11 @@
 """The broker of `transport=mqtt`: how workers get into the user's, or else one of the run's own."""
 
-import contextlib
 import os
 import ssl
-from collections.abc import AsyncIterator
 from pathlib import Path
 
-from orchestrator.launchers.brokers.process import Access, find_program, own_broker
+from orchestrator.launchers.brokers.base import Access, Broker
+from orchestrator.launchers.brokers.process import OwnBroker, find_program
 from quidpro.errors import BadInput
 from quidpro.settings import RunSettings
 from quidpro.settings.transport import PASSWORD_VARIABLE, MqttSettings
@@ -23,16 +22,12 @@ def check_broker(run: RunSettings) -> None:
         find_program(run)
 
 
-@contextlib.asynccontextmanager
-async def broker_access(run: RunSettings, logs: Path) -> AsyncIterator[Access]:
-    """What the run's transport needs in order to connect, for as long as the block lasts."""
+def broker_for(run: RunSettings, logs: Path) -> Broker:
     if run.transport != "mqtt":
-        yield {}
-    elif run.mqtt.url:
-        yield _given_access(run.mqtt)
-    else:
-        async with own_broker(find_program(run), logs / "broker.log", run.timeout_s) as access:
-            yield access
+        return Broker({})
+    if run.mqtt.url:
+        return Broker(_given_access(run.mqtt))
+    return OwnBroker(find_program(run), logs / "broker.log", run.timeout_s)
 
 
 def _given_access(mqtt: MqttSettings) -> Access:

@@ -12,21 +12,22 @@ import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Callable
 from pathlib import Path
 
 import psutil
 
+from orchestrator.launchers.base import describe_exit
+from orchestrator.launchers.brokers.base import Access, Broker
 from quidpro.addresses import is_loopback
 from quidpro.errors import BadInput, RunFailed
 from quidpro.settings import RunSettings
 from quidpro.wire.credentials import LOOPBACK
 
-# What `BrokerConnection` needs in order to connect. It reaches the workers on their control streams.
-Access = dict[str, str]
 # Given a private folder, a port and the password, the command that starts a broker.
 BrokerCommand = Callable[[Path, int, str], list[str]]
 
+_NAME = "the run's MQTT broker"
 _USERNAME = "quidpro"
 # Runs its arguments as a command, and kills that once its input ends, as when the orchestrator dies.
 _KILL_ON_EOF = ("/bin/sh", "-c", 'exec 3<&0; (read -r _ <&3; kill -s KILL 0) & exec "$@"', "sh")
@@ -88,33 +89,68 @@ def _amqtt(folder: Path, port: int, password: str) -> list[str]:
     return [sys.executable, "-P", str(script), f"{LOOPBACK}:{port}", str(folder / "password")]
 
 
-@contextlib.asynccontextmanager
-async def own_broker(program: BrokerCommand, log: Path, timeout_s: float) -> AsyncIterator[Access]:
-    password = secrets.token_urlsafe()
-    with contextlib.ExitStack() as running:
-        with tempfile.TemporaryDirectory() as folder, socket.socket() as reserved, log.open("ab") as output:
+class OwnBroker(Broker):
+    """Starts when it is first needed, and again once it has died or been stopped."""
+
+    def __init__(self, program: BrokerCommand, log: Path, timeout_s: float) -> None:
+        super().__init__({})
+        self._program, self._log, self._timeout_s = program, log, timeout_s
+        self._process: subprocess.Popen[bytes] | None = None
+
+    async def access(self) -> Access:
+        if not self._process or self.loss():
+            self.close()
+            await self._start()
+        return self._access
+
+    def loss(self) -> str | None:
+        if not self._process:
+            return None
+        if (code := self._process.poll()) is not None:
+            return f"{_NAME} {describe_exit(code)} (its output is in {self._log})"
+        stopped = psutil.Process(self._process.pid).status() == psutil.STATUS_STOPPED
+        return f"{_NAME} was stopped by a signal" if stopped else None
+
+    def close(self) -> None:
+        if self._process:
+            with self._process:
+                self._process.kill()
+            self._process = None
+
+    async def _start(self) -> None:
+        password = secrets.token_urlsafe()
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            socket.socket() as reserved,
+            self._log.open("ab") as log,
+        ):
             # Mosquitto cannot choose a port. This socket, which never listens, keeps one free for it.
             reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
             reserved.bind(("", 0))
             port = reserved.getsockname()[1]
-            command = [*_KILL_ON_EOF, *program(Path(folder), port, password)]
-            process = running.enter_context(
-                subprocess.Popen(
-                    command, stdin=subprocess.PIPE, stdout=output, stderr=output, start_new_session=True
-                )
+            command = [*_KILL_ON_EOF, *self._program(Path(folder), port, password)]
+            process = self._process = subprocess.Popen(
+                command, stdin=subprocess.PIPE, stdout=log, stderr=log, start_new_session=True
             )
-            if not await _await_listening(process, timeout_s):
-                raise RunFailed(f"the run's MQTT broker did not start (its output is in {log})")
-        yield {"url": f"mqtt://{LOOPBACK}:{port}", "username": _USERNAME, "password": password}
+            in_time = await self._await_listening(process)
+        # An error would recur. After a signal the workers cannot connect, and a recovery follows.
+        if not in_time or (process.returncode is not None and process.returncode >= 0):
+            raise RunFailed(f"{_NAME} did not start (its output is in {self._log})")
+        self._access = {"url": f"mqtt://{LOOPBACK}:{port}", "username": _USERNAME, "password": password}
+
+    async def _await_listening(self, process: subprocess.Popen[bytes]) -> bool:
+        """False if time runs out before it listens or is lost."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(self._timeout_s):
+                while not self.loss() and not _is_listening(process):
+                    await asyncio.sleep(0.01)
+                return True
+        return False
 
 
-async def _await_listening(process: subprocess.Popen[bytes], timeout_s: float) -> bool:
-    with contextlib.suppress(TimeoutError, psutil.NoSuchProcess):
-        async with asyncio.timeout(timeout_s):
-            while process.poll() is None:
-                # Asked of the process, as whoever else listened there would be handed the password.
-                sockets = psutil.Process(process.pid).net_connections("tcp")
-                if any(each.status == psutil.CONN_LISTEN for each in sockets):
-                    return True
-                await asyncio.sleep(0.01)
+def _is_listening(process: subprocess.Popen[bytes]) -> bool:
+    """Asks the process, as whoever else listened on its port would be handed the password."""
+    with contextlib.suppress(psutil.Error):
+        sockets = psutil.Process(process.pid).net_connections("tcp")
+        return any(each.status == psutil.CONN_LISTEN for each in sockets)
     return False
