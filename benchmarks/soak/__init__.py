@@ -1,0 +1,1 @@
+"""Kills and freezes a command's processes at random, and checks that its results do not change."""
