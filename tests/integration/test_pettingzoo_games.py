@@ -154,6 +154,22 @@ def test_what_a_module_draws_on_import_repeats_and_leaves_the_generators_alone(t
     assert len(maps) == 1
 
 
+def test_a_module_draws_the_same_from_torch_in_a_process_that_has_yet_to_import_it(tmp_path, monkeypatch):
+    (tmp_path / "torch_map.py").write_text(
+        "import torch\nfrom tests.support.zoo import Plain\nMAP = torch.rand(1).item()\n"
+    )
+    # Torch cannot be imported twice, so this takes its name.
+    (tmp_path / "torch.py").write_text("from loaded_torch import default_generator, rand\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setitem(sys.modules, "loaded_torch", torch)
+    finders = sys.meta_path.copy()
+    find_game("torch_map:Plain")
+    expected = sys.modules.pop("torch_map").MAP
+    monkeypatch.delitem(sys.modules, "torch")
+    find_game("torch_map:Plain")
+    assert expected == sys.modules.pop("torch_map").MAP and sys.meta_path == finders
+
+
 @pytest.mark.parametrize("source", ["random", "numpy", "reseeded", "torch"])
 def test_global_generators_repeat_by_seed_and_are_left_as_they_were(source):
     def returns(words, own_seed):
