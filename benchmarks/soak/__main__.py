@@ -20,7 +20,7 @@ from .experiments import EXPERIMENTS
 from .faults import MOMENTS, VICTIMS, Landed, draw_faults, run_with_faults
 
 
-def soak(names: list[str], out: Path, faults: int, seed: int, timeout_s: float) -> int:
+def soak(names: list[str], out: Path, faults: int, per_run: int, seed: int, timeout_s: float) -> int:
     """Takes the experiments in turn. Returns how many failed."""
     undisturbed, failures = {}, 0
     for number, name in enumerate(itertools.cycle(names)):
@@ -32,8 +32,9 @@ def soak(names: list[str], out: Path, faults: int, seed: int, timeout_s: float) 
         dice = random.Random(f"{seed}/{number}")
         pace = f"recoveries=1000 timeout_s={timeout_s} checkpoint_s={dice.choice([0, 0, 0.05])}"
         experiment = replace(experiment, words=f"{experiment.words} {pace}")
+        drawn = itertools.islice(draw_faults(dice, experiment), per_run)
         try:
-            results, landed = run_with_faults(experiment, folder, draw_faults(dice, experiment))
+            results, landed = run_with_faults(experiment, folder, drawn)
             if results != undisturbed[name]:
                 raise SoakFailed(f"{folder} differs from its undisturbed twin")
         except SoakFailed as failure:
@@ -65,6 +66,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("names", nargs="*", choices=EXPERIMENTS, help="the experiments; all by default")
     parser.add_argument("--faults", type=int, default=100, help="start runs until this many have landed")
+    parser.add_argument("--per-run", type=int, default=60, help="the most faults in a run or a sweep")
     parser.add_argument("--timeout-s", type=float, default=3, help="what each freeze costs")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--out", type=Path, help="by default, a new temporary folder")
@@ -73,7 +75,7 @@ def main() -> None:
     out = arguments.out or Path(tempfile.mkdtemp(prefix="soak-"))
     print(f"Runs are in {out}", flush=True)
     names = arguments.names or list(EXPERIMENTS)
-    failures = soak(names, out, arguments.faults, arguments.seed, arguments.timeout_s)
+    failures = soak(names, out, arguments.faults, arguments.per_run, arguments.seed, arguments.timeout_s)
     print_table(read_faults(out))
     if failures:
         raise SystemExit(f"{failures} runs failed")

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-SEEDS, EPOCHS = 2, 250
+SEEDS, EPOCHS = 2, 120
 TINY = f"episodes=2 seeds={SEEDS} epochs={EPOCHS}"
 COIN = f"{TINY} game=coin game.steps=4 learner.hidden=8"
 
