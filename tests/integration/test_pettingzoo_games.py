@@ -159,7 +159,9 @@ def test_a_module_draws_the_same_from_torch_in_a_process_that_has_yet_to_import_
         "import torch\nfrom tests.support.zoo import Plain\nMAP = torch.rand(1).item()\n"
     )
     # Torch cannot be imported twice, so this takes its name.
-    (tmp_path / "torch.py").write_text("from loaded_torch import default_generator, rand\n")
+    (tmp_path / "torch.py").write_text(
+        "from loaded_torch import default_generator, get_rng_state, rand, set_rng_state\n"
+    )
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setitem(sys.modules, "loaded_torch", torch)
     finders = sys.meta_path.copy()
