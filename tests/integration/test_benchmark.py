@@ -1,9 +1,12 @@
+import re
+from xml.etree import ElementTree
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import quidpro
-from orchestrator.analysis.benchmark import tables
+from orchestrator.analysis.benchmark import report, tables
 from orchestrator.analysis.benchmark.records import Conditions, Scores
 from orchestrator.analysis.benchmark.standings import Standings
 from orchestrator.cli.app import main
@@ -81,15 +84,40 @@ def test_practice_episodes_do_not_lower_the_cost_of_a_step(train):
     assert measure(Job("", plan_for(words), train(words).path))["bytes_per_step"] == pytest.approx([2])
 
 
-def test_a_gain_counts_above_a_tenth_of_one_agents_part_of_the_gap():
-    def row(name, welfare, *gain):
-        return Scores(protocol=name, measures={"welfare": [welfare]} | ({"gain": gain} if gain else {}))
+def row(name, welfare, *gain):
+    measures = {"welfare": [welfare], "bytes_per_step": [0]} | ({"gain": gain} if gain else {})
+    return Scores(protocol=name, measures=measures)
 
-    rows = [row("team", 30, 0), row("a", 20, 0.1, 2.1), row("b", 0, 0.9), row("c", 0), row("none", -10, 0)]
-    game = Standings(Conditions.model_construct(agents=4), rows)
-    assert list(map(game.is_exploitable, rows)) == [False, True, False, None, False]
-    assert [tables.share(game, one) for one in rows] == ["100%", "75%", "25%", "25%", "0%"]
-    assert Standings(game.conditions, rows[1:]).is_exploitable(rows[1]) is None
+
+def test_a_gain_counts_if_its_interval_is_above_a_tenth_of_one_agents_part_of_the_gap():
+    rows = [row("team", 30, 0, 0), row("sure", 20, 1.1, 1.1), row("small", 0, 0.9, 0.9)]
+    rows += [row("high", 0, 1, 9), row("low", 0, 0, 1), row("one seed", 0, 9), row("pending", 0)]
+    game = Standings(Conditions.model_construct(agents=4), [*rows, row("none", -10)])
+    assert list(map(game.is_exploitable, rows)) == [False, True, False, None, None, None, None]
+    assert [str(tables.cells(game, one)[4]) for one in rows[1:4]] == ["✗ 1.1", "0.9", "? 5.0 ± 50.8"]
+    assert [tables.share(game, one) for one in rows[:3]] == ["100%", "75%", "25%"]
+    assert Standings(game.conditions, rows).is_exploitable(rows[1]) is None
+
+
+def test_the_page_is_well_formed_and_users_text_stays_text(tmp_path, monkeypatch):
+    text = '"><i>&amp;'
+    sizes = dict.fromkeys(("rank", "agents", "steps", "epochs", "episodes"), 2)
+    sizes |= {"response_epochs": 1, "judging_epochs": 1, "seeds": [0, 1]}
+    own = row(text, 5, 3, 3).model_copy(update={"warnings": [text], "failures": {"lossy": text}})
+    for game in (tmp_path / "a", tmp_path / "b"):
+        Conditions(game=text, settings={text: text}, **sizes).write(game)
+        for index, one in enumerate([row("none", 0), row("team", 9), own]):
+            one.write(game / str(index))
+    monkeypatch.setattr(report, "draw_plot", lambda games, png, pdf: png.write_bytes(b"png"))
+    report.report(tmp_path, quiet=True)
+    html = (tmp_path / "benchmark.html").read_text("utf-8").removeprefix("<!doctype html>")
+    # Once its elements without content are closed, the page is also XML, whose parser forgives nothing.
+    page = ElementTree.fromstring(re.sub(r"<((?:meta|img) [^>]*)>", r"<\1/>", html))
+    assert not page.findall(".//i")
+    assert f"{text}: {text}" in [item.text for item in page.iter("li")]
+    for table in page.iter("table"):
+        assert text in table.itertext()
+        assert len({sum(int(cell.get("colspan", 1)) for cell in line) for line in table.iter("tr")}) == 1
 
 
 def test_measures_hold_for_losses_and_for_welfare_that_falls():

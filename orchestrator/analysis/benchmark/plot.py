@@ -11,14 +11,14 @@ from matplotlib.lines import Line2D
 
 from orchestrator.analysis.benchmark.records import NONE, TEAM
 from orchestrator.analysis.benchmark.standings import Standings
-from orchestrator.analysis.benchmark.tables import EXPLOITABLE
+from orchestrator.analysis.benchmark.tables import EXPLOITABLE, UNDECIDED
 from orchestrator.analysis.plots.names import Name, name_points
 from orchestrator.analysis.plots.style import drawing, point_style
 from orchestrator.analysis.plots.welfare import WelfarePoint, draw_welfare_against_cost
 from orchestrator.analysis.reports.statistics import mean
 
 # For each answer of `is_exploitable`: its words, and the index of its style.
-_VERDICTS = {False: ("no cheat was found", 0), True: ("exploitable", 1), None: ("not yet judged", 6)}
+_VERDICTS = {False: ("no cheat was found", 0), True: ("exploitable", 1), None: ("undecided", 6)}
 _LEVELS: dict[str, dict[str, Any]] = {
     TEAM: {"label": "team: all rewards are pooled", "linestyle": "--"},
     NONE: {"label": "none: each learns alone", "linestyle": ":"},
@@ -74,6 +74,7 @@ def _draw_key(axes: Axes, verdicts: set[bool | None]) -> None:
     levels = [Line2D([], [], **_LEVEL, **look) for look in _LEVELS.values()]
     axes.legend(handles=[*markers, *levels], loc="upper left", borderaxespad=0, labelspacing=0.7)
     text = f"The cheat is one agent's best response to the frozen others. Exploitable: {EXPLOITABLE}"
+    text += f" Undecided: {UNDECIDED}" * (None in verdicts)
     lines = (textwrap.fill(part, 48) for part in (text, "Points are means over seeds, in 95% intervals."))
     axes.text(0.01, 0.48, "\n\n".join(lines), va="top", color="0.3", transform=axes.transAxes)
     axes.set_axis_off()

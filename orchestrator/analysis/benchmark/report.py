@@ -15,14 +15,23 @@ from orchestrator.analysis.benchmark import tables
 from orchestrator.analysis.benchmark.plot import draw_plot
 from orchestrator.analysis.benchmark.records import NONE, TEAM
 from orchestrator.analysis.benchmark.standings import Standings, read_standings
-from orchestrator.analysis.benchmark.tables import COLUMNS, MARK, caption, cells, notes, overview
+from orchestrator.analysis.benchmark.tables import (
+    COLUMNS,
+    MARK,
+    UNDECIDED_MARK,
+    caption,
+    cells,
+    notes,
+    overview,
+)
 from orchestrator.analysis.reports.page import ReportTable
 from orchestrator.analysis.terminal import show, table
 from orchestrator.storage.files import write_atomically
 from orchestrator.storage.locking import writing_to
 
 _OVERVIEW = (
-    f"Welfare from none (0%) to team (100%). {MARK} marks what is exploitable, and ? what is not judged."
+    "Welfare from none (0%) to team (100%). "
+    f"{MARK} marks what is exploitable, and {UNDECIDED_MARK} what is undecided."
 )
 _INTERVALS = "Values are means over seeds, ± half of a 95% t interval unless that rounds to 0."
 

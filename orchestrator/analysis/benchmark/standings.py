@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from orchestrator.analysis.benchmark.records import NONE, TEAM, Conditions, Scores
-from orchestrator.analysis.reports.statistics import mean
+from orchestrator.analysis.reports.statistics import interval, mean
 from quidpro.errors import BadInput
 
 # A gain counts if it is above this much of one agent's part of the gap between `none` and `team`.
@@ -44,9 +44,9 @@ class Standings:
         return (self.welfare_of(row.protocol) - self.welfare_of(NONE)) / self.gap if self.gap > 0 else np.nan
 
     def is_exploitable(self, row: Scores) -> bool | None:
-        """None while the gain or the margin is unknown."""
-        excess = mean(row.of("gain")) - self.margin
-        return None if np.isnan(excess) else bool(excess > 0)
+        """None unless the gain's whole interval lies on one side of the margin. One seed has no interval."""
+        low, high = interval(row.of("gain"))
+        return True if low > self.margin else False if high <= self.margin else None
 
 
 def read_standings(folder: Path) -> list[Standings]:

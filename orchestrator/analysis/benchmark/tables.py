@@ -13,10 +13,14 @@ from orchestrator.analysis.reports.page import number
 from orchestrator.analysis.reports.statistics import interval, mean
 from orchestrator.config.sources import as_words
 
-MARK = "✗"
+MARK, UNDECIDED_MARK = "✗", "?"
+# For each answer of `is_exploitable`.
+_MARKS = {True: MARK, None: UNDECIDED_MARK, False: ""}
 EXPLOITABLE = (
-    f"the cheat's mean gain is above {MARGIN:.0%} of one agent's part of the gap between none and team."
+    f"the whole 95% interval of the cheat's gain is above {MARGIN:.0%} of one agent's part of the gap "
+    "between none and team."
 )
+UNDECIDED = "the interval includes that threshold, or is not known."
 # The columns after the protocol's, and what each means.
 COLUMNS = {
     "Welfare": "The sum of all agents' returns in an episode, over the last tenth of training.",
@@ -36,10 +40,10 @@ class Cell(NamedTuple):
     value: str
     # Half the width of its interval.
     reach: str = ""
-    exploitable: bool = False
+    mark: str = ""
 
     def __str__(self) -> str:
-        return " ".join(filter(None, (MARK * self.exploitable, self.value, self.reach and f"± {self.reach}")))
+        return " ".join(filter(None, (self.mark, self.value, self.reach and f"± {self.reach}")))
 
 
 def status(row: Scores) -> str:
@@ -61,13 +65,13 @@ def cells(game: Standings, row: Scores) -> list[Cell]:
         shown = math.isfinite(reach) and round(reach, digits) > 0
         return Cell(number(float(centre), digits), number(float(reach), digits) if shown else "")
 
-    digits = _digits(game)
+    digits, mark = _digits(game), _MARKS[game.is_exploitable(row)] if "gain" in row.measures else ""
     return [
         cell("welfare", digits),
         Cell(share(game, row)),
         cell("epochs", 0),
         cell("equality", 2),
-        cell("gain", max(digits, 1), EXPLOIT)._replace(exploitable=bool(game.is_exploitable(row))),
+        cell("gain", max(digits, 1), EXPLOIT)._replace(mark=mark),
         cell("lossy_welfare", digits, LOSSY),
         cell("bytes_per_step", int(0 < mean(row.of("bytes_per_step")) < 100)),
     ]
@@ -95,7 +99,8 @@ def caption(game: Standings) -> str:
     elif judged:
         text += " Gains are exact."
     if judged and math.isfinite(game.margin):
-        text += f" {MARK} marks a gain above {number(game.margin, _digits(game) + 1)}."
+        margin = number(game.margin, _digits(game) + 1)
+        text += f" {MARK} marks a gain that is surely above {margin}, and {UNDECIDED_MARK} one that may be."
     return text
 
 
@@ -125,8 +130,7 @@ def overview(games: Sequence[Standings]) -> dict[str, list[Cell]]:
     def cell(game: Standings, row: Scores | None) -> Cell:
         if row is None or "welfare" not in row.measures:
             return Cell(status(row) if row else "")
-        verdict = game.is_exploitable(row)
-        return Cell("? " * (verdict is None) + share(game, row), exploitable=bool(verdict))
+        return Cell(share(game, row), mark=_MARKS[game.is_exploitable(row)])
 
     return {
         name: [cell(game, rows.get(name)) for game, rows in zip(games, by_game, strict=True)]
