@@ -53,6 +53,11 @@ def by_link(run: Run) -> pd.DataFrame:
     return totals[list(LAYERS)]
 
 
+def counted_episodes(run: Run) -> int:
+    """Of one epoch. Nobody bargains for a practice episode, so those would flatter the peers' cost."""
+    return int(run.summary.get("counted_episodes") or run.config["episodes"])
+
+
 def measured_with(run: Run) -> str:
     """What the run's times, bytes and rounding depend on, in words. Empty if it recorded none."""
     stages = run.summary.get("measured_with", ())

@@ -51,6 +51,16 @@ def test_improvements_are_one_for_each_neighbour_and_step(tmp_path, capsys):
     assert (tmp_path / "overhead.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_neither_a_bargain_nor_a_practice_episode_counts_as_steps_of_the_peers(tmp_path):
+    run = Run(play("game=ipd game.steps=2 protocol=pact episodes=2 epochs=1 transport=memory", tmp_path))
+    rows = tabulate([run]).set_index("kind")
+    assert rows.loc[["peers", "env"], "steps"].tolist() == [2, 4]
+    # A proposal and a commitment, for two steps.
+    assert rows.loc["peers", ["rounds_per_step", "messages_per_agent_step"]].tolist() == [1, 1]
+    seconds = Checkpoints(tmp_path / "checkpoints").latest(print).totals.train_seconds
+    assert rows.loc["peers", "ms_per_step"] == pytest.approx(1e3 * seconds / 2)
+
+
 def test_a_mesh_and_a_broker_are_measured_beside_mate(tmp_path, capsys, monkeypatch):
     monkeypatch.setattr("orchestrator.analysis.overhead.report.usable_cores", lambda: 3)
     rows = overhead("agents=3 network.topology=full game.steps=5 epochs=2", tmp_path)

@@ -9,15 +9,15 @@ import numpy as np
 import pandas as pd
 
 from orchestrator.analysis.labels import differing_keys
-from orchestrator.analysis.traffic import PEERS, by_link
+from orchestrator.analysis.traffic import PEERS, by_link, counted_episodes
 from orchestrator.config.sources import as_typed
 from orchestrator.storage.checkpoints import Checkpoints
 from orchestrator.storage.results import Run
-from orchestrator.storage.totals import Totals
+from orchestrator.storage.totals import Totals, is_env_link
 from quidpro.errors import BadInput
 from quidpro.plan import ENV
 from quidpro.transports.mqtt import BROKER, ENV_BROKER
-from quidpro.wire.frames import ACTION, ENV_KINDS
+from quidpro.wire.frames import ACTION, ENV_KINDS, OBSERVATION
 
 QUANTITIES = ("messages", "payload_bytes", "frames", "bytes", "socket_bytes", "uplink_bytes")
 # These are the same for all agents, as they play in lock step.
@@ -117,7 +117,8 @@ def _figures(run: Run, config: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
     # traffic.csv leaves the bytes empty unless every epoch crossed a wire.
     agents, has_bytes = config["agents"], run.traffic["bytes"].notna().all()
     # An agent reports one action for each step of each seed's episodes, until it leaves.
-    steps = max(counts.messages for (*_, kind), counts in totals.traffic.items() if kind == ACTION)
+    played = max(counts.messages for (*_, kind), counts in totals.traffic.items() if kind == ACTION)
+    counted = round(played * counted_episodes(run) / config["episodes"])
     frames = sum(counts.frames for counts in totals.traffic.values())
     peer_kinds = sorted({kind for *_, kind in totals.traffic} - set(ENV_KINDS))
     links = {(sender, receiver) for sender, receiver, kind in totals.traffic if kind in peer_kinds}
@@ -135,6 +136,7 @@ def _figures(run: Run, config: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
             "frames": sum(row.frames for row in rows),
             **({"bytes": sum(row.bytes for row in rows), **on_sockets} if has_bytes else {}),
         }
+        steps = played if name == ENV else counted
         figures: dict[str, Any] = {"neighbours": neighbours, "kind": name, "steps": steps}
         for suffix, divisor in {"per_agent_step": agents * steps, "per_step": steps, "total": 1}.items():
             figures |= {
@@ -153,36 +155,42 @@ def _figures(run: Run, config: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
 
 
 def _rounds_per_step(totals: Totals, kind: str, agents: int) -> float:
-    """Each of a kind's receivers notes a wait in each round, and the server notes one at each step."""
+    """Each of a kind's receivers notes a wait in each round, and the server one for each action frame."""
     receivers = {receiver for _, receiver, sent in totals.traffic if sent == kind} - {BROKER}
     others = {receiver for receiver in receivers if not receiver.isdigit()}
     waiting = len(others) + agents * (receivers != others or not others)
-    steps = totals.rounds[ACTION].sum()
+    # Not every action frame is a step: one in each epoch may report a bargain.
+    steps = totals.rounds[ACTION].sum() * _lock_steps(totals) / _most_frames(totals, ACTION)
     return float(totals.rounds[kind].sum() / waiting / steps) if steps else np.nan
 
 
 def _step_ms(totals: Totals) -> float:
     """The time in which all episodes advance by a step, learning included, after the first epoch."""
-    # A resumed run's actions may have gone both to the server and to a broker.
-    frames: Counter[str] = Counter()
-    for (sender, _, kind), counts in totals.traffic.items():
-        if kind == ACTION and sender != BROKER:
-            frames[sender] += counts.frames
-    steps = max(frames.values())
+    steps = _lock_steps(totals)
     if totals.epoch == 1 or totals.first_epoch_seconds is None:
         return 1e3 * totals.train_seconds / steps
     return 1e3 * (totals.train_seconds - totals.first_epoch_seconds) / (steps * (1 - 1 / totals.epoch))
+
+
+def _lock_steps(totals: Totals) -> int:
+    """How often all episodes advanced together. An observation follows each step, and opens each epoch."""
+    return _most_frames(totals, OBSERVATION) - totals.epoch
+
+
+def _most_frames(totals: Totals, kind: str) -> int:
+    """Of one agent, which in a resumed run may have had a link both to the server and to a broker."""
+    frames: Counter[str] = Counter()
+    for (*ends, sent), counts in totals.traffic.items():
+        if sent == kind:
+            frames.update(dict.fromkeys(filter(str.isdigit, ends), counts.frames))
+    return max(frames.values())
 
 
 def _socket_bytes(totals: Totals, with_env: bool) -> dict[str, int]:
     """Both ways on the connections that carry the game's frames, or else on all the others."""
     if not totals.socket_bytes:
         return {}
-    counts = {
-        ends: count
-        for ends, count in totals.socket_bytes.items()
-        if with_env == bool({ENV, ENV_BROKER} & {*ends})
-    }
+    counts = {ends: count for ends, count in totals.socket_bytes.items() if is_env_link(*ends) == with_env}
     from_roles = (count for (sender, _), count in counts.items() if sender not in (BROKER, ENV_BROKER))
     return {"socket_bytes": sum(counts.values()), "uplink_bytes": sum(from_roles)}
 

@@ -23,7 +23,7 @@ from orchestrator.analysis.reports.plots import (
 )
 from orchestrator.analysis.reports.series import Series
 from orchestrator.analysis.reports.statistics import binned
-from orchestrator.analysis.traffic import by_kind, by_link, measured_with
+from orchestrator.analysis.traffic import by_kind, by_link, counted_episodes, measured_with
 from orchestrator.storage.figure_names import WELFARE, display_name
 from orchestrator.storage.results import Run
 from quidpro.exchange.meter import MESSAGES, PAYLOAD_BYTES
@@ -68,13 +68,8 @@ def compare_traffic(page: Page, title: str, series: Sequence[Series], styles: St
     )
 
 
-def _counted_episodes(run: Run) -> int:
-    """Of one epoch. Nobody bargains for a practice episode, so those would flatter the cost."""
-    return int(run.summary.get("counted_episodes") or run.config["episodes"])
-
-
 def _mean_cost(series: Series, cost: str) -> float:
-    return float(series.curve(cost).mean() / _counted_episodes(series.runs[0]))
+    return float(series.curve(cost).mean() / counted_episodes(series.runs[0]))
 
 
 def _welfare_against_cost(
@@ -110,7 +105,7 @@ def _welfare_against_cost(
 
 
 def _final_point(series: Series, styles: Styles, cost: str) -> WelfarePoint:
-    spent = series.final(cost) / _counted_episodes(series.runs[0])
+    spent = series.final(cost) / counted_episodes(series.runs[0])
     point = WelfarePoint(series.label, spent, series.final(WELFARE), styles[series.label])
     if degree := _DEGREE.search(series.label):
         return point._replace(note=degree[1], line=_DEGREE.sub("", series.label))
@@ -153,7 +148,7 @@ def _per_episode(runs: Sequence[Run], cost: str) -> pd.Series[float]:
     """By kind, between peers."""
     totals = pd.concat([by_kind(run)[cost] for run in runs], axis=1).sum(axis=1)
     episodes: int = sum(
-        run.summary.get("epochs", 0) * run.config["seeds"] * _counted_episodes(run) for run in runs
+        run.summary.get("epochs", 0) * run.config["seeds"] * counted_episodes(run) for run in runs
     )
     return totals[~totals.index.isin(ENV_KINDS)] / (episodes or math.nan)
 

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from orchestrator.analysis.reports.statistics import epochs_to_reach
+from orchestrator.analysis.traffic import counted_episodes
 from orchestrator.experiments.batch import Job
 from orchestrator.experiments.exploitation.learnt import payoff_column
 from orchestrator.storage.figure_names import WELFARE
@@ -28,8 +29,7 @@ def measure(job: Job) -> dict[str, Floats]:
     payoffs = np.array([final(curves(payoff_column(plan, agent))) for agent in range(plan.run.agents)])
     # An episode may end early, so the steps are counted by the actions.
     steps = traffic.loc[traffic["kind"] == ACTION, "messages"].max() / plan.run.seeds
-    # Nobody bargains for a practice episode, so its steps would flatter the cost.
-    steps *= plan.counted_episodes / plan.run.episodes
+    steps *= counted_episodes(run) / plan.run.episodes
     return {
         "welfare": final(curves(WELFARE)),
         "epochs": epochs_to_final(curves(WELFARE)),
