@@ -1,5 +1,6 @@
 """`quidpro check --agent`, on the example agents and on copies with a planted fault."""
 
+import json
 import re
 import shlex
 import shutil
@@ -10,8 +11,10 @@ import psutil
 import pytest
 
 from orchestrator.cli.app import main
-from orchestrator.experiments.checking.rules import RULES
-from tests.support.runs import wait_until
+from orchestrator.experiments.checking.rules import RULES, RuleBroken, check_slots
+from orchestrator.storage.epoch import Epoch
+from quidpro.exchange.trace import NEGOTIATE
+from tests.support.runs import plan_for, wait_until
 
 ROOT = Path(__file__).parents[2]
 PYTHON_AGENT, NODE_AGENT = ROOT / "examples/foreign_agent.py", ROOT / "examples/node/agent.js"
@@ -52,7 +55,9 @@ def planted(tmp_path):
 def test_the_python_example_passes_without_the_optional_features(check):
     code, statuses, error = check([sys.executable, PYTHON_AGENT], "control.tls=true")
     assert code == 0, error
-    assert statuses == dict.fromkeys(RULES, "ok") | {"masks": "skipped", "absences": "skipped"}
+    assert statuses == dict.fromkeys(RULES, "ok") | dict.fromkeys(
+        ["masks", "absences", "transfers"], "skipped"
+    )
 
 
 @pytest.mark.skipif(
@@ -62,7 +67,7 @@ def test_the_python_example_passes_without_the_optional_features(check):
 def test_the_node_example_keeps_every_rule(check):
     code, statuses, error = check(["node", NODE_AGENT], "network.window=3")
     assert code == 0, error
-    assert statuses == dict.fromkeys(RULES, "ok")
+    assert statuses == dict.fromkeys(RULES, "ok") | {"transfers": "skipped"}
 
 
 # By rule: a piece of the Python example, what replaces it, and what the check must say.
@@ -94,6 +99,22 @@ def test_a_message_to_an_absent_peer_is_found(check, planted):
     code, statuses, error = check(planted(claim, (" if reward > 0 else None", "")))
     assert (code, statuses.popitem()) == (2, ("absences", "FAILED")), error
     assert re.search(r"role 1 sent role \d a request in .* did not play", error)
+
+
+def test_a_protocol_with_transfers_needs_the_feature(check):
+    code, statuses, error = check([sys.executable, PYTHON_AGENT], "protocol=team")
+    assert (code, statuses) == (2, {"hello": "ok", "transfers": "FAILED"}), error
+
+
+def test_a_bargain_is_open_to_absent_agents_but_not_for_practice():
+    def propose(episode):
+        line = {"sender": "0", "receiver": "1", "kind": "proposal", "phase": NEGOTIATE, "step": 0}
+        epoch = Epoch(1, {}, {}, {}, [json.dumps(line | {"episode": episode})])
+        check_slots(epoch, "0", plan_for("game=ipd protocol=pact episodes=2"))
+
+    propose(episode=0)
+    with pytest.raises(RuleBroken, match="for practice"):
+        propose(episode=1)
 
 
 def test_an_agent_that_does_not_repeat_itself_passes_with_a_warning(check, planted):

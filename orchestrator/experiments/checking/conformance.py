@@ -33,7 +33,7 @@ from quidpro.v1 import control_pb2 as pb
 from quidpro.v1.play_pb2_grpc import LinkServiceStub
 from quidpro.wire import channels
 from quidpro.wire.codec import MAX_FRAME_BYTES
-from quidpro.wire.credentials import ABSENCES, MASKS, heartbeat_s
+from quidpro.wire.credentials import ABSENCES, MASKS, TRANSFERS, heartbeat_s
 
 _DEFAULTS = SHORT_RUN | {"protocol": "mate", "timeout_s": 5, "control.wait_s": 10}
 _SHORT_COIN = {"game": "coin", "agents": 3, "game.steps": 9}
@@ -83,6 +83,11 @@ class AgentChecks:
             await self._recover(figures)
             for feature in (MASKS, ABSENCES):
                 await self._use(feature)
+            if self.plan.transfers:
+                self._settle(TRANSFERS)
+            else:
+                # These come with a protocol, and the agent may know only the one that the user chose.
+                self._settle(TRANSFERS, skipped="this protocol has none")
         if self._launcher.exit_code is None:
             raise RuleBroken("exit", f"role {self.role} was dismissed, and ran on until it was killed")
         self._settle("exit")
@@ -92,6 +97,8 @@ class AgentChecks:
         attempt = Attempt(self.plan, self._pool, self._folder, self._folder.reopen(print))
         async with self._testing("hello"):
             await self._pool.start()
+        if self.plan.transfers and TRANSFERS not in self._pool.features[self.role]:
+            raise RuleBroken(TRANSFERS, f"the protocol needs {TRANSFERS!r}, which its Hello does not list")
         async with self._testing("ready"):
             ready = await attempt.assign({})
             rules.check_address(ready[self.role].address)
@@ -196,7 +203,7 @@ class AgentChecks:
                 raise RuleBroken(rule, broken.how) from None
 
     def _read(self, epoch: Epoch) -> LoggedFigures:
-        rules.check_slots(epoch, self.role)
+        rules.check_slots(epoch, self.role, self.plan)
         rules.check_traffic(epoch, self.role)
         return {(epoch.number, name): values for name, values in epoch.figures.items()}
 

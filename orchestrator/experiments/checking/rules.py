@@ -13,7 +13,7 @@ from orchestrator.storage.epoch import Epoch
 from quidpro.addresses import is_loopback, split_address
 from quidpro.errors import RunFailed
 from quidpro.exchange.trace import ACT, NEGOTIATE, SHAPE
-from quidpro.plan import ENV
+from quidpro.plan import ENV, Plan
 
 RULES = {
     "hello": "Call Join with your role and key, and send a Hello of version 1",
@@ -34,6 +34,7 @@ RULES = {
     "repeatability": "Play an epoch again as you did before",
     "masks": "Choose only actions that are allowed",
     "absences": "Go by who is playing",
+    "transfers": "Take part in transfers, and bargain for no practice episode",
     "exit": "Exit after a Dismissal without rejoin",
 }
 # While epochs are played, what the orchestrator sees of an agent tells which rule it broke.
@@ -82,16 +83,22 @@ def check_address(address: str) -> None:
     raise RuleBroken("ready", f"its address is {address!r}, not host:port with the host of its credentials")
 
 
-def check_slots(epoch: Epoch, role: str) -> None:
+def check_slots(epoch: Epoch, role: str, plan: Plan) -> None:
     """From the trace, which holds an action for each step that an agent played."""
     lines = [json.loads(line) for line in epoch.trace]
     played = {(line["sender"], line["episode"], line["step"]) for line in lines if line["phase"] == ACT}
     for line in lines:
-        if line["sender"] == role and line["phase"] in (NEGOTIATE, SHAPE):
-            for agent in filter(str.isdigit, (role, line["receiver"])):
-                if (agent, line["episode"], line["step"]) not in played:
-                    sent = "role {sender} sent role {receiver} a {kind} in episode {episode}, step {step}"
-                    raise RuleBroken("slots", f"{sent.format(**line)}, which role {agent} did not play")
+        if line["sender"] != role or line["phase"] not in (NEGOTIATE, SHAPE):
+            continue
+        sent = "role {sender} sent role {receiver} a {kind} in episode {episode}, step {step}".format(**line)
+        if plan.transfers and (line["phase"], line["step"]) == (NEGOTIATE, 0):
+            # Everyone takes part in a bargain, whoever will play.
+            if line["episode"] >= plan.counted_episodes:
+                raise RuleBroken("transfers", f"{sent}, but that episode is for practice")
+            continue
+        for agent in filter(str.isdigit, (role, line["receiver"])):
+            if (agent, line["episode"], line["step"]) not in played:
+                raise RuleBroken("slots", f"{sent}, which role {agent} did not play")
 
 
 def check_traffic(epoch: Epoch, role: str) -> None:
