@@ -24,7 +24,7 @@ def tune(
     metric: Annotated[str, Option(metavar="NAME", help="The column of metrics.csv to improve")] = WELFARE,
     last: Annotated[int, Option(metavar="N", help="Score the mean of this many last epochs")] = 50,
     minimise: Annotated[bool, Option("--minimise", help="Lower scores are better")] = False,
-    prune: Annotated[bool, Option(help="Stop trials that lag behind the median")] = True,
+    prune: Annotated[bool, Option(help="Stop trials that lag and are not catching up")] = True,
     fresh_seeds: Annotated[int, Option(metavar="N", help="Test the winner on this many new seeds")] = 5,
     sampler_seed: Annotated[int, Option(metavar="N", help="The seed for drawing settings")] = 0,
     cores: parameters.Cores = None,
@@ -59,19 +59,22 @@ def tune(
 
 def _show(done: Tuning, metric: str, minimise: bool) -> None:
     import numpy as np
+    import pandas as pd
 
     from orchestrator.analysis.reports.statistics import interval
     from orchestrator.analysis.terminal import show, table
     from orchestrator.config.sources import as_words
     from orchestrator.experiments.tuning.record import BEST, TRIALS
 
-    trials = done.trials
+    # As text, or a column of whole numbers with a gap would turn into floats.
+    trials = pd.read_csv(done.path / TRIALS, dtype=str, keep_default_na=False)
     counts = ", ".join(f"{count} {status}" for status, count in trials["status"].value_counts().items())
-    finished = trials[trials["status"] == "done"].sort_values("score", ascending=minimise, kind="stable")
+    finished = trials[trials["status"] == "done"].astype({"score": float})
+    finished = finished.sort_values("score", ascending=minimise, kind="stable")
     keys = list(trials.columns.drop(["trial", "status", "score", "epochs", "note"]))
     best = table(f"Best trials ({counts})", "trial", metric, *keys)
-    for row in finished.head(_TRIALS_SHOWN).fillna("").to_dict("records"):
-        best.add_row(str(row["trial"]), f"{row['score']:.3f}", *(str(row[key]) for key in keys))
+    for row in finished.head(_TRIALS_SHOWN).to_dict("records"):
+        best.add_row(row["trial"], f"{row['score']:.3f}", *(row[key] for key in keys))
 
     result = done.result
     result["tuned - untuned"] = result["tuned"] - result["untuned"]

@@ -1,14 +1,19 @@
 """`quidpro tune`, with real workers."""
 
 import itertools
+import re
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import quidpro
 from orchestrator.cli.app import main
 from orchestrator.config.grid import parse_axes
+from orchestrator.experiments.tuning.objective import Objective
+from orchestrator.experiments.tuning.record import Record, Trial
+from orchestrator.experiments.tuning.search import Search
 from orchestrator.experiments.tuning.space import Space
 from quidpro import BadInput, Range, Run, RunFailed
 from tests.support.runs import metrics_bytes
@@ -62,13 +67,32 @@ def test_a_search_survives_ctrl_c_prunes_and_tests_its_winner_on_fresh_seeds(tmp
         tune(tmp_path, Range(1, 50))
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize(("score", "pruned"), [(1, True), (2, False)])
+def test_a_trial_that_lags_is_spared_while_its_pace_would_let_it_catch_up(tmp_path, sign, score, pruned):
+    record, draw = Record(tmp_path, {}, {}), {"learner.layers": 0}
+    record.trials = [Trial(n, draw, {}, "done", 10 * sign, checks=[10 * sign] * 6) for n in range(1, 6)]
+    record.trials.append(trial := Trial(6, draw, {}))
+    space = Space(None, {"learner.layers": [1, 2]})
+    search = Search(space, Objective("level", 1, minimise=sign < 0), record, 0, prune=True, hook=None)
+    metrics = pd.DataFrame({"seed": 0, "level": [0, 0, 0, 0, score * sign]})
+    assert [search._report(trial, metrics, epoch) for epoch in (4, 5)] == [False, pruned]
+
+
 def test_the_command_goes_past_a_failed_trial_and_tries_no_settings_twice(tmp_path, capsys):
     words = [f"{key}={value}" for key, value in TINY.items()]
-    words += ["protocol=tests.support.dial:Dial", "protocol.level=-1,2,3", "--metric", "level", "--minimise"]
+    words += [
+        "protocol=tests.support.dial:Dial",
+        "protocol.level=-1,2,3.5",
+        "--metric",
+        "level",
+        "--minimise",
+    ]
     assert main(["tune", *words, "--fresh-seeds", "1", "--out", str(tmp_path)]) == 0
     printed = capsys.readouterr()
     assert "protocol.level=-1: failed: level is undefined" in printed.err
     assert "No untried settings are left after 3 trials" in printed.err
+    assert re.search(r"(?m) 2\.000 +2 *$", printed.out)
     assert "The winner is protocol.level=2\n" in printed.out
 
 

@@ -24,6 +24,11 @@ class Objective:
     def name(self) -> str:
         return display_name(self.metric)
 
+    @property
+    def sign(self) -> int:
+        """A score times this is better the higher it is."""
+        return -1 if self.minimise else 1
+
     def by_seed(self, metrics: pd.DataFrame, epoch: int | None = None) -> Floats:
         """Each seed's mean over the last epochs, up to `epoch` if given. NaN where it has no value."""
         seeds = metrics["seed"].nunique()

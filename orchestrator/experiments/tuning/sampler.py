@@ -28,7 +28,7 @@ class Sampler:
         self._open: dict[int, optuna.Trial] = {}
         self._study = _study(
             direction="minimize" if minimise else "maximize",
-            pruner=optuna.pruners.MedianPruner(_UNPRUNED_TRIALS),
+            pruner=optuna.pruners.MedianPruner(_UNPRUNED_TRIALS, n_warmup_steps=1),
         )
 
     def draws(self, number: int) -> Iterator[Draw]:
@@ -54,7 +54,8 @@ class Sampler:
         self._open[trial.number].report(score, len(trial.checks))
         trial.checks.append(score)
 
-    def should_prune(self, trial: Trial) -> bool:
+    def lags(self, trial: Trial) -> bool:
+        """Whether its best score trails the finished trials' median at this check. Never at the first."""
         return self._open[trial.number].should_prune()
 
     def end(self, trial: Trial) -> None:

@@ -3,8 +3,9 @@
 import asyncio
 import math
 import shutil
+import statistics
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from orchestrator.config.sources import as_words
@@ -23,8 +24,9 @@ from quidpro.errors import RunFailed, StopRun
 if TYPE_CHECKING:
     import pandas as pd
 
-# A trial may be pruned after these tenths of its epochs. Earlier scores say little about the last.
-_CHECKED_TENTHS = range(3, 10)
+# A trial is scored after these tenths of its epochs, and may be pruned from the second on.
+# Earlier scores say little about the last.
+_CHECKED_TENTHS = range(4, 10)
 
 
 class Search:
@@ -52,7 +54,7 @@ class Search:
     @property
     def best(self) -> Trial | None:
         """The earliest of the best trials that ran to their end."""
-        sign = -1 if self._objective.minimise else 1
+        sign = self._objective.sign
         return max(self._record.having("done"), key=lambda trial: sign * (trial.score or 0), default=None)
 
     async def run(
@@ -144,7 +146,11 @@ class Search:
         with self._lock:
             self._sampler.report(trial, score := self._objective.score(metrics, epoch))
             # A figure may be undefined until the agents have learnt something.
-            return not math.isnan(score) and self._sampler.should_prune(trial)
+            if math.isnan(score) or not self._sampler.lags(trial):
+                return False
+            # A slow starter goes on for as long as its pace would let it catch up.
+            goal = statistics.median(one.score or 0 for one in self._record.having("done"))
+            return self._objective.sign * projected_score(trial.checks) < self._objective.sign * goal
 
     def _judge(self, trial: Trial, run: Run, checks: list[int]) -> None:
         score = self._objective.score(metrics := run.metrics)
@@ -163,6 +169,12 @@ class Search:
         if trial.status == "pruned":
             return f"{score}, pruned at epoch {trial.epochs}"
         return score + (", the best so far" if trial is self.best else "")
+
+
+def projected_score(scores: Sequence[float]) -> float:
+    """A trial's score at its end, if it keeps the pace that it had between its last two checks."""
+    before, now = scores[-2:]
+    return now + (now - before) * (10 - _CHECKED_TENTHS[len(scores) - 1])
 
 
 def _due(trial: Trial, checks: list[int], reached: int) -> list[int]:
