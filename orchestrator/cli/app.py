@@ -5,9 +5,9 @@ import os
 import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from typing import NoReturn
+from typing import Annotated, NoReturn
 
-from typer import Typer
+from typer import Exit, Option, Typer
 
 from orchestrator.cli import analysis, join, plugins, training, tuning
 from orchestrator.worker import ENVIRONMENT
@@ -44,6 +44,7 @@ def main(argv: Sequence[str] | None = None) -> int | str:
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
     )
+    app.callback()(_options)
     for name, command in COMMANDS.items():
         app.command(name)(_exit_codes()(command))
     # gRPC would log trifles, and in `check`, torch's threads would crawl on a busy machine.
@@ -54,6 +55,23 @@ def main(argv: Sequence[str] | None = None) -> int | str:
     except SystemExit as end:
         return end.code or 0
     return 0
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        # Deferred, since it is slow to import.
+        from importlib.metadata import version
+
+        print(f"quidpro {version('quidpro')}")
+        raise Exit
+
+
+def _options(
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Those before any subcommand."""
 
 
 @contextlib.contextmanager

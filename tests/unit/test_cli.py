@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pytest
 
@@ -13,6 +14,11 @@ from orchestrator.cli.app import COMMANDS, main
 def test_help_lists_every_command(words, capsys):
     assert main(words) == 0
     assert set(COMMANDS) <= set(capsys.readouterr().out.split())
+
+
+def test_the_version_is_that_of_the_package(capsys):
+    assert main(["--version"]) == 0
+    assert capsys.readouterr().out == f"quidpro {version('quidpro')}\n"
 
 
 @pytest.mark.parametrize("command", COMMANDS)
