@@ -1,6 +1,7 @@
 """The tables that end a run."""
 
 import math
+from collections.abc import Iterable, Mapping
 
 from rich import box, filesize
 from rich.console import Console
@@ -8,7 +9,7 @@ from rich.table import Table
 
 from orchestrator.analysis.traffic import LAYERS, by_kind, by_link, measured_with
 from orchestrator.storage.epoch import is_count
-from orchestrator.storage.figure_names import display_name
+from orchestrator.storage.figure_names import WELFARE, display_name
 from orchestrator.storage.metrics_reader import FINAL_EPOCHS
 from orchestrator.storage.results import Run
 from quidpro.wire.frames import ENV_KINDS
@@ -49,9 +50,7 @@ def show_results(run: Run) -> None:
     for name, figure in summary["final"].items():
         of_one_agent = name.rpartition("_")[2].isdigit()
         if not is_count(name) and not (of_one_agent and config["agents"] > _MOST_AGENTS_LISTED):
-            spread = "" if figure["std"] is None else f"{figure['std']:.3f}"
-            mean = "infinite" if figure["mean"] is None else f"{figure['mean']:.3f}"
-            results.add_row(display_name(name), mean, spread)
+            results.add_row(display_name(name), *_mean_and_spread(figure))
     conditions = measured_with(run)
     show(
         "",
@@ -61,6 +60,18 @@ def show_results(run: Run) -> None:
         *([f"Measured with {conditions}."] if conditions else []),
         f"{epochs} epochs in {summary['train_seconds']:.1f} s. Results are in {run.path}",
     )
+
+
+def final_welfare(runs: Iterable[Run]) -> Table:
+    shown = table("Final welfare", "run", "mean", "sd of seeds")
+    for run in runs:
+        shown.add_row(run.path.name, *_mean_and_spread(run.summary["final"][WELFARE]))
+    return shown
+
+
+def _mean_and_spread(figure: Mapping[str, float | None]) -> tuple[str, str]:
+    mean, spread = figure["mean"], figure["std"]
+    return "infinite" if mean is None else f"{mean:.3f}", "" if spread is None else f"{spread:.3f}"
 
 
 def _traffic_by_kind(run: Run) -> Table:

@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 import orchestrator
 from orchestrator.cli import parameters
+from orchestrator.storage.figure_names import WELFARE
 from orchestrator.storage.paths import as_path
 from quidpro.errors import BadInput
 
@@ -16,7 +17,7 @@ Traced = Annotated[int | None, Option(metavar="N", help="By default the first th
 def report(
     folders: Annotated[list[str], Argument(metavar="DIR", help="Runs, or folders that hold runs")],
     out: parameters.Out = None,
-    metric: Annotated[str, Option(metavar="NAME", help="The metrics.csv column to rank by")] = "efficiency",
+    metric: Annotated[str, Option(metavar="NAME", help="The metrics.csv column to rank by")] = WELFARE,
     baseline: Annotated[str | None, Option(metavar="LABEL", help="The series to improve on")] = None,
     threshold: Annotated[float | None, Option(metavar="X", help="Count the epochs to this value")] = None,
 ) -> None:

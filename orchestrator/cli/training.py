@@ -56,18 +56,14 @@ def sweep(words: parameters.Settings, out: parameters.RequiredOut, cores: parame
 
     For example: quidpro sweep protocol=none,mate agents=2,4 --out runs/size. Repeat it to continue or extend.
     """
-    from orchestrator.analysis.terminal import show, table
+    from orchestrator.analysis.terminal import final_welfare, show
     from orchestrator.config.grid import parse_axes
     from orchestrator.experiments.sweeps import sweep_axes
 
     source, assignments = parameters.split_source(words)
     done = sweep_axes(source, parse_axes(assignments), out, cores, quiet=False)
-    results = table("Final welfare", "run", "mean", "sd of seeds")
-    for one in done.runs:
-        final = one.summary["final"]["efficiency"]
-        spread = "" if final["std"] is None else f"{final['std']:.3f}"
-        results.add_row(one.path.name, f"{final['mean']:.3f}", spread)
-    show("", results, f"For curves and tables, run: quidpro report {shlex.quote(str(done.path))}")
+    advice = f"For curves and tables, run: quidpro report {shlex.quote(str(done.path))}"
+    show("", final_welfare(done.runs), advice)
 
 
 def benchmark(

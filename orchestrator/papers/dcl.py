@@ -8,6 +8,7 @@ from orchestrator.analysis.reports.page import number
 from orchestrator.analysis.reports.series import Series
 from orchestrator.papers.base import Claim, Experiment, Finding, Paper
 from orchestrator.papers.verdicts import beats, learns_faster, surely_within
+from orchestrator.storage.figure_names import WELFARE
 
 # A policy "always" or "never" does what it does with a chance within this of 1 or 0.
 _SLACK = 0.1
@@ -189,7 +190,7 @@ PAPER = Paper(
         "A malicious agent": [MALICIOUS],
     },
     claims=list(_claims()),
-    headline=[(game, "efficiency") for game in CONTESTS],
+    headline=[(game, WELFARE) for game in CONTESTS],
     policies=[DILEMMA, MALICIOUS],
     figures=[f"{name}_{agent}" for name in ("return", *_POLICY) for agent in (0, 1)],
 )

@@ -5,6 +5,7 @@ from orchestrator.analysis.reports.series import Series
 from orchestrator.papers.base import Claim, Experiment, Finding, Paper
 from orchestrator.papers.si_mate_overhead import OVERHEAD_CLAIMS
 from orchestrator.papers.verdicts import beats, learns_faster, surely_within
+from orchestrator.storage.figure_names import WELFARE
 
 SI_MATE = Experiment("SI-MATE", {"protocol": "si-mate"})
 UNPUNISHED = Experiment("SI-MATE without self-punishment", {"protocol": "si-mate", "protocol.alpha": 0})
@@ -21,7 +22,7 @@ def leads_in_both(si_mate: Series, *others: Series) -> Finding:
 
 
 def gains_half(si_mate: Series, mate: Series) -> Finding:
-    ours, theirs = si_mate.final("efficiency"), mate.final("efficiency")
+    ours, theirs = si_mate.final(WELFARE), mate.final(WELFARE)
     ahead = beats([si_mate], [mate])
     if theirs.mean() <= 0:
         return Finding(False, "MATE ends at or below 0, so a percentage means nothing") & ahead
@@ -31,7 +32,7 @@ def gains_half(si_mate: Series, mate: Series) -> Finding:
 
 def needs_punishment(unpunished: Series, si_mate: Series) -> Finding:
     return (
-        surely_within(unpunished, "efficiency", below=0)
+        surely_within(unpunished, WELFARE, below=0)
         & surely_within(unpunished, "own_coin_rate", below=0.5)
         & beats([si_mate], [unpunished])
     )
@@ -45,38 +46,38 @@ PAPER = Paper(
         "Figure 1": [SI_MATE, UNPUNISHED, MATE, TUNED_MATE],
         "Line 18": [SI_MATE, *PRINTED.values()],
     },
-    headline=[("Figure 1", "efficiency"), ("Figure 1", "own_coin_rate")],
+    headline=[("Figure 1", WELFARE), ("Figure 1", "own_coin_rate")],
     baseline=MATE.label,
     readings={"line 18 as printed": PRINTED},
     claims=[
         Claim(
-            "Of the four curves in Figure 1, SI-MATE's is the best in efficiency and in own-coin rate.",
+            "Of the four curves in Figure 1, SI-MATE's is the best in welfare and in own-coin rate.",
             "In both figures, its lead over each of the other three has an interval above 0.",
             leads_in_both,
             [SI_MATE, UNPUNISHED, MATE, TUNED_MATE],
         ),
         Claim(
-            "Its efficiency is 50% above that of MATE with token 1.",
+            "Its welfare is 50% above that of MATE with token 1.",
             "The gain is at least 45%, which rounds to 50%, and the lead has an interval above 0.",
             gains_half,
             [SI_MATE, MATE],
         ),
         Claim(
-            "It is a little more efficient than MATE with token 1.5.",
+            "Its welfare is a little above that of MATE with token 1.5.",
             "The lead has an interval above 0. Its size is not tested.",
             lambda si_mate, mate: beats([si_mate], [mate]),
             [SI_MATE, TUNED_MATE],
         ),
         Claim(
             "It learns faster than MATE with either token.",
-            "It comes 90% of the way to the lowest of the three final efficiencies sooner than each, "
+            "It comes 90% of the way to the lowest final welfare of the three sooner than each, "
             "by a lead whose interval is above 0.",
             learns_faster,
             [SI_MATE, MATE, TUNED_MATE],
         ),
         Claim(
             "Without self-punishment, it does not learn to cooperate.",
-            "The intervals of efficiency and own-coin rate lie below 0 and 0.5, and the lead of SI-MATE "
+            "The intervals of welfare and own-coin rate lie below 0 and 0.5, and the lead of SI-MATE "
             "has an interval above 0.",
             needs_punishment,
             [UNPUNISHED, SI_MATE],

@@ -10,10 +10,10 @@ from orchestrator.analysis.reports.series import Series
 from orchestrator.analysis.reports.statistics import epochs_to_reach, interval
 from orchestrator.analysis.reports.tables import level_between, smoothing
 from orchestrator.papers.base import Finding
-from orchestrator.storage.figure_names import display_name
+from orchestrator.storage.figure_names import WELFARE, display_name
 
 
-def beats(winners: Sequence[Series], losers: Sequence[Series], figure: str = "efficiency") -> Finding:
+def beats(winners: Sequence[Series], losers: Sequence[Series], figure: str = WELFARE) -> Finding:
     """Whether every difference of final means has its interval above 0. Describes the closest pair."""
     bounds = [
         (interval(winner.final(figure), -loser.final(figure)), winner, loser)
@@ -34,11 +34,11 @@ def learns_faster(quick: Series, *others: Series) -> Finding:
     A seed that never gets there counts as one epoch more than was played.
     """
     everyone = [quick, *others]
-    level = level_between(everyone, "efficiency", min(one.final_mean() for one in everyone))
+    level = level_between(everyone, WELFARE, min(one.final_mean() for one in everyone))
     if np.isnan(level):
         return Finding(False, "not all of them end above where they began")
     ours, *theirs = (
-        epochs_to_reach(one.curve("efficiency"), level, smoothing(everyone)).clip(max=one.epochs + 1)
+        epochs_to_reach(one.curve(WELFARE), level, smoothing(everyone)).clip(max=one.epochs + 1)
         for one in everyone
     )
     leads = [interval(epochs, -ours) for epochs in theirs]
