@@ -2,7 +2,7 @@
 
 import math
 import operator
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
@@ -88,6 +88,11 @@ class Plan(Settings):
         return tuple(map(str, range(self.run.agents)))
 
     @property
+    def third_parties(self) -> tuple[str, ...]:
+        """The roles that are neither an agent nor the server, such as a mediator."""
+        return tuple(role for role in self.links if role != ENV and not role.isdigit())
+
+    @property
     def window(self) -> int:
         """The exchange window, in steps."""
         window = self.run.network.window
@@ -97,6 +102,10 @@ class Plan(Settings):
     def counted_episodes(self) -> int:
         """How many episodes, the first of each epoch, the figures cover. Any others are for practice."""
         return self.run.episodes - (self.transfers.practice if self.transfers else 0)
+
+    def with_run(self, **settings: Any) -> Self:
+        """A copy with other settings, which are neither checked nor followed by the rest of the plan."""
+        return self.model_copy(update={"run": self.run.model_copy(update=settings)})
 
     def is_frozen(self, role: str) -> bool:
         """A borrowed third party stays as the frozen agents knew it."""

@@ -13,6 +13,8 @@ from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
 
+from agent_node.protocols import find_protocol
+from orchestrator.config.sources import Flat
 from orchestrator.launchers import find_launcher
 from orchestrator.runtime.capacity import free_memory, memory_needed
 from orchestrator.runtime.code_changes import CodeChanges
@@ -115,6 +117,11 @@ async def run_job(job: Job, cores: int, display: ProgressDisplay, code: CodeChan
             cores=cores,
             on_epoch=job.on_epoch,
         ).run()
+
+
+def fastest_window(protocol: str) -> Flat:
+    """The setting that saves the most time and changes no action, if the protocol allows one."""
+    return {"network.window": "episode"} if find_protocol(protocol).windowed else {}
 
 
 def cause_of(error: Exception) -> str:

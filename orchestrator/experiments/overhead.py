@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from agent_node.protocols import find_protocol
 from orchestrator.analysis.labels import is_experimental
 from orchestrator.config.grid import Axes, Point, cross, expand, without_idle
 from orchestrator.config.idle import in_effect
@@ -15,7 +14,7 @@ from orchestrator.config.keys import is_within
 from orchestrator.config.overrides import gather
 from orchestrator.config.resolve import resolve
 from orchestrator.config.sources import Flat, Source, as_words, flat_settings
-from orchestrator.experiments.batch import Job, run_jobs
+from orchestrator.experiments.batch import Job, fastest_window, run_jobs
 from orchestrator.experiments.borrowing.trained import TrainedRun
 from orchestrator.experiments.evaluation.preparation import Evaluation, prepare
 from orchestrator.experiments.sweeps import assign_folders
@@ -67,7 +66,7 @@ def fresh_trials(source: Source, axes: Axes) -> list[Trial]:
         count = f"{len(refused)} of {combinations}"
         print(f"Leaving out {count} combinations, such as the one {refused[0][1]}", file=sys.stderr)
     return [
-        Trial(point.label, plan if "epochs" in given else _changed(plan, epochs=_epochs(plan.game.steps)))
+        Trial(point.label, plan if "epochs" in given else plan.with_run(epochs=_epochs(plan.game.steps)))
         for point, plan in zip(points, _on_one_game(points), strict=True)
     ]
 
@@ -109,7 +108,7 @@ def after_training(trials: Sequence[Trial], epochs: int, out: Path) -> list[Tria
     measured = []
     for trial, point in zip(trials, points, strict=True):
         trained = TrainedRun(jobs[point.plan.run.model_dump_json()].path)
-        plan = _changed(trial.plan, trained_for=epochs)
+        plan = trial.plan.with_run(trained_for=epochs)
         start = Evaluation(plan, trained.state("", list(trained.seeds)), trained, borrowed=[])
         measured.append(Trial(trial.label, plan, start.initialise))
     return measured
@@ -122,9 +121,9 @@ def _training(plan: Plan, epochs: int) -> Point:
         for key, value in own.items()
         if key in _KEPT_ANYWAY or (is_experimental(key) and not is_within(key, *_MEASURED_WITH))
     }
-    window = "episode" if find_protocol(plan.run.protocol.name).windowed else 1
+    window = fastest_window(plan.run.protocol.name)
     name = {key: own[key] for key in ("agents", "protocol", "network.topology")}
-    return Point(name, resolve(kept | {"epochs": epochs, "transport": "memory", "network.window": window}))
+    return Point(name, resolve(kept | {"epochs": epochs, "transport": "memory"} | window))
 
 
 def trained_trials(folders: Sequence[str], axes: Axes) -> list[Trial]:
@@ -176,7 +175,3 @@ def refuse_if_measured(out: Path) -> None:
 
 def _epochs(steps: int) -> int:
     return 1 + math.ceil(STEPS / steps)
-
-
-def _changed(plan: Plan, **settings: int) -> Plan:
-    return plan.model_copy(update={"run": plan.run.model_copy(update=settings)})

@@ -14,7 +14,7 @@ FUNCTIONS = [name for name, value in EXPORTS.items() if inspect.isfunction(value
 # What only the core uses, on objects that plugins also hold.
 INTERNAL = {
     "Peers": {"begin", "count_sent", "set_epoch_slots", "set_slots"},
-    "Plan": {"lacking", "typed"},
+    "Plan": {"lacking", "third_parties", "typed", "with_run"},
     "Rollout": {"see"},
     "Run": {"display"},
 }
@@ -39,7 +39,7 @@ def test_every_exported_name_is_documented(spans):
 def test_every_public_member_is_documented(name, spans):
     source = inspect.getsource(cls := EXPORTS[name])
     members = {*vars(cls), *inspect.get_annotations(cls), *re.findall(r"\bself\.(\w+)", source)}
-    public = {member for member in members if not member.startswith("_")} - {"model_config"}
+    public = {member for member in members if not member.startswith("_")} - {"model_config", "model_copy"}
     assert not public - INTERNAL.get(name, set()) - words(spans)
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 from agent_node.protocols import PROTOCOLS, Protocol, find_protocol
 from orchestrator.analysis.benchmark.records import LOSS, NONE, TEAM, Conditions
 from orchestrator.analysis.benchmark.report import report
+from orchestrator.analysis.labels import differing_keys
 from orchestrator.config.grid import Axes, as_axes, cross
 from orchestrator.config.keys import is_within
 from orchestrator.config.resolve import name_of
@@ -113,12 +114,12 @@ def _refuse_other_conditions(asked: Conditions, out: Path) -> None:
             one.model_dump(exclude={"settings", "rank"}) | one.settings
             for one in (Conditions.read(folder), asked)
         )
-        for key in old | new:
-            if (before := as_typed(old.get(key))) != (now := as_typed(new.get(key))):
-                raise BadInput(
-                    f"--out: {folder} was begun with {key}={before}, and this asks for {key}={now}. "
-                    "Repeat its settings, or choose another folder."
-                )
+        for key in differing_keys([old, new]):
+            before, now = as_typed(old.get(key)), as_typed(new.get(key))
+            raise BadInput(
+                f"--out: {folder} was begun with {key}={before}, and this asks for {key}={now}. "
+                "Repeat its settings, or choose another folder."
+            )
 
 
 def _run(rows: Sequence[Row], cores: int | None, quiet: bool) -> None:

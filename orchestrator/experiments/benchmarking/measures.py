@@ -7,7 +7,7 @@ import numpy as np
 from orchestrator.analysis.reports.statistics import epochs_to_reach
 from orchestrator.analysis.traffic import counted_episodes
 from orchestrator.experiments.batch import Job
-from orchestrator.experiments.exploitation.learnt import payoff_column
+from orchestrator.experiments.payoffs import payoff_column
 from orchestrator.storage.figure_names import WELFARE
 from orchestrator.storage.results import Run
 from quidpro.arrays import Floats, ratio

@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from agent_node.protocols import PROTOCOLS, find_protocol
+from agent_node.protocols import PROTOCOLS
 from orchestrator.analysis.benchmark.records import EXPLOIT, LOSS, LOSSY, TRAINED, Scores
 from orchestrator.analysis.labels import is_experimental, label
 from orchestrator.config import Flat, resolve
 from orchestrator.config.idle import refuse_idle
-from orchestrator.experiments.batch import Job
+from orchestrator.experiments.batch import Job, fastest_window
 from orchestrator.experiments.benchmarking.measures import measure
 from orchestrator.experiments.benchmarking.sizes import SizedGame, shortened_schedules
 from orchestrator.experiments.borrowing.trained import TrainedRun
@@ -37,9 +37,7 @@ class Row:
         self.label = f"{game.conditions.game}, {self.scores.protocol}"
         self.folder = out / folder_name(game.conditions.game) / folder_name(self.scores.protocol)
         self.is_built_in = name in PROTOCOLS
-        # A window changes nothing that agents do, and saves time.
-        window = {"network.window": "episode"} if find_protocol(name).windowed else {}
-        self._game, self._settings = game, window | game.settings | choice
+        self._game, self._settings = game, fastest_window(name) | game.settings | choice
         self._failed: Mapping[Path, str] = {}
         try:
             self._settings |= shortened_schedules(self._settings)

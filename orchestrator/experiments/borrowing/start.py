@@ -20,7 +20,7 @@ from orchestrator.storage.paths import as_path
 from orchestrator.storage.run_folder import RunFolder
 from quidpro.arrays import State, unnest
 from quidpro.errors import BadInput
-from quidpro.plan import ENV, Plan
+from quidpro.plan import Plan
 from quidpro.settings import Needs
 
 # Trained weights mean nothing under other values of these.
@@ -73,7 +73,7 @@ def prepare_start(given: Flat, home: TrainedRun | None = None) -> Start:
         for key in NETWORK_KEYS:
             if key in changes and all(own.get(key) != spelling(changes[key]) for own in members.values()):
                 raise _refuse_change(key, members[0].get(key))
-    third_parties = [role for role in plan.links if role != ENV and role not in plan.agents]
+    third_parties = plan.third_parties
     lenders = read_borrowed({"0": whole}, plan, home) if third_parties and whole else borrowed
     if lender := next((one for one in lenders if one.keeps_protocol(plan)), None):
         for role in third_parties:

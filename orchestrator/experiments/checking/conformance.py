@@ -253,5 +253,4 @@ def _short_plan(settings: Flat) -> Plan:
     if plan.run.epochs < 2:
         raise BadInput("epochs: the check needs two or more, to take a checkpoint between them")
     check_machine(plan, None)
-    trace = TraceSettings(epochs=str(plan.run.epochs), episodes="all")
-    return plan.model_copy(update={"run": plan.run.model_copy(update={"trace": trace})})
+    return plan.with_run(trace=TraceSettings(epochs=str(plan.run.epochs), episodes="all"))

@@ -43,9 +43,8 @@ async def _dry_run(plan: Plan, restart_after: int | None) -> LoggedFigures:
 
 
 def _host(plan: Plan, state: bytes) -> RoleHost:
-    run = plan.run.model_copy(update={"game_cores": 1})
     assignment = pb.Assignment(
-        plan=plan.model_copy(update={"run": run}).model_dump_json(),
+        plan=plan.with_run(game_cores=1).model_dump_json(),
         roles=plan.links,
         first_seed=plan.run.seed,
         seeds=plan.run.seeds,

@@ -8,13 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agent_node.protocols import find_protocol
-from orchestrator.analysis.labels import is_experimental
+from orchestrator.analysis.labels import differing_keys, is_experimental
 from orchestrator.config import Flat, resolve
 from orchestrator.config.experiment import experiment_of
 from orchestrator.config.keys import is_within
 from orchestrator.config.sources import as_typed, flat_settings, flatten
-from orchestrator.experiments.batch import Job, run_jobs
+from orchestrator.experiments.batch import Job, fastest_window, run_jobs
 from orchestrator.experiments.borrowing.agents import (
     BorrowedAgent,
     check_can_join,
@@ -23,13 +22,13 @@ from orchestrator.experiments.borrowing.agents import (
 )
 from orchestrator.experiments.borrowing.trained import TrainedRun
 from orchestrator.experiments.evaluation.preparation import Evaluation, prepare
-from orchestrator.experiments.exploitation.learnt import check_payoff_scale, payoff_column
+from orchestrator.experiments.payoffs import check_payoff_scale, payoff_column
 from orchestrator.experiments.sweeps import lock_batch_folder
 from orchestrator.storage.results import Run
 from orchestrator.storage.run_folder import RunFolder
 from quidpro.arrays import Array
 from quidpro.errors import BadInput
-from quidpro.plan import ENV, Plan
+from quidpro.plan import Plan
 from quidpro.settings.selection import selects
 
 EVALUATIONS = "evaluations"
@@ -103,9 +102,7 @@ class AgentPool:
         if not self._keeps_protocol:
             dropped += ["protocol", "network", "drift"]
             changes["protocol"] = "none"
-        if find_protocol(changes.get("protocol", plan.run.protocol.name)).windowed:
-            # It changes no action, and saves time.
-            changes["network.window"] = "episode"
+        changes |= fastest_window(changes.get("protocol", plan.run.protocol.name))
         return resolve(
             {k: v for k, v in flat_settings(plan.run).items() if not is_within(k, *dropped)} | changes
         )
@@ -113,12 +110,11 @@ class AgentPool:
     def _refuse_other_games(self) -> None:
         first, *others = (host.run.game.options for host in self._hosts)
         for name, own in zip(self.names[1:], others, strict=True):
-            for key in first | own:
-                if first.get(key) != own.get(key):
-                    raise BadInput(
-                        f"{self.names[0]} has game.{key}={as_typed(first.get(key))}, and {name} has "
-                        f"{as_typed(own.get(key))}. Say which to play with game.{key}=VALUE."
-                    )
+            for key in differing_keys([first, own]):
+                raise BadInput(
+                    f"{self.names[0]} has game.{key}={as_typed(first.get(key))}, and {name} has "
+                    f"{as_typed(own.get(key))}. Say which to play with game.{key}=VALUE."
+                )
 
     def _job(self, population: Population, out: Path) -> Job:
         host, plan = self._runs[population.host], self._hosts[population.host]
@@ -126,7 +122,7 @@ class AgentPool:
             BorrowedAgent(agent, self._runs[run], np.roll(self.seeds[run], -shift).tolist())
             for agent, (run, shift) in enumerate(population.sources)
         ]
-        third_parties = [role for role in plan.links if role != ENV and role not in plan.agents]
+        third_parties = plan.third_parties
         plan = self._with_agents(plan, borrowed, {role: host.stage(role) for role in third_parties})
 
         def initialise(folder: RunFolder) -> None:

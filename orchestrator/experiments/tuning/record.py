@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from orchestrator.analysis.labels import differing_keys
 from orchestrator.config.migration import migrate
 from orchestrator.config.sources import Flat, as_typed
 from orchestrator.experiments.tuning.space import Draw
@@ -79,12 +80,11 @@ class Record:
             ) from error
 
     def _refuse_other(self, old: Flat, new: Flat) -> None:
-        for key in sorted(old.keys() | new.keys()):
-            if old.get(key) != new.get(key):
-                raise BadInput(
-                    f"--out: {self.path} holds a search with {key}={as_typed(old.get(key))}, and this one "
-                    f"has {key}={as_typed(new.get(key))}. Choose another folder."
-                )
+        for key in differing_keys([old, new]):
+            raise BadInput(
+                f"--out: {self.path} holds a search with {key}={as_typed(old.get(key))}, and this one "
+                f"has {key}={as_typed(new.get(key))}. Choose another folder."
+            )
 
 
 def _cell(value: Any) -> str:
