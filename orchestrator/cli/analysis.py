@@ -144,7 +144,7 @@ def overhead(
     """
     from orchestrator.config.grid import parse_axes
     from orchestrator.config.sources import PRESETS
-    from orchestrator.experiments import overhead as trials
+    from orchestrator.experiments import overhead as measuring
 
     given = itertools.takewhile(lambda word: word not in PRESETS and as_path(word).is_dir(), words)
     folders, target = list(given), as_path(out)
@@ -156,14 +156,14 @@ def overhead(
             culprit = f", and {rest[0]} is none" if rest else ""
             raise BadInput(f"--recorded takes only folders of runs{culprit}")
         if not all(run.resolve().is_relative_to(target.resolve()) for run in runs):
-            trials.refuse_if_measured(target)
+            measuring.refuse_if_measured(target)
     elif folders:
-        runs = trials.run_trials(trials.trained_trials(folders, parse_axes(rest)), target)
+        runs = measuring.measure(measuring.with_trained_agents(folders, parse_axes(rest)), target)
     else:
         source, assignments = parameters.split_source(words)
-        fresh = trials.fresh_trials(source, parse_axes(assignments))
-        runs = trials.run_trials(
-            fresh if train is None else trials.after_training(fresh, train, target), target
+        fresh = measuring.with_new_agents(source, parse_axes(assignments))
+        runs = measuring.measure(
+            fresh if train is None else measuring.after_training(fresh, train, target), target
         )
 
     from orchestrator.analysis.overhead.report import report

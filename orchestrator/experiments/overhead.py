@@ -40,13 +40,13 @@ _KEPT_ANYWAY = ("network.topology", "network.degree", "timeout_s")
 
 
 @dataclass(frozen=True)
-class Trial:
+class MeasuredRun:
     label: str
     plan: Plan
     initialise: Initialiser | None = None
 
 
-def fresh_trials(source: Source, axes: Axes) -> list[Trial]:
+def with_new_agents(source: Source, axes: Axes) -> list[MeasuredRun]:
     """Every combination that can be played. Those that cannot, such as DCL on a ring, are left out."""
     given = gather(source, {}).keys() | axes.keys()
     defaults = _GRID | _SINGLE | ({} if "game" in given else {"game.steps": [STEPS]})
@@ -66,7 +66,9 @@ def fresh_trials(source: Source, axes: Axes) -> list[Trial]:
         count = f"{len(refused)} of {combinations}"
         print(f"Leaving out {count} combinations, such as the one {refused[0][1]}", file=sys.stderr)
     return [
-        Trial(point.label, plan if "epochs" in given else plan.with_run(epochs=_epochs(plan.game.steps)))
+        MeasuredRun(
+            point.label, plan if "epochs" in given else plan.with_run(epochs=_epochs(plan.game.steps))
+        )
         for point, plan in zip(points, _on_one_game(points), strict=True)
     ]
 
@@ -95,22 +97,22 @@ def _on_one_game(points: Sequence[Point]) -> list[Plan]:
     return plans
 
 
-def after_training(trials: Sequence[Trial], epochs: int, out: Path) -> list[Trial]:
-    """Trains the trials' agents into `out`, in memory and on a perfect network. Like trials share them."""
+def after_training(planned: Sequence[MeasuredRun], epochs: int, out: Path) -> list[MeasuredRun]:
+    """Trains the agents into `out`, in memory and on a perfect network. Like runs share them."""
     if epochs < 1:
         raise BadInput(f"--train {epochs}: give at least 1 epoch")
     refuse_if_measured(out)
-    check_all((trial.label, trial.plan) for trial in trials)
-    points = [_training(trial.plan, epochs) for trial in trials]
+    check_all((one.label, one.plan) for one in planned)
+    points = [_training(one.plan, epochs) for one in planned]
     distinct = {point.plan.run.model_dump_json(): point for point in points}
     jobs = dict(zip(distinct, assign_folders(list(distinct.values()), out / "trained"), strict=True))
     run_jobs(list(jobs.values()))
     measured = []
-    for trial, point in zip(trials, points, strict=True):
+    for one, point in zip(planned, points, strict=True):
         trained = TrainedRun(jobs[point.plan.run.model_dump_json()].path)
-        plan = trial.plan.with_run(trained_for=epochs)
+        plan = one.plan.with_run(trained_for=epochs)
         start = Evaluation(plan, trained.state("", list(trained.seeds)), trained, borrowed=[])
-        measured.append(Trial(trial.label, plan, start.initialise))
+        measured.append(MeasuredRun(one.label, plan, start.initialise))
     return measured
 
 
@@ -126,18 +128,18 @@ def _training(plan: Plan, epochs: int) -> Point:
     return Point(name, resolve(kept | {"epochs": epochs, "transport": "memory"} | window))
 
 
-def trained_trials(folders: Sequence[str], axes: Axes) -> list[Trial]:
+def with_trained_agents(folders: Sequence[str], axes: Axes) -> list[MeasuredRun]:
     """The first seed of each finished run, playing without learning under every combination."""
     grid = _SINGLE | {"seeds": [1], "network.window": [1]} | axes
-    trials = []
+    planned = []
     for run in find_runs(folders):
         epochs = {"epochs": _epochs(run.config.get("game.steps", STEPS))}
         for choice in _choices(grid, run.config):
             evaluation = prepare(run.path, epochs | choice)
             varied = {key: value for key, value in choice.items() if len(grid[key]) > 1}
             label = f"{run.path.resolve().name} {as_words(varied)}".strip()
-            trials.append(Trial(label, evaluation.plan, evaluation.initialise))
-    return trials
+            planned.append(MeasuredRun(label, evaluation.plan, evaluation.initialise))
+    return planned
 
 
 def _choices(grid: Axes, trained: Flat) -> list[Flat]:
@@ -150,13 +152,13 @@ def _choices(grid: Axes, trained: Flat) -> list[Flat]:
     return list({repr(choice): choice for choice in choices}.values())
 
 
-def run_trials(trials: Sequence[Trial], out: Path) -> list[Path]:
+def measure(planned: Sequence[MeasuredRun], out: Path) -> list[Path]:
     """Returns the run folders. Runs never overlap, as they would slow each other down."""
     refuse_if_measured(out)
     jobs = []
-    for number, trial in enumerate(trials, 1):
-        name = re.sub(r"[^\w=]+", "-", f"{number} {trial.label}".strip())[:120]
-        jobs.append(Job(trial.label or name, trial.plan, out / "runs" / name, trial.initialise))
+    for number, one in enumerate(planned, 1):
+        name = re.sub(r"[^\w=]+", "-", f"{number} {one.label}".strip())[:120]
+        jobs.append(Job(one.label or name, one.plan, out / "runs" / name, one.initialise))
     run_jobs(
         jobs,
         one_at_a_time=True,

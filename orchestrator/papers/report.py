@@ -20,7 +20,7 @@ from orchestrator.storage.results import Snapshot, is_run
 NO_PROFILE = ""
 
 # An experiment under a profile.
-Trial = tuple[str, Experiment]
+Case = tuple[str, Experiment]
 # By reading, the cells of each claim's row.
 Verdicts = Mapping[str, list[dict[str, str]]]
 
@@ -33,7 +33,7 @@ class Reading:
     profile: str
     replaced: Mapping[Experiment, Experiment]
 
-    def trials(self, claim: Claim) -> list[Trial]:
+    def cases(self, claim: Claim) -> list[Case]:
         return [
             (NO_PROFILE if one.short else self.profile, self.replaced.get(one, one))
             for one in claim.experiments
@@ -41,15 +41,13 @@ class Reading:
 
 
 def report_claims(
-    paper: Paper, readings: Sequence[Reading], jobs: Mapping[Trial, Job], caveat: str | None, out: Path
+    paper: Paper, readings: Sequence[Reading], jobs: Mapping[Case, Job], caveat: str | None, out: Path
 ) -> None:
-    runs = {trial: Snapshot(job.path) for trial, job in jobs.items() if is_run(job.path)}
+    runs = {case: Snapshot(job.path) for case, job in jobs.items() if is_run(job.path)}
     series = {
-        trial: one
-        for trial, run in runs.items()
-        if (one := read_series(trial[1].label, [run], paper.figures))
+        case: one for case, run in runs.items() if (one := read_series(case[1].label, [run], paper.figures))
     }
-    finished = {trial: one for trial, one in series.items() if runs[trial].done and jobs[trial].is_done()}
+    finished = {case: one for case, one in series.items() if runs[case].done and jobs[case].is_done()}
     verdicts = {one.name: [judge(claim, one, finished) for claim in paper.claims] for one in readings}
 
     def drawn(experiments: Sequence[Experiment], profile: str) -> list[Series]:
@@ -83,11 +81,11 @@ def report_claims(
     show("", *filter(None, [caveat]), f"The report is {path}")
 
 
-def show_short_claims(paper: Paper, jobs: Mapping[Trial, Job]) -> None:
+def show_short_claims(paper: Paper, jobs: Mapping[Case, Job]) -> None:
     """Prints the verdicts that need no training, once their runs have finished."""
     reading = Reading("short runs", NO_PROFILE, {})
-    read = {trial: read_series(trial[1].label, [Snapshot(job.path)]) for trial, job in jobs.items()}
-    finished = {trial: series for trial, series in read.items() if series}
+    read = {case: read_series(case[1].label, [Snapshot(job.path)]) for case, job in jobs.items()}
+    finished = {case: series for case, series in read.items() if series}
     claims = [claim for claim in paper.claims if claim.short]
     _show_verdicts(claims, {reading.name: [judge(claim, reading, finished) for claim in claims]})
 
@@ -140,9 +138,9 @@ def _add_verdicts(page: Page, claims: Sequence[Claim], verdicts: Verdicts) -> No
         )
 
 
-def judge(claim: Claim, reading: Reading, finished: Mapping[Trial, Series]) -> dict[str, str]:
-    trials = reading.trials(claim)
-    if not all(trial in finished for trial in trials):
+def judge(claim: Claim, reading: Reading, finished: Mapping[Case, Series]) -> dict[str, str]:
+    cases = reading.cases(claim)
+    if not all(case in finished for case in cases):
         return {"Measured": "", "Verdict": "not run"}
-    finding = claim.judge(*(finished[trial] for trial in trials))
+    finding = claim.judge(*(finished[case] for case in cases))
     return {"Measured": finding.measured, "Verdict": finding.verdict}

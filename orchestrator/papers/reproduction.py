@@ -11,7 +11,7 @@ from orchestrator.experiments.batch import run_jobs
 from orchestrator.experiments.sweeps import assign_folders, lock_batch_folder
 from orchestrator.papers import PAPERS
 from orchestrator.papers.base import Paper
-from orchestrator.papers.report import Reading, Trial, report_claims, show_short_claims
+from orchestrator.papers.report import Case, Reading, report_claims, show_short_claims
 from orchestrator.storage.locking import writing_to
 from orchestrator.storage.results import is_run
 from quidpro.errors import BadInput, RunFailed
@@ -29,19 +29,19 @@ def reproduce(
         profiles = [spelling(overrides["profile"])]
     readings = [Reading(f"{profile} profile", profile, {}) for profile in profiles]
     readings += [Reading(title, profiles[0], replaced) for title, replaced in paper.readings.items()]
-    trials = list(
-        dict.fromkeys(trial for one in readings for claim in paper.claims for trial in one.trials(claim))
+    cases = list(
+        dict.fromkeys(case for one in readings for claim in paper.claims for case in one.cases(claim))
     )
-    short = [trial for trial in trials if trial[1].short]
-    trials = sorted((one for one in trials if one not in short), key=lambda trial: profiles.index(trial[0]))
+    short = [case for case in cases if case[1].short]
+    cases = sorted((one for one in cases if one not in short), key=lambda case: profiles.index(case[0]))
     settings = {"transport": "memory"} | paper.settings | (paper.quick if quick else {})
-    points = combine(None, *_choices(trials, settings, overrides))
+    points = combine(None, *_choices(cases, settings, overrides))
     if points[0].plan.run.seeds < 2:
         raise BadInput("seeds=1: the tests need intervals over at least 2 seeds")
 
     failure = None
     with contextlib.nullcontext() if report_only else lock_batch_folder(out):
-        jobs = dict(zip(trials, assign_folders(points, out), strict=True))
+        jobs = dict(zip(cases, assign_folders(points, out), strict=True))
         short_jobs = dict(zip(short, assign_folders(_short_points(short), out / "overhead"), strict=True))
         try:
             if not report_only:
@@ -62,18 +62,18 @@ def reproduce(
         raise failure
 
 
-def _short_points(trials: Sequence[Trial]) -> list[Point]:
-    choices = [experiment.settings for _, experiment in trials]
+def _short_points(cases: Sequence[Case]) -> list[Point]:
+    choices = [experiment.settings for _, experiment in cases]
     return combine(None, choices, differing_keys(choices))
 
 
-def _choices(trials: Sequence[Trial], settings: Flat, overrides: Flat) -> tuple[list[Flat], list[str]]:
-    """Each trial's settings, and the keys that name its folder."""
-    fixed = list(dict.fromkeys(key for _, experiment in trials for key in experiment.settings))
+def _choices(cases: Sequence[Case], settings: Flat, overrides: Flat) -> tuple[list[Flat], list[str]]:
+    """Each case's settings, and the keys that name its folder."""
+    fixed = list(dict.fromkeys(key for _, experiment in cases for key in experiment.settings))
     for key in overrides:
         if key in (*fixed, "game", "agents"):
             raise BadInput(f"{key} is set by the paper's experiments; to vary it, use `quidpro sweep`")
-    choices = [{"profile": profile} | one.settings | settings | overrides for profile, one in trials]
+    choices = [{"profile": profile} | one.settings | settings | overrides for profile, one in cases]
     return choices, ["profile", *fixed]
 
 

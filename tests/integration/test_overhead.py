@@ -9,7 +9,7 @@ import pytest
 from orchestrator.analysis.overhead.table import drifting_keys, growth_exponent, tabulate
 from orchestrator.cli import app
 from orchestrator.config.grid import parse_axes
-from orchestrator.experiments.overhead import fresh_trials, trained_trials
+from orchestrator.experiments.overhead import with_new_agents, with_trained_agents
 from orchestrator.storage.checkpoints import Checkpoints
 from orchestrator.storage.results import Run
 from quidpro.errors import BadInput
@@ -29,7 +29,7 @@ def overhead(words, out):
 
 
 def trials(words):
-    return [trial.plan.run for trial in fresh_trials(None, parse_axes(words.split()))]
+    return [trial.plan.run for trial in with_new_agents(None, parse_axes(words.split()))]
 
 
 def test_improvements_are_one_for_each_neighbour_and_step(tmp_path, capsys):
@@ -132,14 +132,14 @@ def peer_rows(*folders):
 
 def test_a_key_for_trained_agents_is_left_out_where_it_is_idle_and_refused_if_everywhere(tmp_path):
     play(f"{TINY} epochs=1 transport=memory", tmp_path)
-    trials = trained_trials([str(tmp_path)], parse_axes(["mqtt.broker=mosquitto,amqtt"]))
+    trials = with_trained_agents([str(tmp_path)], parse_axes(["mqtt.broker=mosquitto,amqtt"]))
     assert [trial.label.partition(" ")[2] for trial in trials] == [
         "transport=grpc",
         "transport=mqtt mqtt.broker=mosquitto",
         "transport=mqtt mqtt.broker=amqtt",
     ]
     with pytest.raises(BadInput, match="does not apply to transport=grpc"):
-        trained_trials([str(tmp_path)], parse_axes(["mqtt.broker=mosquitto,amqtt", "transport=grpc"]))
+        with_trained_agents([str(tmp_path)], parse_axes(["mqtt.broker=mosquitto,amqtt", "transport=grpc"]))
 
 
 def test_a_run_that_spent_some_epochs_in_memory_names_both_transports_and_has_no_bytes(tmp_path):

@@ -12,7 +12,7 @@ import quidpro
 from orchestrator.cli.app import main
 from orchestrator.config.grid import parse_axes
 from orchestrator.experiments.tuning.objective import Objective
-from orchestrator.experiments.tuning.record import Record, Trial
+from orchestrator.experiments.tuning.record import SearchRecord, Trial
 from orchestrator.experiments.tuning.search import Search
 from orchestrator.experiments.tuning.space import Space
 from quidpro import BadInput, Range, Run, RunFailed
@@ -70,7 +70,7 @@ def test_a_search_survives_ctrl_c_prunes_and_tests_its_winner_on_fresh_seeds(tmp
 @pytest.mark.parametrize("sign", [1, -1])
 @pytest.mark.parametrize(("score", "pruned"), [(1, True), (2, False)])
 def test_a_trial_that_lags_is_spared_while_its_pace_would_let_it_catch_up(tmp_path, sign, score, pruned):
-    record, draw = Record(tmp_path, {}, {}), {"learner.layers": 0}
+    record, draw = SearchRecord(tmp_path, {}, {}), {"learner.layers": 0}
     record.trials = [Trial(n, draw, {}, "done", 10 * sign, checks=[10 * sign] * 6) for n in range(1, 6)]
     record.trials.append(trial := Trial(6, draw, {}))
     space = Space(None, {"learner.layers": [1, 2]})

@@ -81,7 +81,7 @@ def _terminal_table(game: Standings, intervals: bool) -> Table:
     return shown
 
 
-def _aligned(column: Sequence[tables.Cell], intervals: bool) -> list[str]:
+def _aligned(column: Sequence[tables.ScoreCell], intervals: bool) -> list[str]:
     """The means under one another. Rich would strip plain spaces from the end of a cell."""
     reaches = [f" ±{cell.reach}" if cell.reach and intervals else "" for cell in column]
     width = max(map(len, reaches))

@@ -8,8 +8,7 @@ import numpy as np
 
 from orchestrator.analysis.benchmark.records import EXPLOIT, LOSS, LOSSY, TRAINED, Scores
 from orchestrator.analysis.benchmark.standings import MARGIN, Standings
-from orchestrator.analysis.reports.page import Cell as CsvCell
-from orchestrator.analysis.reports.page import number
+from orchestrator.analysis.reports.page import Cell, number
 from orchestrator.analysis.reports.statistics import interval, mean
 from orchestrator.config.sources import as_words
 
@@ -36,7 +35,7 @@ MEASURES = ("welfare", "epochs", "equality", "gain", "lossy_welfare", "bytes_per
 _PARTS = {TRAINED: "training", LOSSY: "training with loss", EXPLOIT: "the best response"}
 
 
-class Cell(NamedTuple):
+class ScoreCell(NamedTuple):
     value: str
     # Half the width of its interval.
     reach: str = ""
@@ -52,23 +51,23 @@ def status(row: Scores) -> str:
     return "failed" if row.failures else "done" if row.measures.keys() >= set(MEASURES) else "pending"
 
 
-def cells(game: Standings, row: Scores) -> list[Cell]:
+def cells(game: Standings, row: Scores) -> list[ScoreCell]:
     """One for each of the `COLUMNS`."""
     if "welfare" not in row.measures:
-        return [Cell(status(row)), *[Cell("")] * (len(COLUMNS) - 1)]
+        return [ScoreCell(status(row)), *[ScoreCell("")] * (len(COLUMNS) - 1)]
 
-    def cell(measure: str, digits: int, part: str = TRAINED) -> Cell:
+    def cell(measure: str, digits: int, part: str = TRAINED) -> ScoreCell:
         if measure not in row.measures:
-            return Cell("failed" if part in row.failures else "pending")
+            return ScoreCell("failed" if part in row.failures else "pending")
         centre, reach = mean(row.of(measure)), np.ptp(interval(row.of(measure))) / 2
         # A column's zeros, or a cost that is fixed, read better without `± 0`.
         shown = math.isfinite(reach) and round(reach, digits) > 0
-        return Cell(number(float(centre), digits), number(float(reach), digits) if shown else "")
+        return ScoreCell(number(float(centre), digits), number(float(reach), digits) if shown else "")
 
     digits, mark = _digits(game), _MARKS[game.is_exploitable(row)] if "gain" in row.measures else ""
     return [
         cell("welfare", digits),
-        Cell(share(game, row)),
+        ScoreCell(share(game, row)),
         cell("epochs", 0),
         cell("equality", 2),
         cell("gain", max(digits, 1), EXPLOIT)._replace(mark=mark),
@@ -118,7 +117,7 @@ def _first_line(text: str) -> str:
     return text.partition("\n")[0].rstrip(".") + "."
 
 
-def overview(games: Sequence[Standings]) -> dict[str, list[Cell]]:
+def overview(games: Sequence[Standings]) -> dict[str, list[ScoreCell]]:
     """Each protocol's place between `none` and `team` in every game, the highest median first."""
     by_game = [{row.protocol: row for row in game.rows} for game in games]
 
@@ -127,10 +126,10 @@ def overview(games: Sequence[Standings]) -> dict[str, list[Cell]]:
         known = [one for one in shares if math.isfinite(one)]
         return -float(np.median(known)) if known else math.inf, name
 
-    def cell(game: Standings, row: Scores | None) -> Cell:
+    def cell(game: Standings, row: Scores | None) -> ScoreCell:
         if row is None or "welfare" not in row.measures:
-            return Cell(status(row) if row else "")
-        return Cell(share(game, row), mark=_MARKS[game.is_exploitable(row)])
+            return ScoreCell(status(row) if row else "")
+        return ScoreCell(share(game, row), mark=_MARKS[game.is_exploitable(row)])
 
     return {
         name: [cell(game, rows.get(name)) for game, rows in zip(games, by_game, strict=True)]
@@ -138,9 +137,9 @@ def overview(games: Sequence[Standings]) -> dict[str, list[Cell]]:
     }
 
 
-def exact_row(game: Standings, row: Scores) -> dict[str, CsvCell]:
+def exact_row(game: Standings, row: Scores) -> dict[str, Cell]:
     """A row of benchmark.csv."""
-    known: dict[str, CsvCell] = {
+    known: dict[str, Cell] = {
         "game": game.conditions.game,
         "protocol": row.protocol,
         "status": status(row),

@@ -117,14 +117,17 @@ class Row:
         given["epochs"] = conditions.response_epochs
         try:
             trained, out = TrainedRun(self._trained.path), self.folder / EXPLOIT
-            search = Exploitation(trained, [_RESPONDER], given, conditions.judging_epochs, out)
-            for jobs in search.stages():
+            exploitation = Exploitation(trained, [_RESPONDER], given, conditions.judging_epochs, out)
+            for jobs in exploitation.stages():
                 yield [dataclasses.replace(job, label=f"{self.label}, {job.label}") for job in jobs]
         except Exception as error:
             # A user's hook for exact gains runs in this process, and must not end the other rows.
             self.scores.failures[EXPLOIT] = str(error) if isinstance(error, BadInput) else describe(error)
             return
-        self.scores.measures["gain"], self.scores.exact = search.gains["gain"].tolist(), search.exact
+        self.scores.measures["gain"], self.scores.exact = (
+            exploitation.gains["gain"].tolist(),
+            exploitation.exact,
+        )
 
     def _has_failed(self, part: str, jobs: list[Job]) -> bool:
         if causes := [self._failed[job.path] for job in jobs if job.path in self._failed]:

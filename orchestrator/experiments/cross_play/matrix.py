@@ -12,7 +12,7 @@ from orchestrator.analysis.labels import by_folder
 from orchestrator.analysis.plots.cross_play import draw_cross_play
 from orchestrator.analysis.terminal import show, table
 from orchestrator.config.sources import Flat, Folder, flatten
-from orchestrator.experiments.cross_play.populations import AgentPool, Population, Source
+from orchestrator.experiments.cross_play.populations import AgentPool, AgentSource, Population
 from orchestrator.storage.files import as_text, to_csv, write_atomically
 from orchestrator.storage.locking import writing_to
 from orchestrator.storage.paths import as_path
@@ -51,9 +51,11 @@ def play_matrix(
         raise BadInput(f"--out: {out} holds the trained runs; choose another folder")
     pool = AgentPool({name: run.path for name, run in by_folder(runs).items()}, given)
     if len(runs) > 1:
-        pairs = [(Source(own), partners) for own, partners in itertools.product(range(len(runs)), repeat=2)]
+        pairs = [
+            (AgentSource(own), partners) for own, partners in itertools.product(range(len(runs)), repeat=2)
+        ]
     elif len(pool.seeds[0]) > 1:
-        pairs = [(Source(0, shift), 0) for shift in range(len(pool.seeds[0]))]
+        pairs = [(AgentSource(0, shift), 0) for shift in range(len(pool.seeds[0]))]
     else:
         raise BadInput(f"{runs[0].path}: cross-play needs several seeds, or several runs")
 
@@ -75,15 +77,15 @@ def play_matrix(
     return results
 
 
-def _in_each_seat(own: Source, partners: int, agents: int) -> list[Population]:
+def _in_each_seat(own: AgentSource, partners: int, agents: int) -> list[Population]:
     seats = range(agents)
     return [
-        Population(partners, tuple(own if other == seat else Source(partners) for other in seats))
+        Population(partners, tuple(own if other == seat else AgentSource(partners) for other in seats))
         for seat in seats
     ]
 
 
-def _rows(pool: AgentPool, own: Source, partners: int, payoffs: Array) -> pd.DataFrame:
+def _rows(pool: AgentPool, own: AgentSource, partners: int, payoffs: Array) -> pd.DataFrame:
     """A row for each seed, from payoffs as [the lone agent's seat, seed, agent]."""
     payoff, welfare = payoffs.diagonal(axis1=0, axis2=2).mean(axis=1), payoffs.sum(axis=2).mean(axis=0)
     return pd.DataFrame(

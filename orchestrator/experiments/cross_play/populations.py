@@ -37,7 +37,7 @@ _EPOCHS_IN_ONE = 10
 _CHANGEABLE = ("epochs", "episodes", "seeds", "game")
 
 
-class Source(NamedTuple):
+class AgentSource(NamedTuple):
     """Where an agent comes from."""
 
     run: int
@@ -49,7 +49,7 @@ class Population(NamedTuple):
     # The run that gives the network and any third party.
     host: int
     # For each seat. An agent only ever takes the seat in which it was trained.
-    sources: tuple[Source, ...]
+    sources: tuple[AgentSource, ...]
 
 
 class AgentPool:

@@ -13,7 +13,7 @@ from orchestrator.analysis.plots.schelling import draw_schelling
 from orchestrator.analysis.reports.statistics import interval
 from orchestrator.analysis.terminal import show, table
 from orchestrator.config.sources import Folder, flatten
-from orchestrator.experiments.cross_play.populations import AgentPool, Population, Source
+from orchestrator.experiments.cross_play.populations import AgentPool, AgentSource, Population
 from orchestrator.storage.files import write_atomically
 from orchestrator.storage.locking import writing_to
 from orchestrator.storage.paths import as_path
@@ -21,7 +21,7 @@ from quidpro.arrays import Array, Bools
 from quidpro.dice import Dice
 from quidpro.errors import BadInput
 
-_COOPERATIVE, _SELFISH = Source(0), Source(1)
+_COOPERATIVE, _SELFISH = AgentSource(0), AgentSource(1)
 # Every way to seat a number of cooperators is played if there are at most so many, as with up to 6 agents.
 _MOST_SEATINGS = 20
 

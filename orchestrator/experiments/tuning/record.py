@@ -32,7 +32,7 @@ class Trial:
     note: str = ""
 
 
-class Record:
+class SearchRecord:
     def __init__(self, path: Path, settings: Flat, search: dict[str, str]) -> None:
         """Reads the folder's trials. Refuses one that holds other `settings` or another `search`."""
         self.path, self._asked = path, {"settings": settings, "search": search}

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from orchestrator.config.sources import as_words
 from orchestrator.experiments.batch import Job, cause_of, run_job, spreads
 from orchestrator.experiments.tuning.objective import Objective
-from orchestrator.experiments.tuning.record import Record, Trial
+from orchestrator.experiments.tuning.record import SearchRecord, Trial
 from orchestrator.experiments.tuning.sampler import RANDOM_TRIALS, Sampler
 from orchestrator.experiments.tuning.space import Space
 from orchestrator.runtime.code_changes import CodeChanges
@@ -34,7 +34,7 @@ class Search:
         self,
         space: Space,
         objective: Objective,
-        record: Record,
+        record: SearchRecord,
         seed: int,
         prune: bool,
         hook: EpochHook | None,

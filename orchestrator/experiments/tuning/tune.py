@@ -16,7 +16,7 @@ from orchestrator.config.sources import Flat, Folder, Source, as_typed, flatten,
 from orchestrator.experiments.batch import Job, cores_to_use, how_many_fit, run_jobs
 from orchestrator.experiments.sweeps import lock_batch_folder
 from orchestrator.experiments.tuning.objective import Objective
-from orchestrator.experiments.tuning.record import BEST, RESULT, TRIALS, Record, Trial
+from orchestrator.experiments.tuning.record import BEST, RESULT, TRIALS, SearchRecord, Trial
 from orchestrator.experiments.tuning.space import Space, describe
 from orchestrator.launchers import find_launcher
 from orchestrator.runtime.code_changes import CodeChanges
@@ -107,7 +107,7 @@ def tune(
         # Late, so that Optuna's import overlaps with the workers' import of torch.
         from orchestrator.experiments.tuning.search import Search
 
-        record = Record(out, *_identity(space, untuned, options))
+        record = SearchRecord(out, *_identity(space, untuned, options))
         code = CodeChanges(probe=True)
         _refuse_edited_code(code, [untuned, *plans], record)
         if not record.trials:
@@ -153,7 +153,7 @@ def _identity(space: Space, untuned: Plan, options: Flat) -> tuple[Flat, dict[st
     return settings, searched | {name: as_typed(value) for name, value in options.items()}
 
 
-def _refuse_edited_code(code: CodeChanges, plans: list[Plan], record: Record) -> None:
+def _refuse_edited_code(code: CodeChanges, plans: list[Plan], record: SearchRecord) -> None:
     for plan in plans:
         if record.having("done") and (edited := code.edited(plan, record.path)):
             raise BadInput(
@@ -186,7 +186,7 @@ def _check_metric(metric: str, space: Space, out: Path) -> None:
     )
 
 
-def _no_winner(record: Record) -> RunFailed:
+def _no_winner(record: SearchRecord) -> RunFailed:
     if not (failed := record.having("failed")):
         return RunFailed("on_epoch stopped every trial, and only one that runs to its end can win")
     return RunFailed(
@@ -196,7 +196,13 @@ def _no_winner(record: Record) -> RunFailed:
 
 
 def _test_winner(
-    best: Trial, space: Space, fresh: Plan, objective: Objective, record: Record, cores: int, quiet: bool
+    best: Trial,
+    space: Space,
+    fresh: Plan,
+    objective: Objective,
+    record: SearchRecord,
+    cores: int,
+    quiet: bool,
 ) -> Tuning:
     """The winner's own score is too good, since it was picked for it. That on fresh seeds is fair."""
     out = record.path
