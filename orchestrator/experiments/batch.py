@@ -142,7 +142,7 @@ def how_many_fit(plan: Plan, cores: int) -> int:
     if run.metrics.port or run.control.port:
         # A port serves one run at a time, so such runs take turns.
         return 1
-    if on_cluster := find_launcher(run.launcher).capacity(plan, workers):
+    if on_cluster := find_launcher(run.launcher).max_runs(plan, workers):
         return on_cluster
     # In lock step, about half of the roles are waiting for the others at any moment.
     for_cores = math.ceil(cores / math.ceil(workers / 2))
@@ -190,6 +190,6 @@ async def _schedule(
             while sum(running.values()) + Fraction(1, fit) > 1:
                 done, _ = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
                 running = {task: share for task, share in running.items() if task not in done}
-            spread = cores if fit == 1 and job.plan.run.launcher == "local" else next(alike[fit])
+            spread = cores if fit == 1 and find_launcher(job.plan.run.launcher).is_local else next(alike[fit])
             running[group.create_task(try_job(job, spread))] = Fraction(1, fit)
     return failures

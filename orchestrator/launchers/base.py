@@ -7,10 +7,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar, NamedTuple
 
+from orchestrator.launchers.brokers.base import Broker
 from quidpro.addresses import is_loopback, own_address
 from quidpro.errors import BadInput
 from quidpro.plan import Plan
+from quidpro.settings import RunSettings
 from quidpro.wire.credentials import Credentials
 
 
@@ -34,7 +37,7 @@ class Endpoint:
 class LaunchContext:
     """What a run offers its launcher."""
 
-    # Where a worker's output goes, as `<worker>.log`.
+    # The run folder's `logs`.
     logs: Path
     # To be called with a worker and its exit code, unless `start` has replaced that process.
     on_exit: Callable[[str, int], None]
@@ -45,13 +48,31 @@ class LaunchContext:
     serve_metrics: Callable[[str], int]
     await_last_scrape: Callable[[float], Awaitable[None]]
 
+    def log_of(self, worker: str) -> Path:
+        return self.logs / f"{worker}.log"
+
+
+class IdleMemory(NamedTuple):
+    """Megabytes in use before any role is built."""
+
+    launcher: int
+    each_worker: int
+
 
 class Launcher(ABC):
     """Starts and ends one run's workers. The run calls `open`, `start` for each attempt, and `close`."""
 
+    # Whether its workers are plain processes of this machine, with the same cores and devices.
+    is_local: ClassVar[bool] = False
+    # Whether its workers can use any device but the CPU.
+    offers_devices: ClassVar[bool] = False
+    # None if its workers need not take their memory from this machine.
+    idle_memory: ClassVar[IdleMemory | None] = None
+    # Whether it sets `broker` for a run over MQTT that names none.
+    brings_broker: ClassVar[bool] = False
+
     endpoint: Endpoint
-    # How workers connect to the MQTT broker, if the launcher brings one.
-    broker_access: dict[str, str] | None = None
+    broker: Broker | None = None
 
     def __init__(self, plan: Plan, workers: int) -> None:
         """A subclass sets `endpoint`, and raises `BadInput` unless that many workers can be started.
@@ -68,9 +89,19 @@ class Launcher(ABC):
         return contextlib.nullcontext()
 
     @classmethod
-    def capacity(cls, plan: Plan, workers: int) -> int | None:
+    def max_runs(cls, plan: Plan, workers: int) -> int | None:
         """How many runs of that many workers fit at once. None where this machine's cores decide."""
         return None
+
+    @classmethod
+    def game_cores(cls, run: RunSettings, servers: int, cores: int) -> int | None:
+        """Each environment server's part of the run's cores. None lets it count those of its own machine."""
+        return max(1, cores // servers)
+
+    @classmethod
+    def shares_loopback(cls, run: RunSettings) -> bool:
+        """Whether its workers reach what listens on this machine's loopback address."""
+        return cls.is_local
 
     def shown_metrics_url(self, page: str) -> str:
         """Where the user finds the metrics that are served at that address."""

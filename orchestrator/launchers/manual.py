@@ -8,12 +8,16 @@ from pathlib import Path
 
 from orchestrator.launchers.base import Launcher, choose_endpoint
 from orchestrator.worker.credential_files import write_credentials
+from quidpro.addresses import is_loopback
 from quidpro.errors import BadInput
 from quidpro.plan import Plan
+from quidpro.settings import RunSettings
 from quidpro.wire.credentials import LOOPBACK, Credentials
 
 
 class ManualLauncher(Launcher):
+    offers_devices = True
+
     def __init__(self, plan: Plan, workers: int) -> None:
         super().__init__(plan, workers)
         # Under `docker compose up`, it is containers that take the files, and not the user.
@@ -32,8 +36,16 @@ class ManualLauncher(Launcher):
         return Path(self.plan.run.control.credentials or self.context.logs.parent / "credentials")
 
     @classmethod
-    def capacity(cls, plan: Plan, workers: int) -> int:
+    def max_runs(cls, plan: Plan, workers: int) -> int:
         return 1
+
+    @classmethod
+    def game_cores(cls, run: RunSettings, servers: int, cores: int) -> int | None:
+        return None if servers == 1 else super().game_cores(run, servers, cores)
+
+    @classmethod
+    def shares_loopback(cls, run: RunSettings) -> bool:
+        return is_loopback(run.control.host or LOOPBACK)
 
     def shown_metrics_url(self, page: str) -> str:
         return os.environ.get("QUIDPRO_METRICS_URL", page)

@@ -8,6 +8,8 @@ from pathlib import Path
 import psutil
 
 from agent_node.protocols import find_protocol
+from orchestrator.launchers import find_launcher
+from orchestrator.launchers.base import IdleMemory
 from orchestrator.runtime.footprint import footprints
 from orchestrator.runtime.placement import place_roles
 from orchestrator.storage.metrics_reader import FINAL_EPOCHS
@@ -22,8 +24,6 @@ _MB = 2**20
 _FRAME_MARGIN = 4096
 # What a frame's own fields and its transport usually add.
 _HEADER_BYTES = 64
-# For the launchers that use this machine: the memory of what starts the workers, and of an idle worker.
-_IDLE_BYTES = {"local": (380 * _MB, 25 * _MB), "compose": (0, 280 * _MB)}
 # A worker keeps its state of the last few epochs, and a checkpoint is copied on its way to the disk.
 _STATE_COPIES = 12
 # Descriptors for logs, event loops, servers and the like.
@@ -38,7 +38,8 @@ def check_capacity(plan: Plan, cores: int | None = None) -> None:
     _check_uplinks(plan)
     _check_checkpoints(plan, cores)
     _make_room_for_files(len(place_roles(plan, cores)))
-    if plan.run.launcher in _IDLE_BYTES and (needed := memory_needed(plan, cores)) > (free := free_memory()):
+    on_this_machine = find_launcher(plan.run.launcher).idle_memory is not None
+    if on_this_machine and (needed := memory_needed(plan, cores)) > (free := free_memory()):
         reducible = _reducible(plan, "agents", "seeds", "episodes", "game.steps", "history", "learner.hidden")
         raise BadInput(
             f"this run needs about {_size(needed)} of memory, and {_size(free)} are free. "
@@ -49,14 +50,14 @@ def check_capacity(plan: Plan, cores: int | None = None) -> None:
 def memory_needed(plan: Plan, cores: int | None = None) -> int:
     """An estimate in bytes, for all of a run's processes at their peak."""
     run, agents = plan.run, footprints(plan)
-    launcher, worker = _IDLE_BYTES.get(run.launcher, (0, 0))
+    idle = find_launcher(run.launcher).idle_memory or IdleMemory(0, 0)
     updates = [agent.update for agent in agents]
     # Agents that share a process take turns to learn.
     per_seed = max(updates) if run.transport == "memory" else sum(updates)
     per_seed += sum(agent.rollout + _STATE_COPIES * agent.state for agent in agents)
     # The orchestrator holds the last rows of metrics.csv, at some 100 bytes a cell.
     per_seed += min(run.epochs, FINAL_EPOCHS) * (2 * run.agents + 12) * 100
-    return launcher + worker * len(place_roles(plan, cores)) + run.seeds * per_seed
+    return (idle.launcher + idle.each_worker * len(place_roles(plan, cores))) * _MB + run.seeds * per_seed
 
 
 def free_memory() -> int:

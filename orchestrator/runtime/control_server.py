@@ -26,7 +26,6 @@ class WorkerStream:
     """One worker's stream, which lasts for one attempt."""
 
     worker: str
-    hello: pb.Hello
     orders: asyncio.Queue[pb.Order] = field(default_factory=asyncio.Queue)
     # Counted, not timed, so that a pause of the orchestrator itself makes no worker look silent.
     missed_beats: int = 0
@@ -90,7 +89,7 @@ class ControlServer:
             await context.abort(grpc.StatusCode.FAILED_PRECONDITION, version_mismatch(WIRE_VERSION, theirs))
         if worker in self.streams:
             await context.abort(grpc.StatusCode.ALREADY_EXISTS, f"role {worker} has already joined")
-        stream = self.streams[worker] = WorkerStream(worker, first.hello)
+        stream = self.streams[worker] = WorkerStream(worker)
         self._on_news(stream, first)
         listening = asyncio.create_task(self._listen(stream, context))
         try:

@@ -4,6 +4,7 @@ import itertools
 from dataclasses import dataclass
 
 from agent_node.learners import is_separable
+from orchestrator.launchers import find_launcher
 from quidpro.cores import usable_cores
 from quidpro.plan import ENV, Plan
 
@@ -39,8 +40,5 @@ def with_game_cores(plan: Plan, cores: int | None = None) -> Plan:
     """The plan for the workers, in which each environment server has its part of the run's cores."""
     run = plan.run
     servers = sum(ENV in shard.roles for shard in place_roles(plan, cores).values())
-    if run.game_cores or (run.launcher == "manual" and servers == 1):
-        # A server that is started by hand counts the cores of its own machine.
-        return plan
-    share = int(run.ray.cpus) if run.launcher == "ray" else (cores or usable_cores()) // servers
-    return plan.model_copy(update={"run": run.model_copy(update={"game_cores": max(1, share)})})
+    share = run.game_cores or find_launcher(run.launcher).game_cores(run, servers, cores or usable_cores())
+    return plan.model_copy(update={"run": run.model_copy(update={"game_cores": share})})

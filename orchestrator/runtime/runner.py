@@ -10,7 +10,6 @@ from pathlib import Path
 
 from orchestrator.launchers import find_launcher
 from orchestrator.launchers.brokers.access import broker_for
-from orchestrator.launchers.brokers.base import Broker
 from orchestrator.runtime.attempt import Attempt
 from orchestrator.runtime.code_changes import CodeChanges
 from orchestrator.runtime.diagnosis import diagnose
@@ -78,8 +77,7 @@ class Runner:
                 folder.create(plan.typed)
                 if self._initialise and not folder.checkpoints.newest_first():
                     self._initialise(folder)
-                brought = launcher.broker_access
-                self._broker = Broker(brought) if brought else broker_for(plan.run, folder.logs)
+                self._broker = launcher.broker or broker_for(plan.run, folder.logs)
                 stack.callback(self._broker.close)
                 self._pool = WorkerPool(launcher, shards, folder.logs, self._notify, page)
                 await self._run_from_checkpoint()

@@ -206,7 +206,7 @@ class WorkerPool:
 
     def _on_exit(self, worker: str, code: int) -> None:
         self.processes[worker]["exit_code"] = code
-        log = f"{self._context.logs / worker}.log"
+        log = self._context.log_of(worker)
         self._mark_lost(worker, Symptom.EXITED, f"{describe_exit(code)} (its output is in {log})")
 
     def _mark_lost(self, worker: str, symptom: Symptom, what: str) -> WorkerFailure:

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import pkgutil
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import safetensors.numpy
@@ -44,7 +44,7 @@ class RoleHost:
             await self.heartbeat.yield_if_due()
             mesh = self._meshes[name] = Mesh(transport(name, self._context), trusted)
             try:
-                role = self._roles[name] = self._role_class(name)(self.plan, self._seeds, mesh)
+                role = self._roles[name] = role_class(self.plan, name)(self.plan, self._seeds, mesh)
                 if state and (own := unnest(state, name)):
                     role.restore(own)
                 address = await mesh.transport.listen()
@@ -88,14 +88,6 @@ class RoleHost:
             for role in self._roles.values():
                 stack.callback(role.close)
 
-    def _role_class(self, name: str) -> Callable[[Plan, range, Mesh], Role]:
-        targets = {
-            ENV: "env_server.server:EnvServer",
-            **find_protocol(self.plan.run.protocol.name).third_parties,
-        }
-        role: type[Role] = pkgutil.resolve_name(targets.get(name, "agent_node.agent:Agent"))
-        return role
-
     async def _play(self, name: str, epoch: int) -> pb.Report:
         report = pb.Report(epoch=epoch)
         try:
@@ -113,6 +105,12 @@ class RoleHost:
             report.waits.add(role=name, kind=kind, seconds=np.array(seconds, "<f4").tobytes())
         report.trace.extend(meter.trace)
         return report
+
+
+def role_class(plan: Plan, name: str) -> type[Role]:
+    targets = {ENV: "env_server.server:EnvServer", **find_protocol(plan.run.protocol.name).third_parties}
+    kind: type[Role] = pkgutil.resolve_name(targets.get(name, "agent_node.agent:Agent"))
+    return kind
 
 
 def _is_all_built_in(run: RunSettings) -> bool:

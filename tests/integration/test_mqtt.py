@@ -23,6 +23,7 @@ from quidpro.wire import certificates
 from quidpro.wire.codec import MAX_FRAME_BYTES
 from tests.support.brokers import LOGIN, broker_access, mosquitto, needs_mosquitto
 from tests.support.failures import TINY, FaultInjector, play, results_of, summary_of
+from tests.support.marks import needs_ray
 from tests.support.runs import plan_for, wait_until
 
 pytestmark = pytest.mark.usefixtures("fork_server")
@@ -296,7 +297,7 @@ def test_the_runs_own_broker_does_not_outlive_a_killed_orchestrator(tmp_path):
         ("mqtt.url=mqtt://localhost mqtt.username=1.10", "Quote it"),
         ("mqtt.prefix=12e3", "Quote it"),
         ("mqtt.prefix=a/#", "mqtt.prefix"),
-        ("launcher=ray", "needs mqtt.url"),
+        pytest.param("launcher=ray", "needs mqtt.url", marks=needs_ray),
     ],
 )
 def test_bad_broker_settings_are_refused_without_repeating_a_password(words, cause):

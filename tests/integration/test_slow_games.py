@@ -6,6 +6,7 @@ import pytest
 from env_server.adapters.spread import count_processes
 from orchestrator.runtime.placement import with_game_cores
 from quidpro import RunFailed
+from tests.support.marks import needs_ray
 from tests.support.runs import metrics_bytes, plan_for, wait_until
 
 WORDS = "game=tests.support.environments:Slow game.steps=4 game.autoscale_inputs=false protocol=mate"
@@ -62,7 +63,7 @@ def test_only_work_that_outweighs_its_messages_is_spread():
         ("", 1, 1),
         ("transport=memory seeds=3", 8, 2),
         ("transport=memory seeds=20", 8, 1),
-        ("launcher=ray ray.cpus=2.5", 8, 2),
+        pytest.param("launcher=ray ray.cpus=2.5", 8, 2, marks=needs_ray),
         ("launcher=manual", 8, None),
         ("game_cores=3", 1, 3),
     ],

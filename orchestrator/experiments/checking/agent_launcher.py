@@ -70,7 +70,7 @@ class AgentLauncher(LocalLauncher):
             return log.read(_TAIL_BYTES).decode(errors="replace").strip().splitlines()[-_TAIL_LINES:]
 
     def _start_agent(self, credentials: Credentials) -> None:
-        self._log = self.context.logs / f"{self.role}.log"
+        self._log = self.context.log_of(self.role)
         with self._log.open("wb") as log:
             try:
                 self._process = subprocess.Popen(

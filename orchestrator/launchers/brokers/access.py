@@ -4,6 +4,7 @@ import os
 import ssl
 from pathlib import Path
 
+from orchestrator.launchers import find_launcher
 from orchestrator.launchers.brokers.base import Access, Broker
 from orchestrator.launchers.brokers.process import OwnBroker, find_program
 from quidpro.errors import BadInput
@@ -15,11 +16,16 @@ _MAX_PEM_BYTES = 2**20
 
 def check_broker(run: RunSettings) -> None:
     """Raises `BadInput` for a missing password, certificate or program."""
-    if run.transport == "mqtt" and run.mqtt.url:
+    if run.transport != "mqtt":
+        return
+    if run.mqtt.url:
         _given_access(run.mqtt)
-    # The compose launcher brings a broker of its own.
-    elif run.transport == "mqtt" and run.launcher != "compose":
-        find_program(run)
+    elif not (launcher := find_launcher(run.launcher)).brings_broker:
+        if not launcher.shares_loopback(run):
+            raise BadInput(
+                f"launcher={run.launcher} needs mqtt.url, as the run's own broker listens on loopback alone"
+            )
+        find_program(run.mqtt.broker)
 
 
 def broker_for(run: RunSettings, logs: Path) -> Broker:
@@ -27,7 +33,7 @@ def broker_for(run: RunSettings, logs: Path) -> Broker:
         return Broker({})
     if run.mqtt.url:
         return Broker(_given_access(run.mqtt))
-    return OwnBroker(find_program(run), logs / "broker.log", run.timeout_s)
+    return OwnBroker(find_program(run.mqtt.broker), logs / "broker.log", run.timeout_s)
 
 
 def _given_access(mqtt: MqttSettings) -> Access:

@@ -19,9 +19,7 @@ import psutil
 
 from orchestrator.launchers.base import describe_exit
 from orchestrator.launchers.brokers.base import Access, Broker
-from quidpro.addresses import is_loopback
 from quidpro.errors import BadInput, RunFailed
-from quidpro.settings import RunSettings
 from quidpro.wire.credentials import LOOPBACK
 
 # Given a private folder, a port and the password, the command that starts a broker.
@@ -33,13 +31,7 @@ _USERNAME = "quidpro"
 _KILL_ON_EOF = ("/bin/sh", "-c", 'exec 3<&0; (read -r _ <&3; kill -s KILL 0) & exec "$@"', "sh")
 
 
-def find_program(run: RunSettings) -> BrokerCommand:
-    manual_on_loopback = run.launcher == "manual" and is_loopback(run.control.host or LOOPBACK)
-    if run.launcher != "local" and not manual_on_loopback:
-        raise BadInput(
-            f"launcher={run.launcher} needs mqtt.url, as the run's own broker listens on loopback alone"
-        )
-    wanted = run.mqtt.broker
+def find_program(wanted: str) -> BrokerCommand:
     if wanted != "amqtt" and find_mosquitto():
         return _mosquitto
     if wanted != "mosquitto" and importlib.util.find_spec("amqtt"):

@@ -12,7 +12,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from orchestrator.launchers import user_code
-from orchestrator.launchers.base import Endpoint, Launcher, choose_endpoint
+from orchestrator.launchers.base import Endpoint, IdleMemory, Launcher, choose_endpoint
+from orchestrator.launchers.brokers.base import Broker
 from orchestrator.launchers.compose import docker
 from orchestrator.launchers.compose.broker_keys import make_keys, take_client_access
 from orchestrator.launchers.compose.project import Project
@@ -30,6 +31,9 @@ _CLEANUP_SCRIPT = 'read -r _; "$@" down --volumes --timeout 5; rm -rf -- "$0"'
 
 
 class ComposeLauncher(Launcher):
+    idle_memory = IdleMemory(launcher=0, each_worker=280)
+    brings_broker = True
+
     def __init__(self, plan: Plan, workers: int) -> None:
         super().__init__(plan, workers)
         docker.check_engine()
@@ -39,7 +43,7 @@ class ComposeLauncher(Launcher):
         self.endpoint = _endpoint_for_containers(plan)
         if plan.run.transport == "mqtt" and not plan.run.mqtt.url:
             self._broker_keys = make_keys()
-            self.broker_access = take_client_access(self._broker_keys)
+            self.broker = Broker(take_client_access(self._broker_keys))
         self.join_timeout_s = plan.run.timeout_s + _START_S * len(plan.links)
         self._cleanup: subprocess.Popen[bytes] | None = None
         self._attached: dict[str, asyncio.Task[None]] = {}
@@ -81,7 +85,7 @@ class ComposeLauncher(Launcher):
         project.add_workers(workers, image, self._code)
         target = join_address(endpoint.known_as or endpoint.host, context.serve_metrics(endpoint.host))
         project.add_monitoring(target, context.logs.parent / "prometheus")
-        if self.broker_access:
+        if self.broker:
             project.add_broker(self._broker_keys)
         compose = project.write()
         with self._log.open("ab") as log:
@@ -103,7 +107,7 @@ class ComposeLauncher(Launcher):
                 )
 
     async def _run(self, *command: str) -> str:
-        """The clean-up script waits for the command, which might else create what it has removed."""
+        """The command holds the clean-up script's input open, so it cannot create anything too late."""
         assert self._cleanup and self._cleanup.stdin
         with self._log.open("ab") as log:
             process = await asyncio.create_subprocess_exec(
@@ -120,7 +124,7 @@ class ComposeLauncher(Launcher):
         return os.fsdecode(output).strip()
 
     async def _attach(self, credentials: Credentials) -> None:
-        with (self.context.logs / f"{credentials.worker}.log").open("ab") as log:
+        with self.context.log_of(credentials.worker).open("ab") as log:
             container = self._project.container(credentials.worker)
             process = await asyncio.create_subprocess_exec(
                 *("docker", "start", "--attach", "--interactive", container),

@@ -1,11 +1,11 @@
-"""Workers as processes on this machine."""
+"""Has the fork server start each worker, and reports their exits."""
 
 import asyncio
 import contextlib
 import functools
 from collections.abc import Sequence
 
-from orchestrator.launchers.base import LaunchContext, Launcher, choose_endpoint
+from orchestrator.launchers.base import IdleMemory, LaunchContext, Launcher, choose_endpoint
 from orchestrator.launchers.local.fork_client import Child, shared_fork_server
 from quidpro.plan import Plan
 from quidpro.wire.credentials import LOOPBACK, Credentials
@@ -15,6 +15,9 @@ _KILL_WAIT_S = 5
 
 
 class LocalLauncher(Launcher):
+    is_local = offers_devices = True
+    idle_memory = IdleMemory(launcher=380, each_worker=25)
+
     def __init__(self, plan: Plan, workers: int) -> None:
         super().__init__(plan, workers)
         self.endpoint = choose_endpoint(plan, LOOPBACK)
@@ -32,7 +35,7 @@ class LocalLauncher(Launcher):
     async def start(self, workers: Sequence[Credentials]) -> None:
         for credentials in workers:
             self._kill(credentials.worker)
-            child = self._fork_server.fork(credentials, self.context.logs / f"{credentials.worker}.log")
+            child = self._fork_server.fork(credentials, self.context.log_of(credentials.worker))
             exited = asyncio.wrap_future(child.exited)
             exited.add_done_callback(functools.partial(self._report_exit, credentials.worker))
             self._children[credentials.worker] = child, exited

@@ -14,6 +14,7 @@ from orchestrator.launchers.ray.actor import WorkerActor
 from orchestrator.worker import ENVIRONMENT
 from quidpro.errors import RunFailed
 from quidpro.plan import Plan
+from quidpro.settings import RunSettings
 from quidpro.wire.credentials import Credentials
 
 _QUIET_WAIT_S = 20
@@ -22,15 +23,20 @@ _QUIET_WAIT_S = 20
 class RayLauncher(Launcher):
     def __init__(self, plan: Plan, workers: int) -> None:
         super().__init__(plan, workers)
-        self.capacity(plan, workers)
+        # Refuses a cluster that is too small.
+        cluster.count_runs(plan.run.ray, workers)
         self.endpoint = choose_endpoint(plan, plan.run.control.host or ray.util.get_node_ip_address())
         self._settings, self._code = plan.run.ray, user_code.pack(plan)
         self._actors: dict[str, Any] = {}
         self._running: dict[str, asyncio.Task[None]] = {}
 
     @classmethod
-    def capacity(cls, plan: Plan, workers: int) -> int:
+    def max_runs(cls, plan: Plan, workers: int) -> int:
         return cluster.count_runs(plan.run.ray, workers)
+
+    @classmethod
+    def game_cores(cls, run: RunSettings, servers: int, cores: int) -> int:
+        return max(1, int(run.ray.cpus))
 
     async def start(self, workers: Sequence[Credentials]) -> None:
         actor = ray.remote(WorkerActor).options(
@@ -92,5 +98,5 @@ class RayLauncher(Launcher):
             ray.kill(actor)
 
     def _write(self, worker: str, text: str) -> None:
-        with (self.context.logs / f"{worker}.log").open("a") as log:
+        with self.context.log_of(worker).open("a") as log:
             log.write(text)

@@ -1,4 +1,4 @@
-"""What follows a run as it goes: the progress display and the metrics page."""
+"""What follows a run as it goes: the progress display, the metrics page and TensorBoard's log."""
 
 from pathlib import Path
 
