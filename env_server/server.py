@@ -161,8 +161,9 @@ class EnvServer(Role):
             "enforced": self._deals.bound if self._deals else None,
             "transfer": None if received is None else received.astype(np.float32),
         }
+        present = [(name, by_agent) for name, by_agent in fields.items() if by_agent is not None]
         for index, agent in enumerate(self._agents):
-            arrays = {name: by_agent[index] for name, by_agent in fields.items() if by_agent is not None}
+            arrays = {name: by_agent[index] for name, by_agent in present}
             if index in turns.masks:
                 arrays["allowed"] = turns.masks[index]
             if turns.absences:

@@ -1,10 +1,13 @@
 """Adam for a stack of networks. Torch's own would clip across seeds, and takes a second to import."""
 
+import math
+
 import numpy as np
 import torch
 
 from agent_node.networks.stack import Stack
-from quidpro.arrays import Bools, Floats, State, nest, unnest
+from quidpro.arrays import Bools, Floats, Ints, State, nest, unnest
+from quidpro.compiled import kernel
 from quidpro.plugins.checks import BadPlugin
 
 BETA_1, BETA_2, EPSILON = 0.9, 0.999, 1e-8
@@ -15,11 +18,12 @@ class Adam:
 
     def __init__(self, network: Stack, max_norm: float | None = None, max_entry: float | None = None) -> None:
         """Each seed's gradient is clipped to `max_norm`, and its entries to ±`max_entry`."""
-        self._network, self._max_norm, self._max_entry = network, max_norm, max_entry
+        self._network = network
+        self._limits = [math.inf if limit is None else limit for limit in (max_norm, max_entry)]
         self._mean, self._square = np.zeros((2, *network.array.shape), np.float32)
         self._steps = np.zeros(len(self._mean), np.int64)
         # The last step's learning rate, less what clipping took from it.
-        self._rates: Floats | float = 0
+        self._rates = np.zeros(len(self._mean), np.float32)
 
     def minimise(self, loss: torch.Tensor, lr: float, where: Bools | None = None) -> None:
         """One step down a loss, [seed]. Other networks that the loss passes through stay as they are."""
@@ -28,25 +32,19 @@ class Adam:
         if where is None or any(where):
             self.step(self._network.gradient(loss.sum()), lr, where)
         else:
-            self._rates = 0
+            self._rates.fill(0)
 
     def step(self, gradient: Floats, lr: float, where: Bools | None = None) -> None:
         """A seed stays as it is, momentum and all, unless `where` holds for it."""
-        self._rates = lr if where is None else np.where(where, np.float32(lr), 0)[:, None]
-        if self._max_norm is not None:
-            norm = np.sqrt(np.square(gradient).sum(axis=1, keepdims=True))
-            kept = np.minimum(1, self._max_norm / (norm + 1e-6))
-            gradient, self._rates = gradient * kept, self._rates * kept
-        if self._max_entry is not None:
-            gradient = gradient.clip(-self._max_entry, self._max_entry)
-        self._steps += 1 if where is None else where
-        weights, steps = self._network.array, self._steps.tolist()
-        if len(set(steps)) == 1 and (where is None or all(where)):
-            weights -= self._change(slice(None), gradient, lr, steps[0])
-        else:
-            for seed, count in enumerate(steps):
-                if where is None or where[seed]:
-                    weights[seed] -= self._change(seed, gradient[seed], lr, count)
+        # The kernel checks no bounds.
+        if gradient.shape != self._mean.shape:
+            raise ValueError(f"the gradient is {list(gradient.shape)}, not {list(self._mean.shape)}")
+        moves = np.ones(len(gradient), bool) if where is None else np.array(where).reshape(len(gradient))
+        self._steps += moves
+        weights, gradient = (
+            np.require(one, np.float32, ("C", "W")) for one in (self._network.array, gradient)
+        )
+        _step(weights, self._mean, self._square, self._steps, moves, gradient, lr, *self._limits, self._rates)
         self._network.assign(weights)
 
     def step_sizes(self) -> Floats:
@@ -56,15 +54,7 @@ class Adam:
         """
         steps = np.maximum(self._steps, 1)[:, None]
         spread = np.sqrt(self._square / (1 - BETA_2**steps)) + EPSILON
-        return np.asarray(self._rates * (1 - BETA_1) / (1 - BETA_1**steps) / spread, np.float32)
-
-    def _change(self, seeds: int | slice, gradient: Floats, lr: float, steps: int) -> Floats:
-        mean, square = self._mean[seeds], self._square[seeds]
-        mean += (1 - BETA_1) * (gradient - mean)
-        square += (1 - BETA_2) * (np.square(gradient) - square)
-        spread = np.sqrt(square / (1 - BETA_2**steps)) + EPSILON
-        change: Floats = lr / (1 - BETA_1**steps) * mean / spread
-        return change
+        return np.asarray(self._rates[:, None] * (1 - BETA_1) / (1 - BETA_1**steps) / spread, np.float32)
 
     def state(self) -> State:
         own = {
@@ -84,3 +74,34 @@ class Adam:
         self._mean[...], self._square[...], self._steps[...] = state["mean"], state["square"], state["steps"]
         self._network.assign(state["weights"].copy())
         self._network.restore_untrained(unnest(state, "untrained"))
+
+
+@kernel("void(f4[:, ::1], f4[:, ::1], f4[:, ::1], i8[::1], b1[::1], f4[:, ::1], f8, f4, f4, f4[::1])")
+def _step(
+    weights: Floats,
+    mean: Floats,
+    square: Floats,
+    steps: Ints,
+    moves: Bools,
+    gradient: Floats,
+    lr: float,
+    max_norm: np.float32,
+    max_entry: np.float32,
+    rates: Floats,
+) -> None:
+    f = np.float32
+    rates.fill(0)
+    for seed in range(len(weights)):
+        if not moves[seed]:
+            continue
+        total = 0.0
+        for at in range(weights.shape[1] if max_norm < math.inf else 0):
+            total += gradient[seed, at] * gradient[seed, at]
+        kept = f(min(1, max_norm / (math.sqrt(total) + 1e-6)))
+        rates[seed], rate = lr * kept, f(lr / (1 - BETA_1 ** steps[seed]))
+        correction = f(1 / (1 - BETA_2 ** steps[seed]))
+        for at in range(weights.shape[1]):
+            entry = min(max(gradient[seed, at] * kept, -max_entry), max_entry)
+            mean[seed, at] += f(1 - BETA_1) * (entry - mean[seed, at])
+            square[seed, at] += f(1 - BETA_2) * (entry * entry - square[seed, at])
+            weights[seed, at] -= rate * mean[seed, at] / (np.sqrt(square[seed, at] * correction) + f(EPSILON))

@@ -21,7 +21,7 @@ class Uniform(Learner):
     def act(self, rollout: Rollout, step: int) -> Array:
         if self.spaces.continuous:
             return 2 * self._dice.uniform(self.seat.batch[1], self.spaces.action_count) - 1
-        return self._sampler.sample(step, np.zeros(1, np.float32))
+        return self._sampler.sample(step, np.zeros((*self.seat.batch, self.spaces.action_count), np.float32))
 
     def probabilities(self, rollout: Rollout, step: int) -> Floats:
         count = self.spaces.action_count

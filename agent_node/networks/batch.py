@@ -3,12 +3,11 @@
 import numpy as np
 import torch
 
-from agent_node.networks import kernels
-from quidpro.arrays import Array, Bools, Floats, Ints
+from quidpro.arrays import Array, Bools, Floats
 
 # From this many features on, bytes are taken to be the planes of a board, and so mostly zeros.
 _SPARSE_FEATURES = 32
-_NO_PLACES = np.empty(0, np.int64)
+_NO_FLOATS, _NO_BYTES = np.empty((0, 0, 0), np.float32), np.empty((0, 0, 0), np.uint8)
 
 
 class Batch:
@@ -20,19 +19,18 @@ class Batch:
 
     def __init__(self, array: Array, episodes: int = 1, needed: Bools | None = None) -> None:
         self.array, self.episodes, self.needed = array, episodes, needed
-        self._entries: tuple[Floats, Ints] | None = None
+        self._split: tuple[Floats, Array] | None = None
 
     def tensor(self) -> torch.Tensor:
         return torch.from_numpy(np.require(self.array, requirements="W"))
 
-    def entries(self) -> tuple[Floats, Ints]:
-        """For the perceptron: all values, flat, or those that are not zero with their places."""
-        if self._entries is None:
-            sparse = self.array.shape[2] >= _SPARSE_FEATURES and self.array.dtype == np.uint8
-            flat = self.array.ravel()
-            if not flat.flags.writeable:
-                flat = flat.copy()
-            self._entries = (
-                kernels.find_entries(flat) if sparse else (flat.astype(np.float32, copy=False), _NO_PLACES)
-            )
-        return self._entries
+    def split(self) -> tuple[Floats, Array]:
+        """For the perceptron: the inputs as dense floats or as sparse bytes, and the other empty."""
+        if self._split is None:
+            array = self.array
+            if array.dtype == np.uint8 and array.shape[2] >= _SPARSE_FEATURES:
+                self._split = _NO_FLOATS, array if array.flags.carray else array.copy()
+            else:
+                ready = array.dtype == np.float32 and array.flags.carray
+                self._split = array if ready else array.astype(np.float32, order="C"), _NO_BYTES
+        return self._split

@@ -1,178 +1,119 @@
-"""The perceptron's passes, each compiled by numba into one call. In numpy each layer would be several.
+"""The perceptron's passes, each compiled into one call. In numpy each layer would be several.
 
 `weights` is a stack's [seed, weight], with each layer's matrix and then its bias, and `sizes` holds the
-number of inputs and of each layer's units. A seed takes the same steps in any stack, and so gets the same
-bits. Numba renews its cache when this file changes, and only then: what a kernel calls belongs here.
+number of inputs and of each layer's units. The inputs, [seed, row, feature], are either `dense` or `sparse`,
+and the other is empty. `kept` holds each hidden layer's [seed, row, unit] in turn. `spare` is for working in.
+A seed takes the same steps in any stack, and so gets the same bits.
 """
 
-import functools
-import zlib
 from collections.abc import Callable
-from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
-import numba
 import numpy as np
 
-# Numba's `dot` would else load it in every worker.
-import scipy.linalg.cython_blas  # noqa: F401
-
+from agent_node.networks import products, vectors
+from agent_node.networks.products import add_rows, product, sparse_product, transpose
+from agent_node.networks.vectors import matrix_at
 from quidpro.arrays import Array, Floats, Ints
+from quidpro.compiled import kernel
 
-LINEAR, RELU, ELU = range(3)
+RELU, ELU = range(2)
 
 # Rows that go through all layers together, so that their units stay in the core's cache.
-_BLOCK = 128
+BLOCK = 60
 # A plain number would turn the arithmetic into float64.
 _f = np.float32
-_EDITION = zlib.crc32(Path(__file__).read_bytes())
+# What every pass takes first: from `weights` to `kept`.
+_PASS = "f4[:, ::1], i8[::1], i8, f4[::1], f4[:, :, ::1], u1[:, :, ::1], f4[::1]"
+
+
+def spare_for(weights: Floats, sizes: Ints) -> Floats:
+    """Room for a block's hidden units, then for one seed's transposed matrices, and last a row of zeros."""
+    return np.zeros(BLOCK * sizes[1:-1].sum() + weights.shape[1] + sizes.max(), np.float32)
 
 
 def _kernel[Kernel: Callable[..., Any]](signature: str) -> Callable[[Kernel], Kernel]:
-    """With a signature, a kernel is ready once imported, and so before workers are forked."""
-
-    def compile_now(function: Kernel) -> Kernel:
-        # This names the cache's files. Numba writes the index first, which could else point at older code.
-        function.__qualname__ += f"_{_EDITION:x}"
-        jit: Any = functools.partial(numba.njit, signature, error_model="numpy", fastmath={"contract"})
-        try:
-            return cast(Kernel, jit(cache=True)(function))
-        except Exception:
-            # The cache is damaged, or no folder can take it. A fault in the kernel itself is raised again.
-            return cast(Kernel, jit()(function))
-
-    return compile_now
+    return kernel(signature, products, vectors)
 
 
 @_kernel("f4(f4)")
 def _elu(x: np.float32) -> np.float32:
     """Numba cannot vectorise `exp`, so a Padé approximant of e^(x/4) is squared twice. Good to 5e-7."""
-    low = max(x, _f(-16))
+    low = min(max(x, _f(-16)), _f(0))
     square = low * low
     odd = low * (_f(1 / 4) + square * _f(1 / 2688))
     even = _f(2) + square * (_f(3 / 224) + square * _f(1 / 215040))
     root = (even + odd) / (even - odd)
     root *= root
-    return root * root - _f(1) if x < 0 else x
+    # A choice between x and the rest would become a masked store, which is slow.
+    return root * root - _f(1) + max(x, _f(0))
 
 
-@_kernel("void(f4[:, ::1], f4[::1], i8)")
-def _activate(x: Floats, bias: Floats, activation: int) -> None:
-    for row in range(x.shape[0]):
-        for unit in range(x.shape[1]):
-            x[row, unit] += bias[unit]
-    flat = x.ravel()
-    if activation == ELU:
-        for at in range(len(flat)):
-            flat[at] = _elu(flat[at])
-    elif activation == RELU:
-        for at in range(len(flat)):
-            flat[at] = _f(0) if flat[at] < 0 else flat[at]
+@_kernel("void(f4[:, ::1], i8)")
+def _activate(y: Floats, activation: int) -> None:
+    units = matrix_at(y, 0, 1, y.size)
+    for at in range(y.size):
+        units[0, at] = _elu(units[0, at]) if activation == ELU else units[0, at] * _f(units[0, at] > 0)
 
 
-@_kernel("void(f4[::1], f4[::1], i8)")
+@_kernel("void(f4[:, ::1], f4[:, ::1], i8)")
 def _through_activation(errors: Floats, outputs: Floats, activation: int) -> None:
     """Turns the gradient of an activation's outputs into that of its inputs."""
-    for at in range(len(errors)):
-        errors[at] *= min(outputs[at] + _f(1), _f(1)) if activation == ELU else _f(outputs[at] > 0)
+    flat, units = matrix_at(errors, 0, 1, errors.size), matrix_at(outputs, 0, 1, errors.size)
+    for at in range(errors.size):
+        flat[0, at] *= min(units[0, at] + _f(1), _f(1)) if activation == ELU else _f(units[0, at] > 0)
 
 
-@_kernel("Tuple((f4[::1], i8[::1]))(u1[::1])")
-def find_entries(flat: Array) -> tuple[Floats, Ints]:
-    """The bytes that are not zero, and their places."""
-    words = flat[: len(flat) // 8 * 8].view(np.uint64)
-    # A branch would be mispredicted at every entry, so zeros are written too, and then overwritten.
-    filled, count = np.empty(len(words) + 1, np.uint64), np.uint64(0)
-    for word in range(len(words)):
-        filled[count] = word
-        count += np.uint64(words[word] != 0)
-    places, found = np.empty(8 * (np.int64(count) + 1), np.int64), np.uint64(0)
-    for word in filled[:count]:
-        for offset in range(8):
-            places[found] = place = np.uint64(8) * word + np.uint64(offset)
-            found += np.uint64(flat[place] != 0)
-    for place in range(8 * len(words), len(flat)):
-        places[found] = place
-        found += np.uint64(flat[place] != 0)
-    values = np.empty(np.int64(found), np.float32)
-    for entry in range(len(values)):
-        values[entry] = flat[places[entry]]
-    return values, places[:found]
+@_kernel("void(u1[:, ::1], i8, f4[:, ::1], f4[:, ::1], f4[:, ::1])")
+def _affine(sparse: Array, row: int, x: Floats, layer: Floats, y: Floats) -> None:
+    """y = x @ matrix + bias. Unless `sparse` is empty, x is its rows from `row` on."""
+    if len(sparse):
+        sparse_product(sparse, row, layer, y, False)
+    else:
+        product(x, layer, matrix_at(layer, layer.size - y.shape[1], 1, y.shape[1]), y)
 
 
-@_kernel("i8(f4[::1], i8[::1], i8, i8, f4[:, ::1], f4[:, ::1], b1)")
-def _sparse_product(
-    values: Floats, places: Ints, entry: int, first_row: int, matrix: Floats, x: Floats, back: bool
-) -> int:
-    """Adds inputs @ matrix to x, or, going `back`, inputsᵀ @ x to the matrix. Returns the next entry."""
-    features, units = matrix.shape
-    for row in range(len(x)):
-        start = (first_row + row) * features
-        while entry < len(places) and places[entry] < start + features:
-            value, feature = values[entry], np.uint64(places[entry] - start)
-            if back:
-                for unit in range(units):
-                    matrix[feature, unit] += value * x[row, unit]
-            else:
-                for unit in range(units):
-                    x[row, unit] += value * matrix[feature, unit]
-            entry += 1
-    return entry
-
-
-@_kernel("void(f4[:, ::1], f4[::1])")
-def _add_rows(rows: Floats, total: Floats) -> None:
-    for row in range(rows.shape[0]):
-        for at in range(rows.shape[1]):
-            total[at] += rows[row, at]
-
-
-@_kernel("f4[:, ::1](f4[::1], i8, i8, i8)")
-def _matrix(flat: Floats, start: int, rows: int, columns: int) -> Floats:
-    return flat[start : start + rows * columns].reshape(rows, columns)
-
-
-@_kernel("void(f4[:, ::1], i8[::1], i8, f4[::1], i8[::1], f4[:, :, ::1], f4[::1])")
+@_kernel(f"void({_PASS}, f4[:, :, ::1])")
 def forward(
-    weights: Floats, sizes: Ints, activation: int, values: Floats, places: Ints, outputs: Floats, kept: Floats
+    weights: Floats,
+    sizes: Ints,
+    activation: int,
+    spare: Floats,
+    dense: Floats,
+    sparse: Array,
+    kept: Floats,
+    outputs: Floats,
 ) -> None:
-    """Fills `outputs`, [seed, row, output], and `kept` with the hidden units, unless it is empty.
-
-    The inputs are all their `values`, flat, or as `find_entries` gives them.
-    """
+    """Fills `outputs`, [seed, row, output], and `kept`, unless that is empty."""
     seeds, rows, _ = outputs.shape
-    sparse, last, entry = len(places) == len(values), len(sizes) - 2, 0
-    width = int(sizes[1:-1].sum())
-    hidden = kept if len(kept) else np.empty(min(rows, _BLOCK) * width, np.float32)
+    last, hidden = len(sizes) - 2, kept if len(kept) else spare
     for seed in range(seeds):
-        for start in range(0, rows, _BLOCK):
-            count, row = min(_BLOCK, rows - start), seed * rows + start
-            x = _matrix(values, row * sizes[0], 0 if sparse else count, sizes[0])
-            unit, weight = row * width if len(kept) else 0, 0
-            for layer in range(last + 1):
-                inputs, units = sizes[layer], sizes[layer + 1]
-                both = _matrix(weights[seed], weight, inputs + 1, units)
-                y = (
-                    outputs[seed, start : start + count]
-                    if layer == last
-                    else _matrix(hidden, unit, count, units)
-                )
-                if sparse and not layer:
-                    y.fill(0)
-                    entry = _sparse_product(values, places, entry, row, both[:-1], y, False)
+        for row in range(seed * rows, (seed + 1) * rows, BLOCK):
+            count = min(BLOCK, (seed + 1) * rows - row)
+            x, unit, weight = matrix_at(dense, row * sizes[0], count, sizes[0]), 0, seed * weights.shape[1]
+            for depth in range(last + 1):
+                inputs, units = sizes[depth], sizes[depth + 1]
+                layer = matrix_at(weights, weight, inputs + 1, units)
+                if depth == last:
+                    y = matrix_at(outputs, row * units, count, units)
                 else:
-                    np.dot(x, both[:-1], y)
-                _activate(y, both[-1], LINEAR if layer == last else activation)
-                x, unit, weight = y, unit + y.size, weight + both.size
+                    y = matrix_at(
+                        hidden, unit * seeds * rows + row * units if len(kept) else unit * count, count, units
+                    )
+                _affine(matrix_at(sparse, 0, 0 if depth else len(sparse) * rows, inputs), row, x, layer, y)
+                if depth < last:
+                    _activate(y, activation)
+                x, unit, weight = y, unit + units, weight + layer.size
 
 
-@_kernel("void(f4[:, ::1], i8[::1], i8, f4[::1], i8[::1], f4[::1], f4[:, :, ::1], f4[:, ::1], f4[:, :, ::1])")
+@_kernel(f"void({_PASS}, f4[:, :, ::1], f4[:, ::1], f4[:, :, ::1])")
 def backward(
     weights: Floats,
     sizes: Ints,
     activation: int,
-    values: Floats,
-    places: Ints,
+    spare: Floats,
+    dense: Floats,
+    sparse: Array,
     kept: Floats,
     errors: Floats,
     of_weights: Floats,
@@ -180,82 +121,76 @@ def backward(
 ) -> None:
     """From the outputs' gradient, adds to that `of_weights` and fills that `of_inputs`. One may be empty."""
     seeds, rows, _ = errors.shape
-    sparse, last, entry = len(places) == len(values), len(sizes) - 2, 0
-    width = int(sizes[1:-1].sum())
-    below, term = np.empty(_BLOCK * width, np.float32), np.empty(weights.shape[1], np.float32)
+    last, width = len(sizes) - 2, sizes[1:-1].sum()
     for seed in range(seeds):
-        for start in range(0, rows, _BLOCK):
-            count, row = min(_BLOCK, rows - start), seed * rows + start
-            error, unit, weight = errors[seed, start : start + count], count * width, weights.shape[1]
-            for layer in range(last, -1, -1):
-                inputs, units = sizes[layer], sizes[layer + 1]
-                weight -= (inputs + 1) * units
-                if layer:
-                    unit -= count * inputs
-                    x = _matrix(kept, row * width + unit, count, inputs)
+        for row in range(seed * rows, (seed + 1) * rows, BLOCK):
+            count = min(BLOCK, (seed + 1) * rows - row)
+            error, unit, weight = (
+                matrix_at(errors, row * sizes[-1], count, sizes[-1]),
+                width,
+                weights.shape[1],
+            )
+            for depth in range(last, -1, -1):
+                inputs, units = sizes[depth], sizes[depth + 1]
+                unit, weight = unit - inputs, weight - (inputs + 1) * units
+                if depth:
+                    x = matrix_at(kept, unit * seeds * rows + row * inputs, count, inputs)
+                    passed = matrix_at(spare, unit * count, count, inputs)
                 else:
-                    x = _matrix(values, row * inputs, 0 if sparse else count, inputs)
+                    x = matrix_at(dense, row * inputs, count, inputs)
+                    passed = matrix_at(of_inputs, row * inputs, count, inputs)
+                if depth or len(of_inputs):
+                    transposed = matrix_at(spare, BLOCK * width + weight, units, inputs)
+                    if row == seed * rows:
+                        transpose(
+                            matrix_at(weights, seed * weights.shape[1] + weight, inputs, units), transposed
+                        )
+                    product(error, transposed, matrix_at(spare, len(spare) - inputs, 1, inputs), passed)
+                if depth:
+                    _through_activation(passed, x, activation)
                 if len(of_weights):
-                    gradient = _matrix(of_weights[seed], weight, inputs + 1, units)
-                    _add_rows(error, gradient[-1])
-                    if sparse and not layer:
-                        entry = _sparse_product(values, places, entry, row, gradient[:-1], error, True)
+                    gradient = matrix_at(of_weights, seed * weights.shape[1] + weight, inputs + 1, units)
+                    add_rows(error, gradient)
+                    if len(sparse) and not depth:
+                        sparse_product(matrix_at(sparse, 0, seeds * rows, inputs), row, gradient, error, True)
                     else:
-                        np.dot(x.T, error, _matrix(term, 0, inputs, units))
-                        _add_rows(_matrix(term, 0, 1, inputs * units), gradient.ravel())
-                if layer or len(of_inputs):
-                    passed = (
-                        _matrix(below, unit, count, inputs)
-                        if layer
-                        else of_inputs[seed, start : start + count]
-                    )
-                    np.dot(error, _matrix(weights[seed], weight, inputs, units).T, passed)
-                    if layer:
-                        _through_activation(passed.ravel(), x.ravel(), activation)
-                    error = passed
+                        product(x.T, error, gradient, gradient)
+                error = passed
 
 
-@_kernel("void(f4[:, ::1], i8[::1], i8, f4[::1], i8[::1], f4[::1], f4[:, ::1], f4[:, :, ::1])")
+@_kernel(f"void({_PASS}, f4[:, ::1], f4[:, :, ::1])")
 def along(
     weights: Floats,
     sizes: Ints,
     activation: int,
-    values: Floats,
-    places: Ints,
+    spare: Floats,
+    dense: Floats,
+    sparse: Array,
     kept: Floats,
     direction: Floats,
     slopes: Floats,
 ) -> None:
     """Fills `slopes` with the outputs' derivative as the weights move in a direction: forward mode."""
     seeds, rows, _ = slopes.shape
-    sparse, last, entry = len(places) == len(values), len(sizes) - 2, 0
-    width = int(sizes[1:-1].sum())
-    hidden, term = np.empty(_BLOCK * width, np.float32), np.empty(_BLOCK * sizes[1:].sum(), np.float32)
+    last = len(sizes) - 2
     for seed in range(seeds):
-        for start in range(0, rows, _BLOCK):
-            count, row = min(_BLOCK, rows - start), seed * rows + start
-            x = below = _matrix(values, row * sizes[0], 0 if sparse else count, sizes[0])
-            unit = weight = 0
-            for layer in range(last + 1):
-                inputs, units = sizes[layer], sizes[layer + 1]
-                change = _matrix(direction[seed], weight, inputs + 1, units)
-                slope = (
-                    slopes[seed, start : start + count]
-                    if layer == last
-                    else _matrix(hidden, unit, count, units)
-                )
-                if sparse and not layer:
-                    slope.fill(0)
-                    entry = _sparse_product(values, places, entry, row, change[:-1], slope, False)
+        for row in range(seed * rows, (seed + 1) * rows, BLOCK):
+            count = min(BLOCK, (seed + 1) * rows - row)
+            x = below = matrix_at(dense, row * sizes[0], count, sizes[0])
+            unit, weight = 0, seed * weights.shape[1]
+            for depth in range(last + 1):
+                inputs, units = sizes[depth], sizes[depth + 1]
+                change = matrix_at(direction, weight, inputs + 1, units)
+                if depth == last:
+                    slope = matrix_at(slopes, row * units, count, units)
                 else:
-                    np.dot(x, change[:-1], slope)
-                _activate(slope, change[-1], LINEAR)
-                if layer:
-                    np.dot(
-                        below, _matrix(weights[seed], weight, inputs, units), _matrix(term, 0, count, units)
-                    )
-                    _add_rows(_matrix(term, 0, 1, slope.size), slope.ravel())
-                if layer < last:
-                    x = _matrix(kept, row * width + unit, count, units)
-                    _through_activation(slope.ravel(), x.ravel(), activation)
-                below, unit, weight = slope, unit + slope.size, weight + change.size
+                    slope = matrix_at(spare, unit * count, count, units)
+                _affine(
+                    matrix_at(sparse, 0, 0 if depth else len(sparse) * rows, inputs), row, x, change, slope
+                )
+                if depth:
+                    product(below, matrix_at(weights, weight, inputs, units), slope, slope)
+                if depth < last:
+                    x = matrix_at(kept, unit * seeds * rows + row * units, count, units)
+                    _through_activation(slope, x, activation)
+                below, unit, weight = slope, unit + units, weight + change.size

@@ -95,11 +95,8 @@ class _Fused:
         self.address, self.array = weights.data_ptr(), weights.detach().numpy()
         self.sizes = [shapes[0][0], *(units for _, units in shapes)]
         # What every kernel takes first.
-        self.network = (
-            self.array,
-            np.array(self.sizes),
-            {"elu": kernels.ELU, "relu": kernels.RELU}[activation],
-        )
+        sizes, code = np.array(self.sizes), {"elu": kernels.ELU, "relu": kernels.RELU}[activation]
+        self.network = self.array, sizes, code, kernels.spare_for(self.array, sizes)
 
     def outputs(self, inputs: Batch, kept: Floats = _NO_UNITS) -> Floats:
         seeds, rows, size = inputs.array.shape
@@ -107,7 +104,7 @@ class _Fused:
         if (seeds, size) != (due := (len(self.array), self.sizes[0])):
             raise ValueError(f"the inputs are {[seeds, rows, size]}, not [{due[0]}, rows, {due[1]}]")
         outputs = np.empty((seeds, rows, self.sizes[-1]), np.float32)
-        kernels.forward(*self.network, *inputs.entries(), outputs, kept)
+        kernels.forward(*self.network, *inputs.split(), kept, outputs)
         return outputs
 
 
@@ -131,7 +128,7 @@ class _FusedPass:
         if direction.shape != self._fused.array.shape:
             raise ValueError(f"the direction is {list(direction.shape)}, not {list(self._fused.array.shape)}")
         direction, slopes = np.require(direction, np.float32, ("C", "W")), np.empty_like(self.outputs)
-        kernels.along(*self._fused.network, *self._inputs.entries(), self._kept, direction, slopes)
+        kernels.along(*self._fused.network, *self._inputs.split(), self._kept, direction, slopes)
         return slopes
 
     def _backward(self, errors: Floats, of_weights: Floats, of_inputs: Floats) -> None:
@@ -139,7 +136,7 @@ class _FusedPass:
             raise ValueError(f"the errors are {list(errors.shape)}, not {list(self.outputs.shape)}")
         errors = np.require(errors, np.float32, ("C", "W"))
         kernels.backward(
-            *self._fused.network, *self._inputs.entries(), self._kept, errors, of_weights, of_inputs
+            *self._fused.network, *self._inputs.split(), self._kept, errors, of_weights, of_inputs
         )
 
 

@@ -40,11 +40,10 @@ class Coin(Game):
             raise BadInput(f"game.size: {agents} agents and a coin do not fit on {size} × {size} cells")
         self._centred = settings.view == "centred"
         side = 2 * size - 1 if self._centred else size
-        self._plane = side * side
         self.spec = GameSpec(
             steps=settings.steps,
             gamma=settings.gamma,
-            observation_sizes=(4 * self._plane,) * agents,
+            observation_sizes=(4 * side * side,) * agents,
             observation_shapes=((4, side, side),) * agents,
             action_counts=(4,) * agents,
         )
@@ -52,48 +51,35 @@ class Coin(Game):
         self._destinations = np.clip(places[:, None] + MOVES, 0, size - 1) @ (size, 1)
         # Where each cell lies in a plane, if the board is in the plane's top left corner.
         self._in_plane = places @ (side, 1)
-        self._agents = np.arange(agents).reshape(-1, 1, 1)
-        # [observer, agent, 1, 1]
-        self._others = self._agents[:, None] != self._agents
 
     def reset(self, dice: Dice, episodes: int) -> None:
-        agents, steps = len(self._agents), self.spec.steps
+        # Late, since numba takes half a second to import and the orchestrator needs only the spec.
+        from env_server.games import coin_rules
+
+        self._rules, agents, steps = coin_rules, len(self.spec.action_counts), self.spec.steps
         shuffled = dice.uniform(episodes, self.cells).argsort(kind="stable").transpose(2, 0, 1)
         self.positions, self.coin = shuffled[:agents].copy(), shuffled[agents].copy()
         self.owner = dice.integers(agents, episodes)
         # Where the coin would go and whose it would be, if it were taken at each step.
-        jumps = 1 + dice.integers(self.cells - 1, steps, episodes).swapaxes(0, 1)
-        self._respawns = zip(jumps, dice.integers(agents, steps, episodes).swapaxes(0, 1), strict=True)
-        self._pickups, self._own_pickups = np.zeros((2, *self.coin.shape), int)
-        # Where planes begin in the flat observations: [observer, agent, seed, episode] for the agents',
-        # and [observer, seed, episode] for that of the observer's own coin.
-        first = 4 * self._plane * np.arange(self.positions.size).reshape(self.positions.shape)
-        self._agent_planes = first[:, None] + self._plane * self._others
-        self._coin_planes = first + 2 * self._plane
+        respawns = [
+            1 + dice.integers(self.cells - 1, steps, episodes),
+            dice.integers(agents, steps, episodes),
+        ]
+        self._respawns = iter(np.transpose(respawns, (2, 0, 1, 3)))
+        self._pickups = np.zeros((2, len(self.coin)), int)
 
     def observe(self) -> Array:
-        """Four planes: me, the number of others, my coin, another's coin."""
-        agents, coin = self.positions, self.coin
-        if self._centred:
-            agents = self._in_plane[agents]
-            # Takes an observer to the middle. Its own mark stays, to tell it where the walls are.
-            shifts = self._plane // 2 - agents
-            agents, coin = agents + shifts[:, None] * self._others, self._in_plane[coin] + shifts
-        planes = np.zeros(self.positions.size * 4 * self._plane, np.uint8)
-        np.add.at(planes, (self._agent_planes + agents).ravel(), np.uint8(1))
-        planes[self._coin_planes + coin + self._plane * (self.owner != self._agents)] = 1
-        return planes.reshape(*self.positions.shape, -1)
+        planes = np.zeros((*self.positions.shape, self.spec.observation_sizes[0]), np.uint8)
+        self._rules.mark(self.positions, self.coin, self.owner, self._in_plane, self._centred, planes)
+        return planes
 
     def step(self, actions: Ints) -> Outcome:
-        self.positions = self._destinations[self.positions, actions]
-        collects, owns = self.positions == self.coin, self.owner == self._agents
-        pickups, own_pickups = np.add.reduce(collects), np.add.reduce(collects & owns)
-        self._pickups += pickups
-        self._own_pickups += own_pickups
-        jump, new_owner = next(self._respawns)
-        self.coin = np.where(pickups, (self.coin + jump) % self.cells, self.coin)
-        self.owner = np.where(pickups, new_owner, self.owner)
-        return Outcome((collects + owns * (2 * (own_pickups - pickups))).astype(np.float32))
+        self.positions = np.ascontiguousarray(self._destinations[self.positions, actions])
+        respawn, rewards = next(self._respawns), np.empty(self.positions.shape, np.float32)
+        self._rules.collect(
+            self.positions, self.coin, self.owner, respawn, self.cells, self._pickups, rewards
+        )
+        return Outcome(rewards)
 
     def board(self, seed: int, episode: int) -> Board:
         size, at = self.settings.size, np.s_[..., seed, episode]
@@ -102,4 +88,4 @@ class Coin(Game):
         return Board(size=(size, size), agents=agents, frozen=[], items=[coin])
 
     def figures(self) -> Figures:
-        return {"own_coin_rate": ratio(self._own_pickups.sum(axis=1), self._pickups.sum(axis=1))}
+        return {"own_coin_rate": ratio(self._pickups[1], self._pickups[0])}

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from itertools import repeat
 from time import perf_counter
 
 from quidpro.errors import BadFrame, LinkLost
@@ -11,6 +10,8 @@ from quidpro.exchange.uplink import Uplink
 from quidpro.transports.base import Transport
 from quidpro.wire import codec
 from quidpro.wire.frames import ENV_KINDS, Frame, Layout, check_arrays, check_turn, refusal
+
+_NO_ARRAYS: Layout = {}
 
 
 class Mesh:
@@ -49,12 +50,15 @@ class Mesh:
         """One round: the next frame of each sender, with its arrays checked against that sender's layout."""
         due = self._round = (kind, epoch, step)
         began = self._waiting_since = perf_counter()
-        payloads = await self.transport.mailbox.collect(senders)
+        mailbox = self.transport.mailbox
+        if arrival := mailbox.expect(senders):
+            await arrival
         if (ended := perf_counter()) > self._heartbeat.due_at:
             await self._heartbeat.yield_if_due()
         self.meter.waits[kind].append(ended - began)
         frames = []
-        for sender, payload, layout in zip(senders, payloads, layouts or repeat({}), strict=False):
+        for index, sender in enumerate(senders):
+            payload, layout = mailbox.take(sender), layouts[index] if layouts else _NO_ARRAYS
             try:
                 if isinstance(payload, bytes):
                     frame = codec.decode(payload, due, layout)

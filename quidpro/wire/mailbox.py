@@ -41,16 +41,20 @@ class Mailbox:
         if sender in self.awaited and self._round and not self._round.done():
             self._round.set_exception(reason)
 
-    async def collect(self, senders: Sequence[str]) -> list[Payload]:
-        """The next payload from each sender. The caller wakes once, when the last has come."""
-        queues = self._queues
-        self.awaited = {sender for sender in senders if not queues[sender]}
-        if self.awaited:
-            for sender in self.awaited.intersection(self._closed):
-                raise self._closed[sender]
-            self._round = asyncio.get_running_loop().create_future()
-            await self._round
+    def expect(self, senders: Sequence[str]) -> asyncio.Future[None] | None:
+        """A future for when each sender's next payload is here, or None if they all are."""
+        self.awaited.clear()
+        for sender in senders:
+            if not self._queues[sender]:
+                if sender in self._closed:
+                    raise self._closed[sender]
+                self.awaited.add(sender)
+        self._round = asyncio.Future() if self.awaited else None
+        return self._round
+
+    def take(self, sender: str) -> Payload:
+        """The next payload from a sender that was expected."""
         try:
-            return [queues[sender].popleft() for sender in senders]
+            return self._queues[sender].popleft()
         except IndexError:
-            raise next(self._closed[sender] for sender in senders if sender in self._closed) from None
+            raise self._closed[sender] from None

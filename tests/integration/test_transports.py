@@ -25,6 +25,12 @@ LOSSY = "agents=3 game.steps=8 episodes=3 seeds=2 epochs=2 learner.hidden=8 netw
 LINK = ["sender", "receiver", "kind"]
 
 
+async def collect(mailbox, senders):
+    if arrival := mailbox.expect(senders):
+        await arrival
+    return list(map(mailbox.take, senders))
+
+
 @contextlib.asynccontextmanager
 async def linked(words, logs):
     """Every role's transport in this process, with its links open."""
@@ -54,10 +60,10 @@ async def test_a_link_carries_its_own_frames_whole_and_in_order(transport, tmp_p
             ends["0"].send(("1",), b"last")
             ends["0"].send(("env",), b"action")
             ends["2"].send(("1",), b"other")
-            assert await ends["1"].mailbox.collect(("0", "2")) == [b"first %d" % turn, b"other"]
-            assert [await ends["1"].mailbox.collect(("0",)) for _ in range(2)] == [[shared], [b"last"]]
-            assert await ends["3"].mailbox.collect(("0",)) == [shared]
-            assert await ends["env"].mailbox.collect(("0",)) == [b"action"]
+            assert await collect(ends["1"].mailbox, ("0", "2")) == [b"first %d" % turn, b"other"]
+            assert [await collect(ends["1"].mailbox, ("0",)) for _ in range(2)] == [[shared], [b"last"]]
+            assert await collect(ends["3"].mailbox, ("0",)) == [shared]
+            assert await collect(ends["env"].mailbox, ("0",)) == [b"action"]
         assert tuple(hops) == (("broker",) if "mqtt" in transport else ("1", "3"))
 
 
