@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from orchestrator.config.sources import Flat, as_typed, as_words
-from orchestrator.storage.results import Run, complete_config
+from orchestrator.storage.results import Run
 from quidpro.settings.run import ExperimentSettings
 
 # A key comes after those that decide its default, so `profile=tuned` stands for all that it changes.
@@ -36,7 +36,7 @@ def by_folder(runs: Sequence[Run]) -> dict[str, Run]:
 
 def settings_of(runs: Sequence[Run]) -> list[Flat]:
     """Each run's config, with any `borrow.<agent>`. An evaluation's also has `eval`, the trained run."""
-    configs, origins = list(map(complete_config, runs)), [run.origins for run in runs]
+    configs, origins = [run.config for run in runs], [run.origins for run in runs]
     folders = [Path(folder).parent for own in origins for folder, _ in own.values()]
     root = os.path.commonpath(folders) if folders else ""
     return [

@@ -9,7 +9,7 @@ from typing import Any
 
 from agent_node.protocols import find_protocol
 from orchestrator.config.idle import in_effect, refuse_idle
-from orchestrator.config.keys import fields, is_within
+from orchestrator.config.keys import fields, is_within, members
 from orchestrator.config.overrides import gather
 from orchestrator.config.resolve import CATALOGUE, name_of, resolve, with_defaults
 from orchestrator.config.sources import (
@@ -137,9 +137,9 @@ def applicable(given: Flat) -> Flat:
     idle = {key for key, value in given.items() if key.startswith("deviants.") and value is None}
     if not find_protocol(chosen["protocol"]).deviants:
         idle |= {key for key in given if key.startswith("deviants.")}
-    members = {match[0] for key in given if (match := re.match(r"population\.\d+\.", key))}
-    for member, part in itertools.product(["", *members], PARTS):
-        group = f"{member}{part}"
+    prefixes = ["", *(f"population.{agent}." for agent in members(given))]
+    for prefix, part in itertools.product(prefixes, PARTS):
+        group = prefix + part
         model = CATALOGUE[part][1](spelling(str(chosen.get(group, chosen[part]))))
         if model.model_config["extra"] != "allow":
             own = dict(fields(model, f"{group}."))
@@ -149,7 +149,7 @@ def applicable(given: Flat) -> Flat:
 
 def _split(text: str) -> Iterator[str]:
     depth = start = 0
-    for mark in re.finditer(r'"(?:\\.|[^"\\])*"|[][{},]', text):
+    for mark in re.finditer(r'"(?:\\.|[^"\\])*"?|[][{},]', text):
         depth += (mark[0] in "[{") - (mark[0] in "]}")
         if mark[0] == "," and depth <= 0:
             yield text[start : mark.start()]

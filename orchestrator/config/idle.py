@@ -2,12 +2,11 @@
 
 import contextlib
 import functools
-import re
 from dataclasses import dataclass
 from typing import Any, cast
 
 from agent_node.protocols import find_protocol
-from orchestrator.config.keys import below, class_defaults, fields, is_within
+from orchestrator.config.keys import below, class_defaults, fields, is_within, members
 from orchestrator.config.resolve import resolve_game, settings_classes, settings_of_agent, with_defaults
 from orchestrator.config.sources import PARTS, Flat, as_typed, flat_settings, spelling
 from quidpro.errors import BadInput
@@ -47,7 +46,7 @@ def idle_keys(given: Flat, resolved: Flat | None = None) -> dict[str, Idle]:
     shared = with_defaults(flat)
     idle = {key: why for key, why in _idle_in(shared).items() if key in given}
     own_idle: dict[tuple[str, str, bool], Idle] = {}
-    for label in dict.fromkeys(match[1] for key in flat if (match := re.match(r"population\.(\d+)\.", key))):
+    for label in members(flat):
         agent, own = settings_of_agent(flat, label), below(given, f"population.{label}")
         here = _idle_in(agent)
         # An agent's own key that repeats the shared one, as YAML's merge keys do, counts as inherited.

@@ -1,5 +1,6 @@
 """Checks dotted keys against settings classes, and says what is wrong in the user's terms."""
 
+import re
 import typing
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal
@@ -11,6 +12,10 @@ from orchestrator.config.sources import Flat, spelling
 from quidpro.errors import BadInput
 from quidpro.plugins.catalogue import nearest, suggest
 from quidpro.settings import Choice, Settings
+from quidpro.settings.run import MAX_AGENTS
+
+# No path can hold a NUL, and no JSON a surrogate, which stands for a byte that was not UTF-8.
+_NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 
 
 def fields(model: type[Settings], prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
@@ -39,6 +44,12 @@ def below(flat: Mapping[str, Any], group: str) -> Flat:
     }
 
 
+def members(flat: Flat) -> list[str]:
+    """The agents that have keys under `population`. A number that no run could have is refused later."""
+    numbers = (match[1] for key in flat if (match := re.match(r"population\.([0-9]{1,3})\.", key)))
+    return [number for number in dict.fromkeys(numbers) if int(number) < MAX_AGENTS]
+
+
 def build[S: Settings](model: type[S], flat: Flat, prefix: str = "") -> S:
     """The settings for dotted keys. `prefix` is what the user typed before them."""
     known = dict(fields(model))
@@ -48,6 +59,8 @@ def build[S: Settings](model: type[S], flat: Flat, prefix: str = "") -> S:
         # Pydantic would take it for 0 or 1.
         if isinstance(value, bool) and key in known and known[key].annotation in (int, float):
             raise BadInput(f"{prefix}{key}={str(value).lower()}: give a number")
+        if _NOT_TEXT.search(word := f"{prefix}{key}={value}"):
+            raise BadInput(f"{word!r} is not plain text in UTF-8")
         *groups, leaf = key.split(".")
         node = nested
         for group in groups:
@@ -61,7 +74,8 @@ def build[S: Settings](model: type[S], flat: Flat, prefix: str = "") -> S:
         raise BadInput(_explain(error, flat, literals, prefix)) from None
 
 
-def refuse_unknown(key: str, valid: list[str], remark: str) -> BadInput:
+def unknown_key(key: str, valid: list[str], remark: str) -> BadInput:
+    """The refusal of a key, which suggests the nearest valid one."""
     group, _, name = key.rpartition(".")
     # The right name without its group, as in `lr`, is nearer than any spelling.
     regrouped = [other for other in valid if other.rpartition(".")[2] == name]

@@ -8,14 +8,14 @@ from agent_node.protocols import PROTOCOLS, find_protocol
 from agent_node.protocols.commitment import CommitmentProtocol
 from env_server.games import GAMES, find_game
 from orchestrator.config.defaults import defaults_for
-from orchestrator.config.faults import check_faults, check_trace
-from orchestrator.config.keys import below, build, fields, is_within, refuse_unknown
+from orchestrator.config.keys import below, build, fields, is_within, unknown_key
 from orchestrator.config.links import link_roles, with_explicit_edges
+from orchestrator.config.plan_checks import check_plan
 from orchestrator.config.sources import PARTS, Flat, flat_settings, flatten, spelling
 from orchestrator.config.transfers import transfer_terms
 from quidpro.errors import BadInput
 from quidpro.plan import Plan
-from quidpro.plugins.catalogue import Entry, suggest
+from quidpro.plugins.catalogue import Entry
 from quidpro.plugins.loading import plugin_name
 from quidpro.settings import Choice, RunSettings, Settings
 from quidpro.settings.run import AgentSettings
@@ -26,6 +26,8 @@ CATALOGUE: dict[str, tuple[Mapping[str, Entry], Callable[[str], type[Settings]]]
     "protocol": (PROTOCOLS, lambda name: find_protocol(name).Settings),
     "learner": (LEARNERS, find_learner_settings),
 }
+# Groups whose keys go on with the name of a role.
+_BY_ROLE = ("deviants.", "population.", "prior_epochs.")
 
 
 def resolve(given: Flat) -> Plan:
@@ -70,9 +72,7 @@ def _plan(given: Flat, flat: Flat) -> Plan:
         transfers=transfer_terms(protocol, settings, run),
         typed=tuple(given),
     )
-    _check_protocol(plan)
-    check_faults(plan)
-    check_trace(plan)
+    check_plan(plan)
     return plan
 
 
@@ -134,7 +134,7 @@ def _check_keys(flat: Flat, prefix: str = "") -> None:
             )
         if is_within(key, "borrow"):
             raise BadInput(f"{key}: only `quidpro run` and `quidpro eval` borrow agents")
-        if key in valid or key.startswith(("deviants.", "population.", "prior_epochs.", *open_groups)):
+        if key in valid or (key.startswith((*_BY_ROLE, *open_groups)) and not key.endswith(".")):
             continue
         part, _, setting = key.partition(".")
         remark = "is not a setting"
@@ -142,13 +142,13 @@ def _check_keys(flat: Flat, prefix: str = "") -> None:
             names, settings_of = CATALOGUE[part]
             if owners := [name for name in names if setting in settings_of(name).model_fields]:
                 remark = f"does not apply to {part}={flat[part]}, only to {', '.join(owners)}"
-        raise refuse_unknown(prefix + key, [prefix + name for name in valid], remark)
+        raise unknown_key(prefix + key, [prefix + name for name in valid], remark)
 
 
 def _population(given: Flat, agents: int) -> dict[int, AgentSettings]:
     own_keys, own_parts = below(given, "population"), AgentSettings.model_fields
     shared = with_defaults(given)
-    members = {}
+    population = {}
     for label in dict.fromkeys(key.split(".")[0] for key in own_keys):
         prefix, own = f"population.{label}.", flatten(below(own_keys, label))
         if label not in map(str, range(agents)):
@@ -162,40 +162,5 @@ def _population(given: Flat, agents: int) -> dict[int, AgentSettings]:
             )
         _check_keys(flat, prefix)
         parts = {part: _choice(flat[part], _settings(part, flat, prefix)) for part in own_parts}
-        members[int(label)] = AgentSettings(**parts)
-    return members
-
-
-def _check_protocol(plan: Plan) -> None:
-    run = plan.run
-    name, protocol = run.protocol.name, find_protocol(run.protocol.name)
-    if run.network.window != 1 and not protocol.windowed:
-        raise BadInput(
-            f"network.window={run.network.window}: protocol={name} exchanges at every step, so use 1"
-        )
-    if plan.game.continuous and protocol.discrete_only:
-        raise BadInput(
-            f"protocol={name} needs discrete actions, and game={run.game.name} has continuous ones"
-        )
-    for agent, deviant in run.deviants.items():
-        if agent >= run.agents:
-            raise BadInput(f"deviants.{agent}: the agents are numbered 0 to {run.agents - 1}")
-        if not protocol.deviants:
-            raise BadInput(f"deviants.{agent}: protocol={name} has no deviants")
-        if deviant not in protocol.deviants:
-            raise BadInput(
-                f"deviants.{agent}: protocol={name} has no deviant {deviant!r}."
-                f"{suggest(deviant, protocol.deviants)} Choose from {', '.join(protocol.deviants)}."
-            )
-    for learner in (run.learner, *(member.learner for member in run.population.values())):
-        settings = find_learner_settings(learner.name)
-        if plan.game.continuous and not getattr(settings, "continuous", False):
-            raise BadInput(
-                f"learner={learner.name} needs discrete actions, and game={run.game.name} has continuous "
-                "ones. A learner of your own that takes them must say `continuous = True` in its Settings"
-            )
-        needed = getattr(settings, "needs_protocol", None)
-        if needed and not issubclass(protocol, find_protocol(needed)):
-            raise BadInput(f"learner={learner.name} works only with protocol={needed}, not {name}")
-    for choice in (run.protocol, *(member.protocol for member in run.population.values())):
-        protocol.check(protocol.Settings(**choice.options), plan)
+        population[int(label)] = AgentSettings(**parts)
+    return population

@@ -24,6 +24,8 @@ PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "presets"
 MAX_FILE_BYTES = 2**20
 
 _MERGE = "<<"
+# No setting comes near it, and much deeper values would exhaust the stack.
+_MAX_DEPTH = 50
 
 
 def read_source(source: Source) -> Flat:
@@ -53,6 +55,8 @@ def parse_assignments(words: Iterable[str]) -> Flat:
 def parse_value(text: str) -> Any:
     """A number, boolean, null or list where the text is one in JSON. Unlike YAML 1.1, that reads `1e-3`."""
     text = text.strip()
+    if text.startswith(("[", "{")) and _depth(text) > _MAX_DEPTH:
+        return text
     try:
         return json.loads(text.lower() if text.lower() in ("true", "false", "null") else text)
     except ValueError:
@@ -102,7 +106,7 @@ def read_small_file(path: Path) -> bytes:
 def read_file(path: Path) -> Flat:
     content = read_small_file(path)
     try:
-        root = yaml.compose(content, yaml.BaseLoader)
+        root = _compose(content)
         if not isinstance(root, yaml.MappingNode):
             raise BadInput("it must hold lines of the form `key: value`")
         holders = _anchor_holders(root)
@@ -112,7 +116,9 @@ def read_file(path: Path) -> Flat:
         raise BadInput(f"{path}: it is not plain text in UTF-8 (at position {error.position})") from None
     except yaml.MarkedYAMLError as error:
         raise BadInput(f"{path}: {_explain(error)}") from None
-    except (BadInput, RecursionError) as error:
+    except RecursionError:
+        raise BadInput(f"{path}: its lists or groups are nested too deeply") from None
+    except BadInput as error:
         raise BadInput(f"{path}: {error}") from None
 
 
@@ -129,6 +135,19 @@ class _Dumper(yaml.SafeDumper):
 
 
 _Dumper.add_representer(str, _Dumper.represent_text)
+
+
+def _depth(text: str) -> int:
+    return max(itertools.accumulate((mark in "[{") - (mark in "]}") for mark in text))
+
+
+def _compose(content: bytes) -> yaml.Node | None:
+    loader = yaml.BaseLoader(content)
+    try:
+        return loader.get_single_node()
+    except ValueError, OverflowError:
+        # PyYAML does not check the number in an escape such as "\U99999999", or in a directive.
+        raise BadInput(f"line {loader.line + 1}: a number is out of range") from None
 
 
 def _explain(error: yaml.MarkedYAMLError) -> str:

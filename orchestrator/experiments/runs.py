@@ -8,15 +8,14 @@ from orchestrator.config import gather, resolve
 from orchestrator.config.experiment import experiment_of, refuse_other_experiment
 from orchestrator.config.idle import refuse_idle
 from orchestrator.config.keys import is_within
-from orchestrator.config.migration import migrate
 from orchestrator.config.overrides import is_resolved
 from orchestrator.config.resolve import with_names
-from orchestrator.config.sources import PARTS, Folder, Source, flatten, spelling
+from orchestrator.config.sources import PARTS, Folder, Source, flatten, read_file, spelling
 from orchestrator.launchers import find_launcher
 from orchestrator.runtime.epoch_hook import EpochHook, check_hook
 from orchestrator.runtime.event_loop import run_blocking
 from orchestrator.storage.paths import as_path
-from orchestrator.storage.results import Run, warn
+from orchestrator.storage.results import Run, stored_plan, warn
 from quidpro.errors import BadInput
 from quidpro.plan import Plan
 
@@ -72,13 +71,13 @@ def resume(
     They may also come as a mapping of dotted keys, `changes`.
     """
     stored, given = Run(as_path(folder)), with_names(flatten(changes or {}) | flatten(settings))
-    if not is_resolved(config := stored.config):
+    if not is_resolved(read_file(stored.path / "config.yaml")):
         raise BadInput(f"{stored.path} is not a run folder: no run wrote its config.yaml. Try `quidpro run`.")
+    config, before = stored_plan(stored)
     # First the parts: another would be blamed for the stored settings that it does not have.
     parts = {part: spelling(given[part]) for part in PARTS if part in given}
     refuse_other_experiment({part: config[part] for part in parts}, parts)
-    config = migrate(config)
-    before, after = resolve(config), resolve(config | given)
+    after = resolve(config | given)
     refuse_other_experiment(experiment_of(before.run), experiment_of(after.run))
     refuse_idle({key: value for key, value in given.items() if config.get(key) != value}, after.run)
     if after.run.epochs < (finished := stored.summary.get("epochs", 0)):

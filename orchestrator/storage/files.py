@@ -4,6 +4,7 @@ import contextlib
 import csv
 import io
 import itertools
+import json
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -20,8 +21,18 @@ def parsing(path: Path, advice: str = "") -> Iterator[None]:
     """Within the block, a failure to make sense of the file is taken for damage."""
     try:
         yield
+    except BadInput:
+        raise
     except (KeyError, TypeError, ValueError) as error:
         raise BadInput(f"{path} is damaged ({error})" + (advice and f"; {advice}")) from None
+
+
+def parse_json(content: bytes) -> Any:
+    """Raises `ValueError` for anything that is not JSON."""
+    try:
+        return json.loads(content)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
 
 
 def write_atomically(path: Path, content: bytes) -> None:

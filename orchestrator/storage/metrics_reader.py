@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from orchestrator.storage.figure_names import WELFARE
 from orchestrator.storage.summary import is_done
 from quidpro.arrays import Floats, ratio
 from quidpro.errors import BadInput
@@ -59,7 +60,7 @@ def final_means(values: Floats, seeds: int) -> Floats:
 
 def _checked(content: bytes, seeds: range, summary: Mapping[str, Any], epochs: int) -> pd.DataFrame:
     final, summarised = summary.get("final", {}), summary.get("epochs", 0)
-    table = _in_order(_parse(content, {*INDEX, "efficiency", *final}), seeds, epochs)
+    table = _in_order(_parse(content, {*INDEX, WELFARE, *final}), seeds, epochs)
     if len(rows := table[: summarised * len(seeds)]) == summarised * len(seeds):
         _compare(rows, final, len(seeds))
     return rows if is_done(summary) and epochs <= summarised else table
@@ -67,7 +68,7 @@ def _checked(content: bytes, seeds: range, summary: Mapping[str, Any], epochs: i
 
 def _parse(content: bytes, known: set[str]) -> pd.DataFrame:
     """The columns of numbers. Empty rows and columns of notes are left out."""
-    content = content or b"seed,epoch,efficiency"
+    content = content or ",".join([*INDEX, WELFARE]).encode()
     if not set(INDEX) <= set(pd.read_csv(io.BytesIO(content), nrows=0, encoding_errors="replace")):
         raise ValueError(
             "its first line must name the columns seed and epoch, in UTF-8 with commas between, "

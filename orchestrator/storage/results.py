@@ -1,6 +1,5 @@
 """Reads run folders."""
 
-import json
 import os
 import re
 import sys
@@ -13,15 +12,18 @@ from typing import TYPE_CHECKING, Any
 from agent_node.protocols import PROTOCOLS, Protocol, find_protocol
 from env_server.games import GAMES, Game, find_game
 from orchestrator.config.migration import migrate
+from orchestrator.config.resolve import resolve
 from orchestrator.config.sources import Flat, Folder, read_file
 from orchestrator.storage.display import Display, display_of
-from orchestrator.storage.files import FORMAT, natural_order, parsing
+from orchestrator.storage.files import natural_order, parse_json, parsing
 from orchestrator.storage.metrics_reader import read_metrics
 from orchestrator.storage.paths import as_path, literal
+from orchestrator.storage.schemas import Config, EvaluationOrigins, Origins, checked
 from orchestrator.storage.summary import is_done, read_summary
 from quidpro.errors import BadInput
 from quidpro.exchange.meter import COUNT_NAMES
 from quidpro.lazy import LazyModule
+from quidpro.plan import Plan
 
 # Imported where it is used, since `resume` and `sweep` would otherwise wait for it before they start.
 if TYPE_CHECKING:
@@ -30,7 +32,7 @@ else:
     pd = LazyModule("pandas")
 
 # Every run's config.yaml has these.
-SIGNATURE = ("game", "protocol", "agents", "seed", "seeds")
+_SIGNATURE = ("game", "protocol", "agents", "seed", "seeds")
 
 
 @dataclass(frozen=True)
@@ -42,11 +44,8 @@ class Run:
     def __post_init__(self) -> None:
         if not (self.path / "config.yaml").is_file():
             raise BadInput(f"{self.path} is not a run folder: it has no config.yaml")
-        if (found := self.summary.get("format", FORMAT)) != FORMAT:
-            raise BadInput(
-                f"{self.path} is a run folder of format {found}, and this release reads format {FORMAT}; "
-                "upgrade quidpro"
-            )
+        # Refuses a folder of another format.
+        _ = self.summary
 
     def __fspath__(self) -> str:
         return str(self.path)
@@ -54,7 +53,9 @@ class Run:
     @property
     def config(self) -> Flat:
         """Every setting, by its dotted key."""
-        return migrate(read_file(self.path / "config.yaml"), import_plugins=False)
+        with parsing(path := self.path / "config.yaml"):
+            config = read_file(path)
+            return migrate(config | checked(config, Config), import_plugins=False)
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -70,8 +71,9 @@ class Run:
     def display(self) -> Display:
         """What its game and protocol ask to have shown. 0.1.0 stored none, but built-in ones can be asked."""
         if stored := self.summary.get("display"):
-            return Display(**stored)
-        game, protocol = self.config["game"], self.config["protocol"]
+            return Display(*(stored[name] for name in Display._fields))
+        config = self.config
+        game, protocol = config["game"], config["protocol"]
         return display_of(
             find_game(game) if game in GAMES else Game,
             find_protocol(protocol) if protocol in PROTOCOLS else Protocol,
@@ -84,16 +86,16 @@ class Run:
         if not (path := self.path / ("eval.json" if evaluated else "origins.json")).exists():
             return {}
         with parsing(path):
-            trained = json.loads(path.read_bytes())
-            return ({"eval": (trained["run"], "")} if evaluated else {}) | {
-                f"borrow.{agent}": (source["run"], "@" + ",".join(map(str, source["seeds"])))
-                for agent, source in trained["borrowed"].items()
-            }
+            trained = checked(parse_json(path.read_bytes()), EvaluationOrigins if evaluated else Origins)
+        return ({"eval": (trained["run"], "")} if evaluated else {}) | {
+            f"borrow.{agent}": (source["run"], "@" + ",".join(map(str, source["seeds"])))
+            for agent, source in trained["borrowed"].items()
+        }
 
     @property
     def metrics(self) -> pd.DataFrame:
         """A row for each whole epoch and seed, checked against the summary."""
-        config = complete_config(self)
+        config = self.config
         seeds = range(config["seed"], config["seed"] + config["seeds"])
         return read_metrics(self.path / "metrics.csv", seeds, self.summary)
 
@@ -110,6 +112,11 @@ class Run:
             return pd.DataFrame(columns=[*names, *COUNT_NAMES])
         with parsing(path):
             table = pd.read_csv(path, dtype=names, keep_default_na=False, na_values=[""])
+            if missing := [name for name in names if name not in table]:
+                raise ValueError(f"the column {missing[0]} is missing")
+            for name in table.columns.intersection(COUNT_NAMES):
+                if len(texts := table[name][pd.to_numeric(table[name], errors="coerce").isna()].dropna()):
+                    raise ValueError(f"the column {name} holds {texts.iloc[0]!r:.40}, which is not a number")
         return table.reindex(columns=list(dict.fromkeys([*table, *COUNT_NAMES])))
 
 
@@ -136,11 +143,13 @@ class Snapshot(Run):
         return super().traffic
 
 
-def complete_config(run: Run) -> Flat:
+def stored_plan(run: Run) -> tuple[Flat, Plan]:
+    """A run's settings and its plan. Unlike `Run.config`, this imports the run's plugins."""
     config = run.config
-    if missing := [key for key in SIGNATURE if key not in config]:
-        raise BadInput(f"{run.path / 'config.yaml'} is damaged: it has no {missing[0]}")
-    return config
+    try:
+        return (config := migrate(config)), resolve(config)
+    except BadInput as error:
+        raise BadInput(f"{run.path / 'config.yaml'}: {error}") from error.__cause__
 
 
 def warn(*warnings: str) -> None:
@@ -163,7 +172,7 @@ def is_run(path: Path) -> bool:
         return False
     # Other programs write such files too. A run with damaged settings is still known by its totals.
     keys = re.findall(r"(?m)^\w+", (path / "config.yaml").read_text("utf-8-sig", "replace"))
-    return set(keys).issuperset(SIGNATURE) or (path / ".reached.json").exists()
+    return set(keys).issuperset(_SIGNATURE) or (path / ".reached.json").exists()
 
 
 def find_runs(paths: Sequence[Folder]) -> list[Run]:

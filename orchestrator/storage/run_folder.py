@@ -17,7 +17,15 @@ from orchestrator.config.sources import flat_settings, to_yaml
 from orchestrator.storage.checkpoints import Checkpoint, Checkpoints
 from orchestrator.storage.display import display_of
 from orchestrator.storage.epoch import Epoch
-from orchestrator.storage.files import FORMAT, as_text, draft_of, natural_order, to_csv, write_atomically
+from orchestrator.storage.files import (
+    FORMAT,
+    as_text,
+    draft_of,
+    natural_order,
+    parse_json,
+    to_csv,
+    write_atomically,
+)
 from orchestrator.storage.locking import OWN_FILES
 from orchestrator.storage.metrics_file import MetricsFile
 from orchestrator.storage.summary import SOCKET_KEYS, is_done, read_summary
@@ -84,6 +92,7 @@ class RunFolder:
         if checkpoint.experiment and checkpoint.experiment != self._experiment:
             stored = resolve(migrate(checkpoint.experiment))
             refuse_other_experiment(experiment_of(stored.run), self._experiment)
+        checkpoint = self._go_back(checkpoint, self._reached())
         if not epoch and summary.get("epochs") != 0 and (kept := self.metrics.set_aside()):
             notify(
                 f"No checkpoint is left to go on from, so the run starts again. Its rows are kept in {kept}"
@@ -94,7 +103,6 @@ class RunFolder:
                     f"The run was made with {name} {version}, and goes on with {self._versions[name]}. "
                     "Its results may differ from those of a run that never stopped."
                 )
-        checkpoint = self._go_back(checkpoint, self._reached())
         self.metrics.reopen(epoch, summary, notify)
         return checkpoint
 
@@ -157,8 +165,8 @@ class RunFolder:
 
     def _reached(self) -> Totals:
         try:
-            return Totals.from_json(json.loads((self.path / _REACHED).read_bytes()))
-        except FileNotFoundError, ValueError, KeyError:
+            return Totals.from_json(parse_json((self.path / _REACHED).read_bytes()))
+        except FileNotFoundError, ValueError:
             return Totals()
 
     def _write_traffic(self, name: str, traffic: Traffic, has_bytes: bool) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from orchestrator.storage.epoch import Epoch
+from orchestrator.storage.schemas import StoredTotals, checked
 from quidpro.arrays import Ints
 from quidpro.exchange.meter import Counts, Traffic, known, no_traffic
 from quidpro.plan import ENV
@@ -116,9 +117,11 @@ class Totals:
         }
 
     @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> Totals:
+    def from_json(cls, record: object) -> Totals:
+        """Raises `ValueError` for a damaged record."""
+        stored = checked(record, StoredTotals)
         totals = cls(**{name: stored[name] for name in _PLAIN if name in stored})
-        totals.transports = set(stored["transports"])
+        totals.transports = stored["transports"]
         for name in ("traffic", "lost_traffic"):
             getattr(totals, name).update(
                 {tuple(link): Counts.from_fields(counts) for *link, counts in stored[name]}

@@ -12,6 +12,7 @@ from quidpro.settings.selection import Selection
 from quidpro.settings.transport import TransportSettings
 
 MAX_AGENTS = 256
+MAX_SEEDS = 10_000
 
 
 class Choice(Settings):
@@ -48,9 +49,9 @@ class ExperimentSettings(Settings):
     """Published hyperparameters, or the best known. Explicit keys win over both."""
     epochs: int = Field(ge=1, le=10**9)
     """Batches of episodes, with one update after each; by default the profile's."""
-    episodes: PositiveInt
+    episodes: int = Field(ge=1, le=10**9)
     """Episodes in an epoch; by default the profile's."""
-    seeds: int = Field(1, ge=1, le=10_000)
+    seeds: int = Field(1, ge=1, le=MAX_SEEDS)
     """How many independent repetitions share the processes."""
     seed: int = Field(0, ge=0, lt=2**62)
     """The first seed."""

@@ -34,6 +34,15 @@ def selects(selection: str | None, number: int) -> bool:
     return selection is not None and any(number in span for span in spans(selection))
 
 
+def count_selected(selection: str, among: range) -> int:
+    """Does not go through the numbers, of which there may be very many."""
+    count, counted_to = 0, among.start
+    for span in sorted(spans(selection), key=lambda span: span.start):
+        count += len(range(max(span.start, counted_to), min(span.stop, among.stop)))
+        counted_to = max(counted_to, span.stop)
+    return count
+
+
 def parse_selection(typed: object) -> str | None:
     if typed is None:
         return None

@@ -310,7 +310,8 @@ def test_a_run_that_ends_during_its_report_is_unfinished_throughout(tmp_path, mo
     folder = fake_run(tmp_path / "run", "protocol=mate", status="running", efficiency=FLAT)
 
     def end_the_run(*_):
-        (folder / "summary.json").write_text(json.dumps({"status": "done", "epochs": 9}))
+        summary = Run(folder).summary | {"status": "done", "epochs": 9}
+        (folder / "summary.json").write_text(json.dumps(summary))
 
     monkeypatch.setattr(plots, "learning_curves", end_the_run)
     page = report(folder, quiet=True).read_text()

@@ -20,6 +20,6 @@ def fake_run(path, words, status="done", **figures):
     )
     columns = {name: np.transpose(values).ravel() for name, values in figures.items()}
     pd.DataFrame(columns, index.swaplevel()).to_csv(path / "metrics.csv")
-    summary = {"status": status, "epochs": epochs if status == "done" else 0}
+    summary = {"status": status, "epochs": epochs if status == "done" else 0, "train_seconds": 0, "final": {}}
     (path / "summary.json").write_text(json.dumps(summary))
     return path

@@ -85,6 +85,8 @@ def test_a_file_gives_the_same_run_however_it_is_saved(content, tmp_path):
         (laughs("[{}, {}]"), "with its aliases written out, it is larger than"),
         (laughs("{{<<: [{}, {}]}}"), "with its aliases written out, it is larger than"),
         (b"a: &a " + b"x" * 2000 + b"\nb: [" + b"*a," * 1000 + b"]", "with its aliases written out"),
+        (b'seeds: 2\ngame: "\\U99999999"', "line 2: a number is out of range"),
+        (b"seeds:\n" + b"- " * 600 + b"1", "nested too deeply"),
         (b"#" * (MAX_FILE_BYTES + 1), "larger than"),
     ],
     ids=itertools.count(),

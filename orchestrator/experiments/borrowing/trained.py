@@ -7,10 +7,9 @@ from pathlib import Path
 
 import safetensors.numpy
 
-from orchestrator.config import Flat, resolve
-from orchestrator.config.migration import migrate
+from orchestrator.config import Flat
 from orchestrator.storage.checkpoints import Checkpoints
-from orchestrator.storage.results import Run, warn_of_damage
+from orchestrator.storage.results import Run, stored_plan, warn_of_damage
 from quidpro.arrays import State
 from quidpro.errors import BadInput
 from quidpro.settings.hosting import HostingSettings
@@ -22,14 +21,16 @@ _NOT_INHERITED = (*HostingSettings.model_fields, "trace", "tensorboard")
 class TrainedRun:
     def __init__(self, path: Path) -> None:
         self.run = Run(path)
-        self.config = migrate(self.run.config)
-        self.plan = resolve(self.config)
+        self.config, self.plan = stored_plan(self.run)
         if self.plan.run.trained_for:
             raise BadInput(f"{path} is an evaluation; give the trained run that its eval.json names")
         checkpoint = Checkpoints(path / "checkpoints").latest(lambda text: print(text, file=sys.stderr))
         self.epoch, self._state = checkpoint.totals.epoch, checkpoint.state
         if not self.epoch:
             raise BadInput(f"{path} has no checkpoint to play from")
+        for key in ("agents", "seed", "seeds"):
+            if (trained := checkpoint.experiment[key]) != (stated := getattr(self.plan.run, key)):
+                raise BadInput(f"{path} was trained with {key}={trained}, but its config.yaml has {stated}")
         warn_of_damage(self.run)
         self.seeds = self.plan.run.all_seeds
 

@@ -18,8 +18,10 @@ from quidpro.plan import Plan
 # For each searched key, the number from its range or the index of its choice.
 Draw = dict[str, float]
 
-_RANGE = re.compile(r"([-+.]*\d[^:/]*?)\.\.([^:/]*)(?::(.*))?")
+_RANGE = re.compile(r"(?>([-+.]*\d[^:/]*?)\.\.)([^:/]*)(?::(.*))?")
 _SAME_IN_ALL_TRIALS = ("epochs", "seed", "seeds")
+# With larger ends, the width of a range could be infinite.
+_LARGEST = 1e307
 _IN_MEMORY = {"transport": "memory"}
 
 
@@ -152,7 +154,7 @@ def _as_range(key: str, value: Any) -> Range | None:
 
 
 def _is_number(value: Any) -> bool:
-    return isinstance(value, numbers.Real) and not isinstance(value, bool) and math.isfinite(value)
+    return isinstance(value, numbers.Real) and not isinstance(value, bool) and abs(value) < _LARGEST
 
 
 def _value(values: Range | list[Any], drawn: float) -> Any:
