@@ -43,7 +43,7 @@ class Agent(Role):
 
     async def play(self, epoch: int) -> Figures:
         rollout = self._begin(epoch)
-        if self.plan.transfers and not self.plan.transfers.imposed:
+        if self.plan.bargains:
             await self._bargain(rollout)
         await self._play_episodes(rollout)
         if self.seat.selfish and not self.protocol.binding_transfers:

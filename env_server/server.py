@@ -103,7 +103,7 @@ class EnvServer(Role):
         return {f"{name}_{agent}": mean for agent, mean in zip(self._agents, means, strict=True)}
 
     async def _hear_agreements(self, epoch: int) -> list[Frame]:
-        if self.plan.transfers and self.plan.transfers.imposed:
+        if not self.plan.bargains:
             return []
         layouts = [agreement_layout(self.plan, len(self.seeds))] * len(self._agents)
         return await self._hear(epoch, 0, layouts)

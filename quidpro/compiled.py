@@ -18,7 +18,8 @@ def kernel[Kernel: Callable[..., Any]](signature: str, *uses: ModuleType) -> Cal
     """
 
     def compile_now(function: Kernel) -> Kernel:
-        sources = b"".join(Path(inspect.getfile(source)).read_bytes() for source in (function, *uses))
+        files = [inspect.getfile(function), *map(inspect.getfile, uses)]
+        sources = b"".join(Path(file).read_bytes() for file in files)
         # This names the cache's files. Numba writes the index first, which could else point at older code.
         function.__qualname__ += f"_{zlib.crc32(sources):x}"
         jit: Any = functools.partial(numba.njit, signature, error_model="numpy", fastmath={"contract"})

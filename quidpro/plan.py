@@ -99,6 +99,11 @@ class Plan(Settings):
         return self.game.steps if window == "episode" else min(window, self.game.steps)
 
     @property
+    def bargains(self) -> bool:
+        """Whether the agents agree on a rule of transfer before each epoch."""
+        return self.transfers is not None and not self.transfers.imposed
+
+    @property
     def counted_episodes(self) -> int:
         """How many episodes, the first of each epoch, the figures cover. Any others are for practice."""
         return self.run.episodes - (self.transfers.practice if self.transfers else 0)

@@ -19,7 +19,9 @@ class Adam:
     def __init__(self, network: Stack, max_norm: float | None = None, max_entry: float | None = None) -> None:
         """Each seed's gradient is clipped to `max_norm`, and its entries to ±`max_entry`."""
         self._network = network
-        self._limits = [math.inf if limit is None else limit for limit in (max_norm, max_entry)]
+        self._limits = np.array(
+            [math.inf if one is None else one for one in (max_norm, max_entry)], np.float32
+        )
         self._mean, self._square = np.zeros((2, *network.array.shape), np.float32)
         self._steps = np.zeros(len(self._mean), np.int64)
         # The last step's learning rate, less what clipping took from it.
@@ -44,7 +46,7 @@ class Adam:
         weights, gradient = (
             np.require(one, np.float32, ("C", "W")) for one in (self._network.array, gradient)
         )
-        _step(weights, self._mean, self._square, self._steps, moves, gradient, lr, *self._limits, self._rates)
+        _step(weights, self._mean, self._square, self._steps, moves, gradient, lr, self._limits, self._rates)
         self._network.assign(weights)
 
     def step_sizes(self) -> Floats:
@@ -76,7 +78,7 @@ class Adam:
         self._network.restore_untrained(unnest(state, "untrained"))
 
 
-@kernel("void(f4[:, ::1], f4[:, ::1], f4[:, ::1], i8[::1], b1[::1], f4[:, ::1], f8, f4, f4, f4[::1])")
+@kernel("void(f4[:, ::1], f4[:, ::1], f4[:, ::1], i8[::1], b1[::1], f4[:, ::1], f8, f4[::1], f4[::1])")
 def _step(
     weights: Floats,
     mean: Floats,
@@ -85,11 +87,10 @@ def _step(
     moves: Bools,
     gradient: Floats,
     lr: float,
-    max_norm: np.float32,
-    max_entry: np.float32,
+    limits: Floats,
     rates: Floats,
 ) -> None:
-    f = np.float32
+    f, max_norm, max_entry = np.float32, limits[0], limits[1]
     rates.fill(0)
     for seed in range(len(weights)):
         if not moves[seed]:

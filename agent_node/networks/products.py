@@ -4,10 +4,9 @@ Every sum adds its terms in order, so a row gets the same bits whichever rows it
 """
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from agent_node.networks import vectors
-from agent_node.networks.vectors import BYTES, LANES, load, multiply_add, nonzero_bits, store
+from agent_node.networks.vectors import BYTES, LANES, load, multiply_add, nonzero_bits, store, trailing_zeros
 from quidpro.arrays import Array, Floats
 from quidpro.compiled import kernel
 

@@ -10,7 +10,8 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import intrinsic as _intrinsic
+from numba.extending import models, register_model
 
 # The floats in a vector, and the bytes that `nonzero_bits` reads.
 LANES, BYTES = 16, 64
@@ -27,6 +28,8 @@ register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager,
 _VECTOR = _VectorType("vector")
 
 type _Call = tuple[Any, Callable[..., Any]]
+# Numba's own annotations give callers the first parameter too, which is its context.
+intrinsic: Callable[[Callable[..., _Call]], Callable[..., Any]] = _intrinsic
 
 
 @intrinsic
@@ -97,6 +100,12 @@ def nonzero_bits(_: Any, matrix: Any, row: Any, column: Any) -> _Call:
         return builder.bitcast(builder.icmp_unsigned("!=", found, _BYTES(None)), ir.IntType(BYTES))
 
     return types.int64(matrix, types.intp, types.intp), build
+
+
+@intrinsic
+def trailing_zeros(_: Any, bits: Any) -> _Call:
+    """Of a number that is not zero."""
+    return bits(bits), lambda _context, builder, _, given: builder.cttz(given[0], cgutils.true_bit)
 
 
 def _locate(builder: Any, matrix: Any, row: Any, column: Any) -> tuple[Any, Any]:

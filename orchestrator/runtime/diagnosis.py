@@ -52,7 +52,7 @@ def _idleness(plan: Plan, curves: dict[str, Floats]) -> Iterator[str]:
         if shaped is None or earned is None or not np.allclose(shaped, earned, rtol=1e-6, atol=1e-6):
             return
     protocol = find_protocol(plan.run.protocol.name)
-    if plan.deal_steps or (plan.transfers and not plan.transfers.imposed):
+    if plan.deal_steps or plan.bargains:
         idle, symptom = not np.any(curves.get("agreement_rate", 1)), "no deal was struck"
     elif _overrides(protocol, _UNSEEN_HOOKS):
         kinds = [curve for name, curve in curves.items() if name.startswith("messages_")]

@@ -8,6 +8,7 @@ import importlib
 import json
 import multiprocessing
 import os
+import pkgutil
 import resource
 import select
 import signal
@@ -18,6 +19,7 @@ from typing import Any
 
 from agent_node.learners import LEARNERS
 from agent_node.protocols import PROTOCOLS, Protocol
+from env_server import games
 from env_server.games import GAMES
 from quidpro.wire.credentials import Credentials
 
@@ -26,6 +28,7 @@ from quidpro.wire.credentials import Credentials
 PRELOAD = (
     *(entry.target.partition(":")[0] for entry in (*GAMES.values(), *PROTOCOLS.values())),
     *(entry.settings.partition(":")[0] for entry in LEARNERS.values() if entry.settings),
+    *(module.name for module in pkgutil.iter_modules(games.__path__, f"{games.__name__}.")),
     "agent_node.agent",
     "env_server.server",
     "numpy.random",
