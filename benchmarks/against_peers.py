@@ -27,7 +27,7 @@ CASES = {
     f"{COIN} protocol=si-mate epochs=20": ["floor"],
     f"{COIN} protocol=mate {BATCHED} seeds=10 epochs=25": ["mate-pair"],
     f"{COIN} protocol=mate {BATCHED} seeds=20 epochs=25": ["mate-pair"],
-    f"{COIN} protocol=si-mate {BATCHED} transport=memory seeds=10 epochs=80": ["compiled"],
+    f"{COIN} protocol=si-mate {BATCHED} transport=memory seeds=2 epochs=150": ["compiled"],
     f"{COIN} protocol=si-mate {BATCHED} transport=memory seeds=20 epochs=50": ["compiled"],
     f"{COIN} protocol=si-mate transport=memory seeds=20 epochs=20": ["compiled"],
     f"game=harvest agents=6 protocol=mate {BATCHED} transport=memory seeds=10 epochs=12": ["harvest-pair"],

@@ -92,8 +92,10 @@ class ActorCritic(Learner):
 
             advantages = self.advantages(returns, self.critic.infer(inputs)[:, :rows, 0], chose.numpy())
             log_chosen, entropy = self.policy(rollout, self.actor(inputs))
-            actor_loss = policy_loss(log_chosen, advantages) * chose
-            objective = actor_loss - settings.entropy * fade * entropy * chose
+            objective = actor_loss = policy_loss(log_chosen, advantages) * chose
+            # Even with a weight of 0, autograd would go through the entropy.
+            if settings.entropy:
+                objective = actor_loss - settings.entropy * fade * entropy * chose
             self.actor_adam.minimise(objective.sum(1), settings.lr * fade, played)
         return (
             means(chose, actor_loss=actor_loss)
