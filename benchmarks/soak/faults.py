@@ -27,7 +27,7 @@ PLAY, CHECKPOINT, RESTART = "play", "checkpoint", "restart"
 # A restart is as soon after the fault before, or after the command's start, as the victim exists.
 MOMENTS = {PLAY: 5, CHECKPOINT: 3, RESTART: 3}
 # A new orchestrator or fork server takes seconds of imports, so those are drawn seldom.
-VICTIMS = {ROLE: 88, FORK_SERVER: 7, BROKER: 30, RUN_ORCHESTRATOR: 5, SWEEP_ORCHESTRATOR: 15}
+VICTIMS = {ROLE: 88, FORK_SERVER: 7, BROKER: 30, RUN_ORCHESTRATOR: 7, SWEEP_ORCHESTRATOR: 30}
 
 
 @dataclass(frozen=True)
@@ -122,6 +122,9 @@ def _strike_descendant(command: Command, fault: Fault) -> float | None:
         if fault.victim == FORK_SERVER and fault.signal == SIGSTOP:
             return _status(victim.process) not in (psutil.STATUS_STOPPED, psutil.STATUS_ZOMBIE)
         gone = all(_status(process) == psutil.STATUS_ZOMBIE for process in doomed)
+        if fault.victim == FORK_SERVER and len(doomed) == 1:
+            # Unless it had been asked for workers, it is replaced without a recovery.
+            return gone and bool(command.victims(FORK_SERVER))
         return gone and command.recoveries() > recoveries
 
     command.wait_until(lambda: is_dealt_with() or _is_needless(victim))
