@@ -40,13 +40,13 @@ class GameEnv(ParallelEnv):  # type: ignore[misc]
     def __init__(self, game: str, agents: int | None = None, **settings: Any) -> None:
         if agents is not None and agents < 2:
             raise BadInput(f"agents: a game needs at least 2, not {agents}")
-        rules = find_game(game)
+        kind = find_game(game)
         try:
-            self.game = rules(rules.Settings(**settings), agents)
+            self.game = kind(kind.Settings(**settings), agents)
         except ValidationError as error:
             problems = "; ".join(f"{problem['loc'][0]}: {problem['msg']}" for problem in error.errors())
             raise BadInput(
-                f"{problems}. The settings of {game} are {', '.join(rules.Settings.model_fields)}."
+                f"{problems}. The settings of {game} are {', '.join(kind.Settings.model_fields)}."
             ) from None
         spec = self.game.spec
         self.metadata = {"name": game, "render_modes": []}

@@ -9,8 +9,8 @@ from quidpro.plan import Plan
 MAX_PLANS = 256
 
 
-def check_plans(rules: DclProtocolSettings, plan: Plan) -> None:
-    game, steps, actions = plan.game, rules.plan_steps, max(plan.game.action_counts)
+def check_plans(settings: DclProtocolSettings, plan: Plan) -> None:
+    game, steps, actions = plan.game, settings.plan_steps, max(plan.game.action_counts)
     if steps > game.steps:
         raise BadInput(f"protocol.plan_steps={steps}: an episode has only {game.steps} step(s)")
     if actions**steps > MAX_PLANS:
@@ -22,7 +22,7 @@ def check_plans(rules: DclProtocolSettings, plan: Plan) -> None:
         )
     if game.defections is None:
         lacking = f"game={plan.run.game.name} does not say which action defects"
-        if rules.conditional:
+        if settings.conditional:
             raise BadInput(f"protocol.conditional: a broken condition falls back on defection, but {lacking}")
         for agent, deviant in plan.run.deviants.items():
             if deviant == "always-defect":

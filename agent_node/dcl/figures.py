@@ -29,7 +29,7 @@ def policy_figures(learner: Negotiator, rollout: Rollout) -> Figures:
     terms = (cooperations[:, None] ^ defects)[:, None]
     action, proposal, commitment = learner.policies(rollout.observations[0, :, 0], terms)
     figures = {"action_c": action[cooperations[agent]], "proposal_c": proposal[cooperations[agent]]}
-    if learner.rules.conditional:
+    if learner.plans.conditional:
         figures["proposal_if"] = proposal[-1]
     figures |= {f"commitment_{offer}": chance for offer, chance in zip(offers, commitment, strict=True)}
     return {f"{name}_{agent}": chance for name, chance in figures.items()}

@@ -97,8 +97,8 @@ class DclLearner(Negotiator):
     def inputs(self, batch: Decisions) -> UpdateInputs:
         states, view = batch.distinct_inputs(), batch.views[batch.me]
         # Without returns from a peer, only its real critic can say what it gains.
-        has_critic = np.array([model.real | self.rules.decentralized for model in self.models])
-        heeds_others = self.rules.incentive_compatible and not self.seat.selfish
+        has_critic = np.array([model.real | self.protocol_settings.decentralized for model in self.models])
+        heeds_others = self.protocol_settings.incentive_compatible and not self.seat.selfish
         return UpdateInputs(
             batch,
             self.models,
@@ -132,7 +132,7 @@ class DclLearner(Negotiator):
         for index, model in enumerate(model for model in self.models if model is not self.own):
             if buffer.weights is not None:
                 model.load_weights(buffer.weights.values[index], buffer.weights.arrived[index])
-            elif self.rules.incentive_compatible:
+            elif self.protocol_settings.incentive_compatible:
                 model.fit_critic(batch)
             if not model.real.all():
                 model.fit_commitment(batch)

@@ -46,12 +46,13 @@ class NegotiationBuffer:
 
 
 class Negotiator(Learner):
-    """Decides once every `rules.plan_steps` steps. Its `act` returns the number of a fallback plan."""
+    """Decides once every `plans.steps` steps. Its `act` returns the number of a fallback plan."""
 
     def __init__(self, settings: Any, seat: Seat, spaces: Spaces) -> None:
         super().__init__(settings, seat, spaces)
-        self.rules = DclProtocolSettings.model_construct(**seat.plan.run.member(seat.agent).protocol.options)
-        self.plans = ActionPlans(seat.plan.game, self.rules.plan_steps, self.rules.conditional)
+        options = seat.plan.run.member(seat.agent).protocol.options
+        self.protocol_settings = given = DclProtocolSettings.model_construct(**options)
+        self.plans = ActionPlans(seat.plan.game, given.plan_steps, given.conditional)
         # What `update` learns from. The protocol sets it, unless the agent follows a script.
         self.buffer: NegotiationBuffer | None = None
 

@@ -44,22 +44,24 @@ class Mediator(Role):
             willing = members if playing is None else members | ~playing
             unanimous = np.broadcast_to(willing.all(axis=0), members.shape)
             self.peers.send(INSTRUCTION, np.stack([actions, unanimous], axis=-1), where=members, each=True)
-        if not self.plan.run.learn:
-            return self.peers.count_sent()
-        self.peers.set_slots(0, slots)
-        inbox = await self.peers.receive(REPORT, self._report)
-        if not self.seat.learns:
-            return self.peers.count_sent()
-        rewards, followed, observations = inbox.values[..., 0], inbox.values[..., 1], inbox.values[..., 2:]
-        gaps = (-followed).clip(0, len(slots)).astype(int) if followed.min() < 0 else None
-        reports = Reports(inbox.arrived, rewards, followed > 0, observations, gaps)
-        return self.peers.count_sent() | self.policy.update(reports)
+        learnt = await self._learn(slots) if self.plan.run.learn else {}
+        return self.peers.count_sent() | learnt
 
     def state(self) -> State:
         return self.policy.state()
 
     def restore(self, state: State) -> None:
         self.policy.restore(state)
+
+    async def _learn(self, slots: Bools) -> Figures:
+        """A frozen mediator still hears the reports."""
+        self.peers.set_slots(0, slots)
+        inbox = await self.peers.receive(REPORT, self._report)
+        if not self.seat.learns:
+            return {}
+        rewards, followed, observations = inbox.values[..., 0], inbox.values[..., 1], inbox.values[..., 2:]
+        gaps = (-followed).clip(0, len(slots)).astype(int) if followed.min() < 0 else None
+        return self.policy.update(Reports(inbox.arrived, rewards, followed > 0, observations, gaps))
 
 
 def _stacked(frames: list[Frame], name: str) -> Bools | None:
