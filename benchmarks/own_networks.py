@@ -1,17 +1,15 @@
 """A user's module in quidpro beside `plain_torch.py`, which is given as many cores as quidpro uses."""
 
-import argparse
 import os
 import statistics
 import subprocess
 import sys
 from collections.abc import Iterator
-from pathlib import Path
 
 from measure import print_table, through_cli
+from options import HERE, chosen, parser_with_rows, put_examples_on_path
 from torch import nn
 
-HERE = Path(__file__).parent
 MODULES = ("small_cnn:network", "own_networks:perceptron")
 
 
@@ -28,8 +26,8 @@ def plain_ms(module: str, copies: int) -> float:
     return statistics.mean(float(copy.communicate()[0]) for copy in running) / copies
 
 
-def compare(repeats: int) -> Iterator[list[str]]:
-    for module in MODULES:
+def compare(modules: list[str], repeats: int) -> Iterator[list[str]]:
+    for module in modules:
         for seeds, epochs in ((1, 20), (10, 6)):
             words = f"agents=4 protocol=none transport=memory learner.network={module} {seeds=} {epochs=}"
             copies = min(seeds, os.process_cpu_count())
@@ -39,9 +37,9 @@ def compare(repeats: int) -> Iterator[list[str]]:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_with_rows(__doc__)
     parser.add_argument("--repeats", type=int, default=3, help="show the median of this many runs")
-    paths = [HERE, HERE.parent / "examples", *filter(None, [os.environ.get("PYTHONPATH")])]
-    os.environ["PYTHONPATH"] = os.pathsep.join(map(str, paths))
+    arguments = parser.parse_args()
+    put_examples_on_path()
     header = ["Module", "Seeds", "quidpro, ms a seed and epoch", "Plain torch", "Speed"]
-    print_table(header, compare(parser.parse_args().repeats))
+    print_table(header, compare(chosen(MODULES, arguments.rows), arguments.repeats))
