@@ -67,6 +67,12 @@ def run_jobs(
         raise RunFailed("\n".join([f"{len(failures)} of {len(jobs)} runs did not finish", *listed, advice]))
 
 
+def keep_warm(jobs: Sequence[Job], stack: contextlib.ExitStack) -> None:
+    """Until the stack closes, all runs under the launchers of the unfinished jobs share one start-up."""
+    for launcher in {job.plan.run.launcher for job in jobs if not job.is_done()}:
+        stack.enter_context(find_launcher(launcher).warm_up())
+
+
 def try_jobs(
     jobs: Sequence[Job], cores: int | None, quiet: bool, *, one_at_a_time: bool = False
 ) -> dict[Path, str]:
@@ -93,8 +99,7 @@ def try_jobs(
                 f"Finished runs that used transport={','.join(sorted(set().union(*others)))} are kept "
                 f"({len(others)} of them). To train them over another transport, choose a new --out."
             )
-        for launcher in {job.plan.run.launcher for job in pending}:
-            stack.enter_context(find_launcher(launcher).warm_up())
+        keep_warm(pending, stack)
         failures = run_blocking(_schedule(pending, fits, cores, display, code, len(jobs)))
     for job in jobs:
         if job.path not in failures:

@@ -16,11 +16,10 @@ from orchestrator.config.grid import Axes, as_axes, cross
 from orchestrator.config.keys import is_within
 from orchestrator.config.resolve import name_of
 from orchestrator.config.sources import Flat, Folder, as_typed, flatten, spelling
-from orchestrator.experiments.batch import Job, cores_to_use, try_jobs
+from orchestrator.experiments.batch import Job, cores_to_use, keep_warm, try_jobs
 from orchestrator.experiments.benchmarking.row import Row, folder_name
 from orchestrator.experiments.benchmarking.sizes import SizedGame, default_games, size_game
 from orchestrator.experiments.sweeps import lock_batch_folder
-from orchestrator.launchers import find_launcher
 from orchestrator.storage.paths import as_path
 from quidpro.errors import BadInput, RunFailed
 
@@ -125,14 +124,11 @@ def _refuse_other_conditions(asked: Conditions, out: Path) -> None:
 def _run(rows: Sequence[Row], cores: int | None, quiet: bool) -> None:
     """Takes all rows through their stages together, so that no core waits for one row."""
     with contextlib.ExitStack() as stack:
-        launchers = set[str]()
         for stage in itertools.zip_longest(*(row.stages() for row in rows)):
             _save(rows)
             if not (jobs := sorted((job for own in stage for job in own or ()), key=_cost, reverse=True)):
                 continue
-            for launcher in {job.plan.run.launcher for job in jobs if not job.is_done()} - launchers:
-                launchers.add(launcher)
-                stack.enter_context(find_launcher(launcher).warm_up())
+            keep_warm(jobs, stack)
             failed = try_jobs(jobs, cores, quiet)
             for row in rows:
                 row.note_failures(failed)
