@@ -24,7 +24,7 @@ def parsing(path: Path, advice: str = "") -> Iterator[None]:
     except BadInput:
         raise
     except (KeyError, TypeError, ValueError) as error:
-        raise BadInput(f"{path} is damaged ({error})" + (advice and f"; {advice}")) from None
+        raise BadInput(f"{path} is damaged ({str(error).strip()})" + (advice and f"; {advice}")) from None
 
 
 def parse_json(content: bytes) -> Any:

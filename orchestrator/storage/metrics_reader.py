@@ -1,5 +1,6 @@
 """The one reader of metrics.csv. People open that file in spreadsheets, so it is checked at every reading."""
 
+import functools
 import io
 from collections.abc import Mapping
 from pathlib import Path
@@ -49,6 +50,14 @@ def read_metrics(
         ) from None
 
 
+def parse_csv(content: bytes, dtype: type[str] | None = None) -> pd.DataFrame:
+    """Only an empty cell counts as missing. Raises `ValueError` for a row with more cells than the header."""
+    read = functools.partial(pd.read_csv, keep_default_na=False, na_values=[""], encoding_errors="replace")
+    # In the first row, pandas would take a spare cell for an index, and shift every column.
+    read(io.BytesIO(content), header=None, nrows=2, dtype=str)
+    return read(io.BytesIO(content), dtype=dtype, low_memory=False)
+
+
 def final_means(values: Floats, seeds: int) -> Floats:
     """From a column's last rows, the mean of each seed that has any."""
     by_seed = values[-FINAL_EPOCHS * seeds :].reshape(-1, seeds)
@@ -74,13 +83,7 @@ def _parse(content: bytes, known: set[str]) -> pd.DataFrame:
             "its first line must name the columns seed and epoch, in UTF-8 with commas between, "
             f"and begins {content[:30].decode(errors='replace').splitlines()[0]!r}"
         )
-    table = pd.read_csv(
-        io.BytesIO(content),
-        keep_default_na=False,
-        na_values=[""],
-        low_memory=False,
-        encoding_errors="replace",
-    )
+    table = parse_csv(content)
     table = table.loc[:, ~table.columns.str.startswith("Unnamed: ")]
     for name in table.select_dtypes(exclude="number"):
         cells = table[name].dropna().astype(str)

@@ -16,9 +16,9 @@ from orchestrator.config.resolve import resolve
 from orchestrator.config.sources import Flat, Folder, read_file
 from orchestrator.storage.display import Display, display_of
 from orchestrator.storage.files import natural_order, parse_json, parsing
-from orchestrator.storage.metrics_reader import read_metrics
+from orchestrator.storage.metrics_reader import parse_csv, read_metrics
 from orchestrator.storage.paths import as_path, literal
-from orchestrator.storage.schemas import Config, EvaluationOrigins, Origins, checked
+from orchestrator.storage.schemas import LINK_COLUMNS, Config, EvaluationOrigins, Origins, checked
 from orchestrator.storage.summary import is_done, read_summary
 from quidpro.errors import BadInput
 from quidpro.exchange.meter import COUNT_NAMES
@@ -107,17 +107,10 @@ class Run:
     @property
     def traffic(self) -> pd.DataFrame:
         """A row for each sender, receiver and kind, as of the last checkpoint. NaN where none counted."""
-        path, names = self.path / "traffic.csv", dict.fromkeys(("sender", "receiver", "kind"), str)
-        if not path.exists():
-            return pd.DataFrame(columns=[*names, *COUNT_NAMES])
+        if not (path := self.path / "traffic.csv").exists():
+            return pd.DataFrame(columns=[*LINK_COLUMNS, *COUNT_NAMES])
         with parsing(path):
-            table = pd.read_csv(path, dtype=names, keep_default_na=False, na_values=[""])
-            if missing := [name for name in names if name not in table]:
-                raise ValueError(f"the column {missing[0]} is missing")
-            for name in table.columns.intersection(COUNT_NAMES):
-                if len(texts := table[name][pd.to_numeric(table[name], errors="coerce").isna()].dropna()):
-                    raise ValueError(f"the column {name} holds {texts.iloc[0]!r:.40}, which is not a number")
-        return table.reindex(columns=list(dict.fromkeys([*table, *COUNT_NAMES])))
+            return _parse_traffic(path.read_bytes())
 
 
 class Snapshot(Run):
@@ -141,6 +134,19 @@ class Snapshot(Run):
     @cached_property
     def traffic(self) -> pd.DataFrame:
         return super().traffic
+
+
+def _parse_traffic(content: bytes) -> pd.DataFrame:
+    table = parse_csv(content, dtype=str)
+    if missing := [name for name in LINK_COLUMNS if name not in table]:
+        raise ValueError(f"the column {missing[0]} is missing")
+    for name in table.columns.drop(list(LINK_COLUMNS)):
+        counts = pd.to_numeric(table[name], errors="coerce")
+        if not len(others := table[name][~(counts.abs() < 2**63)].dropna()):
+            table[name] = counts
+        elif name in COUNT_NAMES:
+            raise ValueError(f"the column {name} holds {others.iloc[0]!r:.40}, which is not a count")
+    return table.reindex(columns=list(dict.fromkeys([*table, *COUNT_NAMES])))
 
 
 def stored_plan(run: Run) -> tuple[Flat, Plan]:

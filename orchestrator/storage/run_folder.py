@@ -28,6 +28,7 @@ from orchestrator.storage.files import (
 )
 from orchestrator.storage.locking import OWN_FILES
 from orchestrator.storage.metrics_file import MetricsFile
+from orchestrator.storage.schemas import LINK_COLUMNS
 from orchestrator.storage.summary import SOCKET_KEYS, is_done, read_summary
 from orchestrator.storage.totals import Totals
 from quidpro.arrays import State
@@ -173,4 +174,4 @@ class RunFolder:
         unmeasured = {} if has_bytes else {"bytes": ""}
         links = sorted(traffic, key=lambda link: [natural_order(piece) for piece in link])
         rows = [[*map(as_text, link), *(traffic[link].fields() | unmeasured).values()] for link in links]
-        write_atomically(self.path / name, to_csv([["sender", "receiver", "kind", *COUNT_NAMES], *rows]))
+        write_atomically(self.path / name, to_csv([[*LINK_COLUMNS, *COUNT_NAMES], *rows]))

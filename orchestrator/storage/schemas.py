@@ -1,11 +1,15 @@
 """What readers rely on in a run folder's files. A file may hold more, since later releases add keys."""
 
 import functools
+from pathlib import Path
 from typing import Annotated, Any, NotRequired, Required, TypedDict
 
-from pydantic import Field, TypeAdapter, ValidationError
+from pydantic import AfterValidator, Field, TypeAdapter, ValidationError
 
 from quidpro.settings.run import MAX_SEEDS
+
+# The columns of traffic.csv that come before the counts.
+LINK_COLUMNS = ("sender", "receiver", "kind")
 
 Count = Annotated[int, Field(ge=0, lt=2**63)]
 Size = Annotated[int, Field(ge=1, lt=2**63)]
@@ -93,17 +97,23 @@ class StoredTotals(TypedDict):
     rounds: dict[str, list[Count]]
 
 
-class Lender(TypedDict):
-    run: str
+def _absolute(path: str) -> str:
+    if not Path(path).is_absolute():
+        raise ValueError("it must be an absolute path")
+    return path
+
+
+class BorrowedOrigin(TypedDict):
+    run: Annotated[str, AfterValidator(_absolute)]
     seeds: list[int]
 
 
 class Origins(TypedDict):
-    borrowed: dict[str, Lender]
+    borrowed: dict[str, BorrowedOrigin]
 
 
 class EvaluationOrigins(Origins):
-    run: str
+    run: Annotated[str, AfterValidator(_absolute)]
 
 
 def checked(stored: object, schema: type) -> dict[str, Any]:
@@ -115,7 +125,8 @@ def checked(stored: object, schema: type) -> dict[str, Any]:
         key = ".".join(map(str, problem["loc"]))
         if problem["type"] == "missing":
             raise ValueError(f"it has no {key}") from None
-        raise ValueError(f"{key}: {problem['msg'].lower()}" if key else "it holds no keys") from None
+        reason = problem["msg"].lower().removeprefix("value error, ")
+        raise ValueError(f"{key}: {reason}" if key else "it holds no keys") from None
 
 
 @functools.cache

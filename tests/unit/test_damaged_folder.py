@@ -32,13 +32,15 @@ def edit(path, old, new):
         ("summary.json", '"epochs": 3', '"epochs": [3]', "epochs: input should be a valid integer"),
         ("summary.json", '"mean"', '"meant"', "it has no final.efficiency.mean"),
         ("origins.json", '{"borrowed": {}}', "null", "it holds no keys"),
-        ("origins.json", "{}", '{"0": {"run": 1, "seeds": []}}', "borrowed.0.run: input should be"),
+        ("origins.json", "{}", '{"0": {"run": "", "seeds": []}}', "borrowed.0.run: it must be"),
         ("config.yaml", "seeds: 2\n", "", "it has no seeds"),
         ("config.yaml", "seed: 0", "seed: first", "seed: input should be a valid integer"),
         ("config.yaml", "hidden:", "hiden:", "learner.hiden is not a setting"),
         ("config.yaml", "seeds: 2", "seeds: 3", "trained with seeds=2"),
         ("traffic.csv", "kind", "sort", "the column kind is missing"),
         ("traffic.csv", ",153", ",15 3", "the column bytes holds '15 3'"),
+        ("traffic.csv", ",153", ",inf", "the column bytes holds 'inf'"),
+        ("traffic.csv", ",153", ",15,3", "Expected 8 fields in line 2, saw 9"),
     ],
 )
 def test_damage_is_named(folder, name, old, new, cause):
