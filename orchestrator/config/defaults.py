@@ -17,7 +17,7 @@ def defaults_for(chosen: Flat) -> Flat:
     agents = 0
     # A bad `agents` or `epochs` is refused later, in its own words.
     with contextlib.suppress(TypeError, ValueError, OverflowError):
-        agents = int(chosen.get("agents", 0))
+        agents = max(0, int(chosen.get("agents", 0)))
     for rule in profile_rules():
         enough = agents >= rule.get("from_agents", 0)
         if enough and all(chosen.get(key) in wanted for key, wanted in rule["when"].items()):

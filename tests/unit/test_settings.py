@@ -34,6 +34,7 @@ from tests.support.runs import plan_for
         ("seeds=1.5", "seeds=1.5: input should be a valid integer"),
         ("seeds=true", "seeds=true: give a number"),
         ("agents=1", "agents=1: input should be greater than or equal to 2"),
+        ("agents=-1", "agents=-1: input should be greater than or equal to 2"),
         ("learner.lr=NaN", "learner.lr=nan: input should be a finite number"),
         ("protocol.alpha=-1", "protocol.alpha=-1: input should be greater than or equal to 0"),
         ("game=ipd agents=3", "agents: this game is for 2 agents"),
