@@ -1,0 +1,15 @@
+game.steps: 5
+game.size: 2
+game.view: centred
+protocol: pact
+protocol.rules: pool-0.5
+learner.hidden: 2
+learner.normalise: true
+epochs: 3
+episodes: 4
+seed: 3
+selfish: '1'
+drift.schedule: linear-increase
+drift.epochs: 4
+timeout_s: 30.0
+checkpoint_s: 600.0
