@@ -42,7 +42,8 @@ class MetricsFile:
             lines = found[len(header) :].splitlines(keepends=True)[: len(table)]
             index = table[INDEX].to_numpy().tolist()
             in_place = all(
-                map(bytes.startswith, lines, (b"%d,%d," % tuple(place) for place in index), strict=False)
+                line.startswith(b"%d,%d," % tuple(place)) and line.count(b",") == table.shape[1] - 1
+                for line, place in zip(lines, index, strict=False)
             )
             content = header + b"".join(lines)
             if not (found.startswith(header) and in_place and content.endswith(b"\n")):

@@ -8,6 +8,7 @@ import pytest
 
 from orchestrator.experiments.borrowing.trained import TrainedRun
 from orchestrator.storage.files import parsing
+from orchestrator.storage.metrics_file import MetricsFile
 from orchestrator.storage.results import Run, stored_plan
 from orchestrator.storage.run_folder import RunFolder
 from quidpro.errors import BadInput
@@ -56,6 +57,14 @@ def test_a_resume_does_without_damaged_totals(folder):
     with contextlib.closing(writer.metrics):
         totals = writer.reopen(print).totals
     assert (totals.epoch, totals.recoveries) == (3, [])
+
+
+def test_a_resume_fills_up_a_short_row(folder):
+    edit(folder / "metrics.csv", ",0.097033285", "")
+    with contextlib.closing(MetricsFile(path := folder / "metrics.csv", range(2))) as metrics:
+        metrics.reopen(3, {}, print)
+        assert metrics.final_figures()["efficiency"]["mean"] == 0
+    assert {line.count(",") for line in path.read_text().splitlines()} == {16}
 
 
 def test_keys_of_a_later_release_are_kept(folder):
