@@ -1,6 +1,6 @@
 """How time and memory grow with the job: at ten times the usual size, and with many processes.
 
-A run's first epoch is left out of its times. Memory is the sum of all processes' proportional set sizes
+A run's first epoch is left out of its times. Memory is the sum of the processes' proportional set sizes
 (Linux) after the last.
 """
 
@@ -52,7 +52,8 @@ class Gauge(Watcher):
     def __init__(self, epochs: int) -> None:
         self._epochs = epochs
         self.readings: list[tuple[float, float, int]] = []
-        self.memory = 0
+        # In MB, with this process first.
+        self.memory: list[float] = []
 
     def epoch(self, epoch: Epoch, totals: Totals) -> None:
         if epoch.number not in (1, self._epochs):
@@ -61,7 +62,7 @@ class Gauge(Watcher):
         cpu = sum(sum(process.cpu_times()[:2]) for process in processes)
         self.readings.append((now, cpu, sum(counts.frames for counts in totals.traffic.values())))
         if epoch.number == self._epochs:
-            self.memory = sum(process.memory_full_info().pss for process in processes)
+            self.memory = [process.memory_full_info().pss / 2**20 for process in processes]
 
 
 class Cost(NamedTuple):
@@ -69,6 +70,8 @@ class Cost(NamedTuple):
 
     startup_s: float
     megabytes: float
+    # Without this process, which may still hold memory from earlier runs.
+    workers_mb: float
     seconds: float
     cpu_s: float
     frames: float
@@ -79,7 +82,7 @@ def cost_of(plan: Plan) -> Cost:
     with tempfile.TemporaryDirectory() as folder:
         startup = Run(run_blocking(Runner(plan, Path(folder), [gauge]).run())).summary["startup_seconds"]
     spent = ((last - first) / (plan.run.epochs - 1) for first, last in zip(*gauge.readings, strict=True))
-    return Cost(startup, gauge.memory / 2**20, *spent)
+    return Cost(startup, sum(gauge.memory), sum(gauge.memory[1:]), *spent)
 
 
 def plan_of(*parts: str) -> Plan:
@@ -99,20 +102,20 @@ def growth(row: str) -> Iterator[str]:
     words = "protocol=none transport=memory game_cores=1 seeds=1", row, size
     # The epochs that count are even in number, since LIO's come in pairs.
     usual = cost_of(plan_of(*words, "epochs=13"))
-    yield from (f"`{row}`", f"{1e3 * usual.cpu_s:.0f} ms, {usual.megabytes:,.0f} MB")
+    yield from (f"`{row}`", f"{1e3 * usual.cpu_s:.0f} ms, {usual.workers_mb:,.0f} MB")
     for more in (more_agents, "seeds=10", more_steps):
         if more is None:
             yield ""
         else:
             large = cost_of(plan_of(*words, more, "epochs=5"))
-            yield f"{large.cpu_s / usual.cpu_s:.1f} ×, {large.megabytes - usual.megabytes:+,.0f} MB"
+            yield f"{large.cpu_s / usual.cpu_s:.1f} ×, {large.workers_mb - usual.workers_mb:+,.0f} MB"
 
 
 def main() -> None:
     wanted = parser_with_rows(__doc__).parse_args().rows
     put_examples_on_path()
     if rows := chosen(GROWTH, wanted):
-        header = ["In memory", "An epoch's CPU time, and memory", "10 × agents", "10 × seeds", "10 × steps"]
+        header = ["In memory", "CPU an epoch, workers' memory", "10 × agents", "10 × seeds", "10 × steps"]
         with shared_fork_server():
             print_table(header, (list(growth(row)) for row in rows))
     # Each of these starts cold.
