@@ -1,6 +1,5 @@
 """The one reader of metrics.csv. People open that file in spreadsheets, so it is checked at every reading."""
 
-import functools
 import io
 from collections.abc import Mapping
 from pathlib import Path
@@ -52,10 +51,16 @@ def read_metrics(
 
 def parse_csv(content: bytes, dtype: type[str] | None = None) -> pd.DataFrame:
     """Only an empty cell counts as missing. Raises `ValueError` for a row with more cells than the header."""
-    read = functools.partial(pd.read_csv, keep_default_na=False, na_values=[""], encoding_errors="replace")
     # In the first row, pandas would take a spare cell for an index, and shift every column.
-    read(io.BytesIO(content), header=None, nrows=2, dtype=str)
-    return read(io.BytesIO(content), dtype=dtype, low_memory=False)
+    pd.read_csv(io.BytesIO(content), header=None, nrows=2, dtype=str, encoding_errors="replace")
+    return pd.read_csv(
+        io.BytesIO(content),
+        dtype=dtype,
+        keep_default_na=False,
+        na_values=[""],
+        encoding_errors="replace",
+        low_memory=False,
+    )
 
 
 def final_means(values: Floats, seeds: int) -> Floats:

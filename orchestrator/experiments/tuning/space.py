@@ -154,7 +154,8 @@ def _as_range(key: str, value: Any) -> Range | None:
 
 
 def _is_number(value: Any) -> bool:
-    return isinstance(value, numbers.Real) and not isinstance(value, bool) and abs(value) < _LARGEST
+    real = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    return real and abs(value) < _LARGEST
 
 
 def _value(values: Range | list[Any], drawn: float) -> Any:
