@@ -1,7 +1,7 @@
 """Coin (Lerer and Peysakhovich 2017), with the rules of MATE's experiments."""
 
 import math
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import numpy as np
 from pydantic import Field
@@ -11,8 +11,15 @@ from env_server.games.board import Board, Item
 from quidpro.arrays import Array, Figures, Ints, ratio
 from quidpro.dice import Dice
 from quidpro.errors import BadInput
+from quidpro.lazy import LazyModule
 from quidpro.plan import GameSpec
 from quidpro.settings.base import Formerly
+
+# Numba takes half a second to import, and the orchestrator needs only the spec.
+if TYPE_CHECKING:
+    from env_server.games import coin_rules
+else:
+    coin_rules = LazyModule("env_server.games.coin_rules")
 
 # North, south, west and east, as (row, column). The last entry is where `IDLE` points.
 MOVES = np.array([(-1, 0), (1, 0), (0, -1), (0, 1), (0, 0)])
@@ -40,10 +47,12 @@ class Coin(Game):
             raise BadInput(f"game.size: {agents} agents and a coin do not fit on {size} × {size} cells")
         self._centred = settings.view == "centred"
         side = 2 * size - 1 if self._centred else size
+        # A subclass may give its spec another size, to add to the planes.
+        self._view_size = 4 * side * side
         self.spec = GameSpec(
             steps=settings.steps,
             gamma=settings.gamma,
-            observation_sizes=(4 * side * side,) * agents,
+            observation_sizes=(self._view_size,) * agents,
             observation_shapes=((4, side, side),) * agents,
             action_counts=(4,) * agents,
         )
@@ -53,10 +62,7 @@ class Coin(Game):
         self._in_plane = places @ (side, 1)
 
     def reset(self, dice: Dice, episodes: int) -> None:
-        # Late, since numba takes half a second to import and the orchestrator needs only the spec.
-        from env_server.games import coin_rules
-
-        self._rules, agents, steps = coin_rules, len(self.spec.action_counts), self.spec.steps
+        agents, steps = len(self.spec.action_counts), self.spec.steps
         shuffled = dice.uniform(episodes, self.cells).argsort(kind="stable").transpose(2, 0, 1)
         self.positions, self.coin = shuffled[:agents].copy(), shuffled[agents].copy()
         self.owner = dice.integers(agents, episodes)
@@ -69,16 +75,19 @@ class Coin(Game):
         self._pickups = np.zeros((2, len(self.coin)), int)
 
     def observe(self) -> Array:
-        planes = np.zeros((*self.positions.shape, self.spec.observation_sizes[0]), np.uint8)
-        self._rules.mark(self.positions, self.coin, self.owner, self._in_plane, self._centred, planes)
+        planes = np.zeros((*self.positions.shape, self._view_size), np.uint8)
+        coin_rules.mark(self.positions, self.coin, self.owner, self._in_plane, self._centred, planes)
         return planes
 
     def step(self, actions: Ints) -> Outcome:
-        self.positions = np.ascontiguousarray(self._destinations[self.positions, actions])
+        positions = np.ascontiguousarray(self._destinations[self.positions, actions])
+        # The kernels check no bounds.
+        if positions.shape != self.positions.shape:
+            raise ValueError(f"the actions are {list(np.shape(actions))}, not {list(self.positions.shape)}")
+        # New arrays, so that a subclass can compare them with those from before the step.
+        self.positions, self.coin, self.owner = positions, self.coin.copy(), self.owner.copy()
         respawn, rewards = next(self._respawns), np.empty(self.positions.shape, np.float32)
-        self._rules.collect(
-            self.positions, self.coin, self.owner, respawn, self.cells, self._pickups, rewards
-        )
+        coin_rules.collect(self.positions, self.coin, self.owner, respawn, self.cells, self._pickups, rewards)
         return Outcome(rewards)
 
     def board(self, seed: int, episode: int) -> Board:

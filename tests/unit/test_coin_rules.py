@@ -1,5 +1,7 @@
 """Hand-built boards pin each rule of Coin. Four agents play on 5 × 5 cells, numbered row by row."""
 
+import copy
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -123,3 +125,24 @@ def test_relabelling_the_agents_relabels_the_rewards(cells, actions, owner, labe
     rewards = play(board(cells, 12, owner), *actions)
     relabelled = play(board(np.take(cells, labels), 12, labels.index(owner)), *np.take(actions, labels))
     assert relabelled == np.take(rewards, labels).tolist()
+
+
+def test_a_copy_of_a_game_plays_on_as_the_game_does():
+    game = board([7, 17, 11, 13], coin=12, owner=0)
+    twin = copy.deepcopy(game)
+    assert play(twin, SOUTH, NORTH, IDLE, IDLE) == play(game, SOUTH, NORTH, IDLE, IDLE)
+    assert np.array_equal(twin.observe(), game.observe())
+
+
+def test_a_subclass_may_change_the_spec_and_keep_the_coin_of_the_last_step():
+    game = board([7, 17, 11, 13], coin=12, owner=0)
+    planes, coin = game.observe(), game.coin
+    game.spec = game.spec.model_copy(update={"observation_sizes": (2,) * 4, "observation_shapes": None})
+    assert np.array_equal(game.observe(), planes)
+    play(game, SOUTH, IDLE, IDLE, IDLE)
+    assert coin.item() == 12 != game.coin.item()
+
+
+def test_actions_for_more_episodes_than_are_played_are_refused():
+    with pytest.raises(ValueError, match=r"not \[2, 1, 1\]"):
+        board([0, 1], coin=2, owner=0).step(np.zeros((2, 1, 9), int))
