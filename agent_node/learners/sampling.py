@@ -23,17 +23,17 @@ class Sampler:
         if logits.shape != self._shape:
             raise ValueError(f"the logits are {list(logits.shape)}, not {list(self._shape)}")
         actions = np.empty(logits.shape[:2], np.int32)
-        _best(logits.astype(np.float32, copy=False), self._noise, step, actions)
+        _best(logits.astype(np.float32, copy=False), self._noise[:, step], actions)
         return actions
 
 
-@kernel("void(f4[:, :, :], f4[:, :, :, ::1], i8, i4[:, ::1])")
-def _best(logits: Floats, noise: Floats, step: int, actions: Ints) -> None:
-    """Numpy's `argmax` is slow over a short axis."""
+@kernel("void(f4[:, :, :], f4[:, :, :], i4[:, ::1])")
+def _best(logits: Floats, noise: Floats, actions: Ints) -> None:
+    """Numpy's `argmax` is slow over a short axis. As there, NaN beats the -inf of a forbidden action."""
     for seed in range(logits.shape[0]):
         for episode in range(logits.shape[1]):
             best, highest = 0, np.float32(-np.inf)
             for action in range(logits.shape[2]):
-                score = logits[seed, episode, action] + noise[seed, step, episode, action]
-                best, highest = action if score > highest else best, max(highest, score)
+                score = logits[seed, episode, action] + noise[seed, episode, action]
+                best, highest = best if score <= highest else action, score if score > highest else highest
             actions[seed, episode] = best

@@ -10,6 +10,7 @@ import pytest
 import torch
 
 from agent_node.learners.adam import Adam
+from agent_node.learners.sampling import _best
 from agent_node.networks.batch import Batch
 from agent_node.networks.mlp import Mlp
 from quidpro.dice import Dice
@@ -61,6 +62,27 @@ def test_outputs_and_gradients_are_torchs(activation, sizes, rows):
         torch.testing.assert_close(of_inputs[seed], own.grad, **close)
         torch.testing.assert_close(of_weights[seed], expected, **close)
         torch.testing.assert_close(from_bytes[seed], expected, **close)
+
+
+@pytest.mark.parametrize(
+    "sizes", [(31, 1, 2), (32, 15, 1), (63, 16, 16), (64, 17, 17), (65, 32, 2), (128, 3), (129, 150, 33, 2)]
+)
+@pytest.mark.parametrize("rows", [0, 4, 5, 6, 60, 61])
+def test_the_passes_hold_on_either_side_of_a_whole_vector_and_a_whole_block(sizes, rows):
+    mlp, inputs = Mlp(sizes, Dice(SEEDS, "net")), boards(rows, sizes[0])
+    # A row's neighbours in memory must not leak into it.
+    inputs[..., [0, -1]] = 1
+    forward, direction = mlp.forward_pass(Batch(inputs)), Dice(SEEDS, "way").uniform(mlp.array.shape[1])
+    errors, dense = np.cos(forward.outputs), torch.from_numpy(inputs).float().requires_grad_()
+    outputs = mlp._unfused(mlp.weights, dense)
+    of_weights, of_inputs = torch.autograd.grad(outputs, (mlp.weights, dense), torch.from_numpy(errors))
+    for found, expected in (
+        (mlp.infer(Batch(inputs)), outputs.detach()),
+        (forward.weight_gradient(errors), of_weights),
+        (forward.input_gradient(errors), of_inputs),
+        ((forward.slopes(direction) * errors).sum(), (of_weights.numpy() * direction).sum()),
+    ):
+        np.testing.assert_allclose(found, expected, rtol=1e-3, atol=1e-4)
 
 
 @pytest.mark.parametrize("sizes", [(40, 64, 64, 4), (40, 13, 1), (3, 5, 2)])
@@ -141,3 +163,9 @@ def test_a_loss_that_is_not_finite_is_refused_before_it_moves_a_weight():
     with pytest.raises(FloatingPointError, match="not finite"):
         Adam(mlp).minimise(mlp(Batch(np.ones((3, 1, 2)))).sum(dim=(1, 2)) / 0, lr=0.1)
     assert np.array_equal(mlp.array, before)
+
+
+def test_a_diverged_policy_still_draws_an_allowed_action():
+    logits, actions = np.float32([[[-np.inf, np.nan, -np.inf]]]), np.empty((1, 1), np.int32)
+    _best(logits, np.zeros_like(logits), actions)
+    assert actions.item() == 1
