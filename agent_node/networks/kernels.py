@@ -20,7 +20,7 @@ from quidpro.compiled import kernel
 RELU, ELU = range(2)
 
 # Rows that go through all layers together, so that their units stay in the core's cache.
-BLOCK = 60
+BLOCK = 120
 # A plain number would turn the arithmetic into float64.
 _f = np.float32
 # What every pass takes first: from `weights` to `kept`.

@@ -1,14 +1,17 @@
-"""Matrix products for the perceptron's kernels. At these sizes BLAS spends a third of its time on copies.
-
-Every sum adds its terms in order, so a row gets the same bits whichever rows it is computed with.
-"""
+"""Matrix products for the perceptron's kernels."""
 
 import numpy as np
+
+# Numba's `dot` would else load it in every worker.
+import scipy.linalg.cython_blas  # noqa: F401
 
 from agent_node.networks import vectors
 from agent_node.networks.vectors import BYTES, LANES, load, multiply_add, nonzero_bits, store, trailing_zeros
 from quidpro.arrays import Array, Floats
 from quidpro.compiled import kernel
+
+# BLAS first copies the matrices to suit the cache, which pays only from about so many multiplications on.
+_LARGE = 2**21
 
 
 @kernel("void(f4[:, :], f4[:, ::1], f4[:, ::1], f4[:, ::1])", vectors)
@@ -18,6 +21,12 @@ def product(x: Floats, matrix: Floats, base: Floats, y: Floats) -> None:
     The sums of five rows fill the registers of AVX2. Where fewer are left, the last stands in for the rest.
     """
     last, last_base = len(x) - 1, len(base) - 1
+    if x.size * y.shape[1] >= _LARGE:
+        terms = np.dot(np.ascontiguousarray(x), matrix[: x.shape[1]])
+        for a in range(len(y)):
+            for at in range(0, y.shape[1], LANES):
+                store(y, a, at, multiply_add(1, load(terms, a, at), load(base, min(a, last_base), at)))
+        return
     for at in range(0, matrix.shape[1], LANES):
         for a in range(0, len(x), 5):
             b, c, d, e = min(a + 1, last), min(a + 2, last), min(a + 3, last), min(a + 4, last)

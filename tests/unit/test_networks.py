@@ -67,7 +67,7 @@ def test_outputs_and_gradients_are_torchs(activation, sizes, rows):
 @pytest.mark.parametrize(
     "sizes", [(31, 1, 2), (32, 15, 1), (63, 16, 16), (64, 17, 17), (65, 32, 2), (128, 3), (129, 150, 33, 2)]
 )
-@pytest.mark.parametrize("rows", [0, 4, 5, 6, 60, 61])
+@pytest.mark.parametrize("rows", [0, 4, 5, 6, 120, 121])
 def test_the_passes_hold_on_either_side_of_a_whole_vector_and_a_whole_block(sizes, rows):
     mlp, inputs = Mlp(sizes, Dice(SEEDS, "net")), boards(rows, sizes[0])
     # A row's neighbours in memory must not leak into it.
@@ -85,7 +85,7 @@ def test_the_passes_hold_on_either_side_of_a_whole_vector_and_a_whole_block(size
         np.testing.assert_allclose(found, expected, rtol=1e-3, atol=1e-4)
 
 
-@pytest.mark.parametrize("sizes", [(40, 64, 64, 4), (40, 13, 1), (3, 5, 2)])
+@pytest.mark.parametrize("sizes", [(40, 64, 64, 4), (40, 150, 150, 1), (3, 5, 2)])
 @pytest.mark.parametrize("rows", [1, 10, 333, 1100])
 def test_a_seed_gets_the_same_bits_alone_as_in_a_stack(sizes, rows):
     def run(seeds, inputs):
