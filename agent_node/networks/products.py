@@ -23,7 +23,7 @@ def product(x: Floats, matrix: Floats, base: Floats, y: Floats) -> None:
     last, last_base = len(x) - 1, len(base) - 1
     if x.size * y.shape[1] >= _LARGE:
         terms = np.dot(np.ascontiguousarray(x), matrix[: x.shape[1]])
-        for a in range(len(y)):
+        for a in range(len(x)):
             for at in range(0, y.shape[1], LANES):
                 store(y, a, at, multiply_add(1, load(terms, a, at), load(base, min(a, last_base), at)))
         return

@@ -65,7 +65,7 @@ def test_outputs_and_gradients_are_torchs(activation, sizes, rows):
 
 
 @pytest.mark.parametrize(
-    "sizes", [(31, 1, 2), (32, 15, 1), (63, 16, 16), (64, 17, 17), (65, 32, 2), (128, 3), (129, 150, 33, 2)]
+    "sizes", [(31, 1, 2), (32, 15, 1), (63, 16, 16), (64, 17, 17), (65, 32, 2), (128, 3), (129, 150, 130)]
 )
 @pytest.mark.parametrize("rows", [0, 4, 5, 6, 120, 121])
 def test_the_passes_hold_on_either_side_of_a_whole_vector_and_a_whole_block(sizes, rows):
