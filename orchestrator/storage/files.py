@@ -61,7 +61,7 @@ def sync(path: Path) -> None:
 def to_csv(rows: Iterable[Iterable[Any]]) -> bytes:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(rows)
-    return text.getvalue().encode()
+    return text.getvalue().encode(errors="backslashreplace")
 
 
 def as_text(cell: str) -> str:
