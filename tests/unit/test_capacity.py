@@ -23,7 +23,8 @@ def free_memory(monkeypatch):
     ("words", "cause"),
     [
         ("episodes=1000000000", "a frame would hold .* episodes=1000000000"),
-        (f"episodes=1{'0' * 400} transport=memory", "of memory"),
+        ("episodes=1000000000 transport=memory", "of memory"),
+        (f"episodes=1{'0' * 400}", "less than or equal to 1000000000"),
         ("seeds=10000 episodes=100 network.window=episode", "a frame would hold .* network.window=episode"),
         ("seeds=5000 agents=4", "needs about .*B of memory.* seeds=5000"),
         ("history=1000 game.steps=100000", "of memory.* game.steps=100000, history=1000"),
