@@ -24,11 +24,11 @@ DCL = {"pd": "epochs=500", "grid": "epochs=150", "conflict": "protocol.plan_step
 # The settings of a run, and the baselines that it is set beside.
 CASES = {
     f"{COIN} protocol=mate epochs=20": ["floor", "mate"],
-    f"{COIN} protocol=si-mate epochs=20": ["floor"],
+    f"{COIN} protocol=si-mate epochs=10": ["floor"],
     f"{COIN} protocol=mate {BATCHED} seeds=10 epochs=25": ["mate-pair"],
-    f"{COIN} protocol=mate {BATCHED} seeds=20 epochs=25": ["mate-pair"],
-    f"{COIN} protocol=si-mate {BATCHED} transport=memory seeds=2 epochs=150": ["compiled"],
-    f"{COIN} protocol=si-mate {BATCHED} transport=memory seeds=20 epochs=50": ["compiled"],
+    f"{COIN} protocol=mate {BATCHED} seeds=20 epochs=30": ["mate-pair"],
+    f"{COIN} protocol=si-mate {BATCHED} transport=memory seeds=2 epochs=100": ["compiled"],
+    f"{COIN} protocol=si-mate {BATCHED} transport=memory seeds=20 epochs=100": ["compiled"],
     f"{COIN} protocol=si-mate transport=memory seeds=20 epochs=20": ["compiled"],
     f"game=harvest agents=6 protocol=mate {BATCHED} transport=memory seeds=10 epochs=12": ["harvest-pair"],
     **{f"game={game} protocol=dcl {rest}": [f"dcl-{game}"] for game, rest in DCL.items()},
