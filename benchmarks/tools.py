@@ -1,6 +1,7 @@
 """The commands around training and the PettingZoo adapters, each beside the work that it cannot avoid."""
 
 import importlib
+import json
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -90,7 +91,10 @@ def report(scratch: Path) -> Iterator[Row]:
 def large_run(path: Path, seeds: int, epochs: int) -> Path:
     """Only the first epoch is played. The rest of metrics.csv is noise, in the same columns and formats."""
     settings = {"agents": 4, "seeds": seeds, "epochs": 1, "game.steps": 5, "transport": "memory"}
-    names = list(quidpro.run(settings, out=path, quiet=True).metrics)
+    run = quidpro.run(settings, out=path, quiet=True)
+    names = list(run.metrics)
+    # Readers hold the table to the summary's length and final figures.
+    (path / "summary.json").write_text(json.dumps(run.summary | {"epochs": epochs, "final": {}}))
     table = np.random.default_rng(0).uniform(0, 1, (seeds * epochs, len(names)))
     table[:, 1], table[:, 0] = np.divmod(np.arange(len(table)) + seeds, seeds)
     counts = np.array([name.startswith("messages") for name in names])
