@@ -75,7 +75,7 @@ def checkpoints(plan, folder: Path) -> None:
 
 async def share_of_copying(plan, epochs: int = 10) -> float:
     """All roles in this process, where an epoch is cheapest and the share is highest."""
-    plan = plan.model_copy(update={"run": plan.run.model_copy(update={"transport": "memory"})})
+    plan = plan.with_run(transport="memory")
     assignment = Assignment(plan=plan.model_dump_json(), roles=plan.links, seeds=plan.run.seeds)
     host, copying, kept = RoleHost(assignment, Credentials(worker="", control="", key="")), 0.0, []
     await host.set_up()

@@ -94,8 +94,8 @@ class _Fused:
     def __init__(self, weights: torch.Tensor, shapes: list[tuple[int, int]], activation: str) -> None:
         self.address, self.array = weights.data_ptr(), weights.detach().numpy()
         self.sizes = [shapes[0][0], *(units for _, units in shapes)]
-        # What every kernel takes first.
         sizes, code = np.array(self.sizes), {"elu": kernels.ELU, "relu": kernels.RELU}[activation]
+        # What every kernel takes first.
         self.network = self.array, sizes, code, kernels.spare_for(self.array, sizes)
 
     def outputs(self, inputs: Batch, kept: Floats = _NO_UNITS) -> Floats:

@@ -41,4 +41,4 @@ def with_game_cores(plan: Plan, cores: int | None = None) -> Plan:
     run = plan.run
     servers = sum(ENV in shard.roles for shard in place_roles(plan, cores).values())
     share = run.game_cores or find_launcher(run.launcher).game_cores(run, servers, cores or usable_cores())
-    return plan.model_copy(update={"run": run.model_copy(update={"game_cores": share})})
+    return plan.with_run(game_cores=share)
