@@ -10,9 +10,10 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import torch
 
 from agent_node.networks import products, vectors
-from agent_node.networks.products import add_rows, product, sparse_product, transpose
+from agent_node.networks.products import add_outer, add_rows, product, sparse_product, transpose
 from agent_node.networks.vectors import matrix_at
 from quidpro.arrays import Array, Floats, Ints
 from quidpro.compiled import kernel
@@ -29,7 +30,14 @@ _PASS = "f4[:, ::1], i8[::1], i8, f4[::1], f4[:, :, ::1], u1[:, :, ::1], f4[::1]
 
 def spare_for(weights: Floats, sizes: Ints) -> Floats:
     """Room for a block's hidden units, then for one seed's transposed matrices, and last a row of zeros."""
-    return np.zeros(BLOCK * sizes[1:-1].sum() + weights.shape[1] + sizes.max(), np.float32)
+    spare = aligned(BLOCK * sizes[1:-1].sum() + weights.shape[1] + sizes.max())
+    spare.fill(0)
+    return spare
+
+
+def aligned(size: int) -> Floats:
+    """Unlike numpy's memory, torch's starts on a cache line, so that no vector lies across two."""
+    return torch.empty(size, dtype=torch.float32, device="cpu").numpy()
 
 
 def _kernel[Kernel: Callable[..., Any]](signature: str) -> Callable[[Kernel], Kernel]:
@@ -154,7 +162,7 @@ def backward(
                     if len(sparse) and not depth:
                         sparse_product(matrix_at(sparse, 0, seeds * rows, inputs), row, gradient, error, True)
                     else:
-                        product(x.T, error, gradient, gradient)
+                        add_outer(x, error, gradient)
                 error = passed
 
 

@@ -29,7 +29,7 @@ class Mlp(Stack):
         super().__init__()
         self._shapes, self._activation = list(itertools.pairwise(sizes)), activation
         bounds = np.concatenate([np.full((i + 1) * o, i**-0.5, np.float32) for i, o in self._shapes])
-        self.weights = torch.nn.Parameter(torch.from_numpy((2 * dice.uniform(len(bounds)) - 1) * bounds))
+        self.weights = torch.nn.Parameter(torch.tensor((2 * dice.uniform(len(bounds)) - 1) * bounds))
         self._fused: _Fused | None = None
 
     def __getstate__(self) -> dict[str, Any]:
@@ -111,7 +111,7 @@ class _Fused:
 class _FusedPass:
     def __init__(self, fused: _Fused, inputs: Batch) -> None:
         self._fused, self._inputs = fused, inputs
-        self._kept = np.empty(math.prod(inputs.array.shape[:2]) * sum(fused.sizes[1:-1]), np.float32)
+        self._kept = kernels.aligned(math.prod(inputs.array.shape[:2]) * sum(fused.sizes[1:-1]))
         self.outputs = fused.outputs(inputs, self._kept)
 
     def weight_gradient(self, errors: Floats) -> Floats:

@@ -13,23 +13,23 @@ from numba.core import cgutils
 from numba.extending import intrinsic as _intrinsic
 from numba.extending import models, register_model
 
-# The floats in a vector, and the bytes that `nonzero_bits` reads.
-LANES, BYTES = 16, 64
+# The bytes that `nonzero_bits` reads.
+BYTES = 64
 
-_INT = ir.IntType(32)
-_FLOATS, _BYTES = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntType(8), BYTES)
-
-
-class _VectorType(types.Type):
-    pass
+_INT, _BYTES = ir.IntType(32), ir.VectorType(ir.IntType(8), BYTES)
 
 
-register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
-_VECTOR = _VectorType("vector")
+class _Vector(types.Type):
+    def __init__(self, lanes: int) -> None:
+        self.lanes, self.floats = lanes, ir.VectorType(ir.FloatType(), lanes)
+        super().__init__(f"vector{lanes}")
+
+
+register_model(_Vector)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.floats))
 
 type _Call = tuple[Any, Callable[..., Any]]
 # Numba's own annotations give callers the first parameter too, which is its context.
-intrinsic: Callable[[Callable[..., _Call]], Callable[..., Any]] = _intrinsic
+intrinsic: Callable[[Callable[..., _Call]], Callable[..., Any]] = _intrinsic(prefer_literal=True)
 
 
 @intrinsic
@@ -48,15 +48,16 @@ def matrix_at(_: Any, array: Any, start: Any, rows: Any, columns: Any) -> _Call:
 
 
 @intrinsic
-def load(_: Any, matrix: Any, row: Any, column: Any) -> _Call:
-    """`matrix[row, column : column + LANES]`, filled up with zeros where the row ends."""
+def load(_: Any, matrix: Any, row: Any, column: Any, lanes: Any) -> _Call:
+    """`matrix[row, column : column + lanes]`, with zeros where the row ends. `lanes` is a constant."""
+    kind = _Vector(lanes.literal_value)
 
     def build(context: Any, builder: Any, _: Any, given: Any) -> Any:
         array = context.make_array(matrix)(context, builder, given[0])
-        place, room = _locate(builder, array, *given[1:])
-        return _read(builder, _FLOATS, builder.gep(array.data, [place]), room)
+        place, room = _locate(builder, array, *given[1:3])
+        return _read(builder, kind.floats, builder.gep(array.data, [place]), room)
 
-    return _VECTOR(matrix, types.intp, types.intp), build
+    return kind(matrix, types.intp, types.intp, lanes), build
 
 
 @intrinsic
@@ -66,13 +67,13 @@ def store(_: Any, matrix: Any, row: Any, column: Any, vector: Any) -> _Call:
     def build(context: Any, builder: Any, _: Any, given: Any) -> None:
         array = context.make_array(matrix)(context, builder, given[0])
         place, room = _locate(builder, array, *given[1:3])
-        address = builder.gep(array.data, [place])
-        with _if_room(builder, room, LANES) as (whole, part):
+        address, lanes = builder.gep(array.data, [place]), vector.lanes
+        with _if_room(builder, room, lanes) as (whole, part):
             with whole:
-                builder.store(given[3], builder.bitcast(address, _FLOATS.as_pointer()), align=1)
+                builder.store(given[3], builder.bitcast(address, vector.floats.as_pointer()), align=1)
             with part:
-                mask = _mask(builder, room, LANES)
-                _call(builder, f"llvm.masked.store.v{LANES}", ir.VoidType(), given[3], address, mask)
+                mask = _mask(builder, room, lanes)
+                _call(builder, f"llvm.masked.store.v{lanes}", ir.VoidType(), given[3], address, mask)
 
     return types.none(matrix, types.intp, types.intp, vector), build
 
@@ -82,11 +83,10 @@ def multiply_add(_: Any, factor: Any, vector: Any, total: Any) -> _Call:
     """`factor * vector + total`."""
 
     def build(context: Any, builder: Any, _: Any, given: Any) -> Any:
-        return _call(
-            builder, f"llvm.fmuladd.v{LANES}", _FLOATS, _repeat(builder, given[0], LANES), *given[1:]
-        )
+        factors = _repeat(builder, given[0], vector.lanes)
+        return _call(builder, f"llvm.fmuladd.v{vector.lanes}", vector.floats, factors, *given[1:])
 
-    return _VECTOR(types.float32, vector, total), build
+    return vector(types.float32, vector, total), build
 
 
 @intrinsic
@@ -120,7 +120,10 @@ def _read(builder: Any, kind: Any, address: Any, room: Any) -> Any:
         with whole:
             builder.store(builder.load(builder.bitcast(address, kind.as_pointer()), align=1), found)
         with part:
-            name, mask = f"llvm.masked.load.v{kind.count}", _mask(builder, room, kind.count)
+            name, mask = (
+                f"llvm.masked.load.v{kind.count}{kind.element.intrinsic_name}",
+                _mask(builder, room, kind.count),
+            )
             builder.store(_call(builder, name, kind, address, mask, kind(None)), found)
     return builder.load(found)
 

@@ -65,7 +65,17 @@ def test_outputs_and_gradients_are_torchs(activation, sizes, rows):
 
 
 @pytest.mark.parametrize(
-    "sizes", [(31, 1, 2), (32, 15, 1), (63, 16, 16), (64, 17, 17), (65, 32, 2), (128, 3), (129, 150, 130)]
+    "sizes",
+    [
+        (31, 1, 2),
+        (32, 15, 1),
+        (63, 16, 16),
+        (64, 17, 9),
+        (65, 32, 8),
+        (40, 33, 15),
+        (128, 3),
+        (129, 150, 130),
+    ],
 )
 @pytest.mark.parametrize("rows", [0, 4, 5, 6, 120, 121])
 def test_the_passes_hold_on_either_side_of_a_whole_vector_and_a_whole_block(sizes, rows):
@@ -123,16 +133,18 @@ def test_bytes_straight_from_a_frame_can_be_inputs():
     )
 
 
-def test_kernels_whose_cache_was_cut_short_still_run(tmp_path):
-    def elu_of_minus_one():
-        script = "from agent_node.networks import kernels; print(kernels._elu(-1))"
-        cached = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
-        return float(subprocess.check_output([sys.executable, "-c", script], env=cached))
+def test_a_kernel_whose_cache_was_cut_short_still_runs(tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text("from quidpro.compiled import kernel\nprint(kernel('i8(i8)')(lambda x: 2 * x)(21))")
 
-    before = elu_of_minus_one()
-    (code,) = tmp_path.rglob("*_elu*.nbc")
+    def run():
+        cached = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+        return int(subprocess.check_output([sys.executable, script], env=cached))
+
+    assert run() == 42
+    (code,) = tmp_path.rglob("*.nbc")
     code.write_bytes(b"")
-    assert elu_of_minus_one() == before == pytest.approx(np.expm1(-1))
+    assert run() == 42
 
 
 def test_weights_start_as_torchs_do():
