@@ -23,10 +23,10 @@ def build_network(
     if settings.network == "mlp":
         network: Stack = Mlp([spaces.observation_size + terms, *later], seat.dice(name), "relu")
         return on_device(network, settings.device)
-    encoder = blueprint_of(settings, spaces, settings.hidden)
-    if encoder.recurrent:
+    if settings.network == "gru" or (encoder := blueprint_of(settings, spaces, settings.hidden)).recurrent:
         raise BadPlugin(
-            f"{encoder.label}: DCL judges each state by itself, so its network cannot be recurrent"
+            f"learner.network={settings.network}: "
+            "DCL judges each state by itself, so its network cannot be recurrent"
         )
     inputs = (spaces.observation_size + terms,)
     whole = Blueprint(encoder.label, lambda *_: Encoded(encoder, spaces, terms, later), inputs, outputs)

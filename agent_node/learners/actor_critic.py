@@ -17,7 +17,7 @@ from agent_node.learners.settings import ActorCriticSettings
 from agent_node.learners.softmax import softmax
 from agent_node.networks.batch import Batch
 from agent_node.networks.building import build_network
-from agent_node.networks.modules import RecurrentStack, RunningOutputs
+from agent_node.networks.recurrent import RecurrentStack, RunningOutputs
 from agent_node.rollout import Rollout
 from agent_node.seat import Seat, Spaces
 from quidpro.arrays import Array, Bools, Figures, Floats, State, nest, ratio, unnest

@@ -11,7 +11,7 @@ from agent_node.learners.losses import clipped_policy_loss, masked_mean, value_l
 from agent_node.learners.ppo_settings import PpoSettings
 from agent_node.learners.returns import linear_decay
 from agent_node.networks.batch import Batch
-from agent_node.networks.modules import RecurrentStack
+from agent_node.networks.recurrent import RecurrentStack
 from agent_node.rollout import Rollout
 from quidpro.arrays import Array, Bools, Figures, Floats
 

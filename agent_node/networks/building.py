@@ -8,24 +8,26 @@ import torch
 from torch import nn
 
 from agent_node.networks.blueprint import Blueprint
-from agent_node.networks.mlp import Mlp
-from agent_node.networks.modules import ModuleStack, RecurrentStack
+from agent_node.networks.modules import ModuleStack, RecurrentModuleStack
 from agent_node.networks.settings import NETWORKS
 from agent_node.networks.stack import Stack
 from agent_node.seat import Seat, Spaces
 from quidpro.plugins.catalogue import locate
 from quidpro.plugins.checks import BadPlugin
 
+# These are stacks already. Every other network is a factory of one seed's module.
+FUSED = ("mlp", "gru")
 ACTIVATIONS = {"elu": nn.ELU, "relu": nn.ReLU}
 
 
 def build_network(name: str, settings: Any, seat: Seat, spaces: Spaces, outputs: int) -> Stack:
     """The network that the settings choose. Its `name` keeps its random streams apart from the others'."""
-    if settings.network == "mlp":
+    if settings.network in FUSED:
         sizes = [spaces.observation_size, *[settings.hidden] * settings.layers, outputs]
-        return on_device(Mlp(sizes, seat.dice(name), settings.activation), settings.device)
+        fused: Callable[..., Stack] = locate("network", settings.network, NETWORKS)
+        return on_device(fused(sizes, seat.dice(name), settings.activation), settings.device)
     blueprint = blueprint_of(settings, spaces, outputs)
-    kind = RecurrentStack if blueprint.recurrent else ModuleStack
+    kind = RecurrentModuleStack if blueprint.recurrent else ModuleStack
     return on_device(kind(blueprint, spaces.planes, functools.partial(seat.dice, name)), settings.device)
 
 

@@ -8,8 +8,9 @@ from typing import Any, Literal
 import numpy as np
 import torch
 
-from agent_node.networks import kernels
+from agent_node.networks import mlp_kernels
 from agent_node.networks.batch import Batch
+from agent_node.networks.fused import Differentiable, Gradients, first_weights, readable
 from agent_node.networks.stack import ForwardPass, Stack, check_finite
 from quidpro.arrays import Floats
 from quidpro.dice import Dice
@@ -28,8 +29,7 @@ class Mlp(Stack):
     def __init__(self, sizes: Sequence[int], dice: Dice, activation: Literal["elu", "relu"] = "elu") -> None:
         super().__init__()
         self._shapes, self._activation = list(itertools.pairwise(sizes)), activation
-        bounds = np.concatenate([np.full((i + 1) * o, i**-0.5, np.float32) for i, o in self._shapes])
-        self.weights = torch.nn.Parameter(torch.tensor((2 * dice.uniform(len(bounds)) - 1) * bounds))
+        self.weights = first_weights(self._shapes, dice)
         self._fused: _Fused | None = None
 
     def __getstate__(self) -> dict[str, Any]:
@@ -39,7 +39,10 @@ class Mlp(Stack):
     def forward(self, inputs: torch.Tensor | Batch) -> torch.Tensor:
         if (fused := self._fuse()) is None:
             return self._unfused(self.weights, inputs)
-        outputs: torch.Tensor = _Differentiable.apply(self.weights, inputs, fused, self._unfused)
+        fused_pass = _FusedPass(
+            fused, inputs if isinstance(inputs, Batch) else Batch(inputs.numpy(force=True))
+        )
+        outputs: torch.Tensor = Differentiable.apply(self.weights, inputs, fused_pass, self._unfused)
         return outputs
 
     @property
@@ -75,8 +78,7 @@ class Mlp(Stack):
         weights: Any = self._parameters["weights"]
         if (fused := self._fused) and fused.address == weights.data_ptr():
             return fused
-        readable = weights.is_cpu and weights.dtype == torch.float32 and weights.is_contiguous()
-        self._fused = _Fused(weights, self._shapes, self._activation) if readable else None
+        self._fused = _Fused(weights, self._shapes, self._activation) if readable(weights) else None
         return self._fused
 
     def _unfused(self, weights: torch.Tensor, inputs: torch.Tensor | Batch) -> torch.Tensor:
@@ -94,9 +96,9 @@ class _Fused:
     def __init__(self, weights: torch.Tensor, shapes: list[tuple[int, int]], activation: str) -> None:
         self.address, self.array = weights.data_ptr(), weights.detach().numpy()
         self.sizes = [shapes[0][0], *(units for _, units in shapes)]
-        sizes, code = np.array(self.sizes), {"elu": kernels.ELU, "relu": kernels.RELU}[activation]
+        sizes, code = np.array(self.sizes), {"elu": mlp_kernels.ELU, "relu": mlp_kernels.RELU}[activation]
         # What every kernel takes first.
-        self.network = self.array, sizes, code, kernels.spare_for(self.array, sizes)
+        self.network = self.array, sizes, code, mlp_kernels.spare_for(self.array, sizes)
 
     def outputs(self, inputs: Batch, kept: Floats = _NO_UNITS) -> Floats:
         seeds, rows, size = inputs.array.shape
@@ -104,14 +106,14 @@ class _Fused:
         if (seeds, size) != (due := (len(self.array), self.sizes[0])):
             raise ValueError(f"the inputs are {[seeds, rows, size]}, not [{due[0]}, rows, {due[1]}]")
         outputs = np.empty((seeds, rows, self.sizes[-1]), np.float32)
-        kernels.forward(*self.network, *inputs.split(), kept, outputs)
+        mlp_kernels.forward(*self.network, *inputs.split(), kept, outputs)
         return outputs
 
 
 class _FusedPass:
     def __init__(self, fused: _Fused, inputs: Batch) -> None:
         self._fused, self._inputs = fused, inputs
-        self._kept = kernels.aligned(math.prod(inputs.array.shape[:2]) * sum(fused.sizes[1:-1]))
+        self._kept = mlp_kernels.aligned(math.prod(inputs.array.shape[:2]) * sum(fused.sizes[1:-1]))
         self.outputs = fused.outputs(inputs, self._kept)
 
     def weight_gradient(self, errors: Floats) -> Floats:
@@ -124,43 +126,23 @@ class _FusedPass:
         self._backward(errors, _NO_WEIGHTS, gradient)
         return gradient
 
+    def gradients(self, errors: Floats, of_weights: bool, of_inputs: bool) -> Gradients:
+        return (
+            self.weight_gradient(errors) if of_weights else None,
+            self.input_gradient(errors) if of_inputs else None,
+        )
+
     def slopes(self, direction: Floats) -> Floats:
         if direction.shape != self._fused.array.shape:
             raise ValueError(f"the direction is {list(direction.shape)}, not {list(self._fused.array.shape)}")
         direction, slopes = np.require(direction, np.float32, ("C", "W")), np.empty_like(self.outputs)
-        kernels.along(*self._fused.network, *self._inputs.split(), self._kept, direction, slopes)
+        mlp_kernels.along(*self._fused.network, *self._inputs.split(), self._kept, direction, slopes)
         return slopes
 
     def _backward(self, errors: Floats, of_weights: Floats, of_inputs: Floats) -> None:
         if errors.shape != self.outputs.shape:
             raise ValueError(f"the errors are {list(errors.shape)}, not {list(self.outputs.shape)}")
         errors = np.require(errors, np.float32, ("C", "W"))
-        kernels.backward(
+        mlp_kernels.backward(
             *self._fused.network, *self._inputs.split(), self._kept, errors, of_weights, of_inputs
-        )
-
-
-class _Differentiable(torch.autograd.Function):
-    @staticmethod
-    def forward(
-        ctx: Any, weights: torch.Tensor, inputs: torch.Tensor | Batch, fused: _Fused, unfused: Any
-    ) -> torch.Tensor:
-        ctx.given, ctx.unfused = (weights, inputs), unfused
-        ctx.fused_pass = _FusedPass(
-            fused, inputs if isinstance(inputs, Batch) else Batch(inputs.numpy(force=True))
-        )
-        return torch.from_numpy(ctx.fused_pass.outputs)
-
-    @staticmethod
-    def backward(ctx: Any, *errors: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
-        wanted = ctx.needs_input_grad
-        if torch.is_grad_enabled():
-            # With `create_graph`, the gradient must itself be differentiable.
-            sources = list(itertools.compress(ctx.given, wanted))
-            found = iter(torch.autograd.grad(ctx.unfused(*ctx.given), sources, errors, create_graph=True))
-            return tuple(next(found) if needed else None for needed in wanted)
-        ways = ctx.fused_pass.weight_gradient, ctx.fused_pass.input_gradient, None, None
-        return tuple(
-            torch.from_numpy(way(errors[0].numpy())) if way and needed else None
-            for way, needed in zip(ways, wanted, strict=True)
         )

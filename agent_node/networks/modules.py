@@ -13,8 +13,8 @@ from torch import nn
 
 from agent_node.networks.batch import Batch
 from agent_node.networks.blueprint import Blueprint, seeded
+from agent_node.networks.recurrent import RecurrentStack
 from agent_node.networks.stack import Stack
-from agent_node.rollout import Rollout
 from quidpro.arrays import Array, Floats, Ints, State
 from quidpro.dice import Dice
 
@@ -116,19 +116,22 @@ class ModuleStack(Stack):
             return module(x, *state)
 
 
-class RecurrentStack(ModuleStack):
-    """Takes whole episodes from their start. As a tensor, they are [seed, step, episode, input]."""
-
+class RecurrentModuleStack(ModuleStack, RecurrentStack):
     def forward(self, inputs: torch.Tensor | Batch) -> torch.Tensor:
         if not isinstance(inputs, Batch):
-            return self.unroll(inputs, [None] * len(self.copies))
+            return self._unroll(inputs, [None] * len(self.copies))
         steps = inputs.tensor().unflatten(1, (-1, inputs.episodes))
         needed = (
             None if inputs.needed is None else np.asarray(inputs.needed.reshape(steps.shape[:3]).any(axis=2))
         )
-        return self.unroll(steps, [None] * len(self.copies), needed).flatten(1, 2)
+        return self._unroll(steps, [None] * len(self.copies), needed).flatten(1, 2)
 
-    def unroll(self, inputs: torch.Tensor, states: list[Any], needed: Array | None = None) -> torch.Tensor:
+    def advance(self, steps: Array, state: Any) -> tuple[Floats, Any]:
+        states = state or [None] * len(self.copies)
+        with torch.no_grad():
+            return self._unroll(torch.from_numpy(steps), states).numpy(), states
+
+    def _unroll(self, inputs: torch.Tensor, states: list[Any], needed: Array | None = None) -> torch.Tensor:
         """Goes on from each seed's state, which it replaces. It stops after the last step that is needed."""
         outputs, blank = [], torch.zeros(inputs.shape[2], self._outputs, device=self._device)
         for seed, (module, steps) in enumerate(zip(self.copies, self._laid_out(inputs), strict=True)):
@@ -138,23 +141,6 @@ class RecurrentStack(ModuleStack):
                 outputs.append(output)
             outputs += [blank] * (len(steps) - count)
         return torch.stack(outputs).view(*inputs.shape[:3], -1).cpu()
-
-
-class RunningOutputs:
-    """A recurrent network's outputs while an epoch is played. Each step is computed once, in its turn."""
-
-    def __init__(self, network: RecurrentStack, rollout: Rollout) -> None:
-        self._network, self._rollout = network, rollout
-        self._states: list[Any] = [None] * len(network.copies)
-        self._outputs: list[Floats] = []
-
-    def at(self, steps: slice) -> Floats:
-        """[step, seed, episode, output]."""
-        if len(new := self._rollout.observations[len(self._outputs) : steps.stop]):
-            with torch.no_grad():
-                outputs = self._network.unroll(torch.from_numpy(new.swapaxes(0, 1)), self._states)
-            self._outputs += list(outputs.numpy().swapaxes(0, 1))
-        return np.array(self._outputs[steps])
 
 
 def _untrained(module: nn.Module) -> dict[str, torch.Tensor]:

@@ -9,7 +9,7 @@ from quidpro.plugins.catalogue import Entry, locate
 from quidpro.settings.base import Formerly
 
 NETWORKS = {
-    "mlp": Entry("agent_node.networks.mlp:Mlp", "a perceptron on the flat features, and by far the fastest"),
+    "mlp": Entry("agent_node.networks.mlp:Mlp", "a perceptron on the flat features, and the fastest"),
     "cnn": Entry("agent_node.networks.cnn:cnn", "convolutions over a game's planes"),
     "gru": Entry("agent_node.networks.gru:Gru", "a recurrent network, which remembers the episode so far"),
 }

@@ -10,7 +10,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import torch
 
 from agent_node.networks import products, vectors
 from agent_node.networks.products import add_outer, add_rows, product, sparse_product, transpose
@@ -22,6 +21,8 @@ RELU, ELU = range(2)
 
 # Rows that go through all layers together, so that their units stay in the core's cache.
 BLOCK = 120
+# The floats in a cache line.
+_LINE = 16
 # A plain number would turn the arithmetic into float64.
 _f = np.float32
 # What every pass takes first: from `weights` to `kept`.
@@ -36,8 +37,9 @@ def spare_for(weights: Floats, sizes: Ints) -> Floats:
 
 
 def aligned(size: int) -> Floats:
-    """Unlike numpy's memory, torch's starts on a cache line, so that no vector lies across two."""
-    return torch.empty(size, dtype=torch.float32, device="cpu").numpy()
+    """As `np.empty`, but from the start of a cache line, so that no vector lies across two."""
+    floats = np.empty(size + _LINE, np.float32)
+    return floats[-floats.ctypes.data // floats.itemsize % _LINE :][:size]
 
 
 def _kernel[Kernel: Callable[..., Any]](signature: str) -> Callable[[Kernel], Kernel]:
@@ -45,7 +47,7 @@ def _kernel[Kernel: Callable[..., Any]](signature: str) -> Callable[[Kernel], Ke
 
 
 @_kernel("f4(f4)")
-def _elu(x: np.float32) -> np.float32:
+def elu(x: np.float32) -> np.float32:
     """Numba cannot vectorise `exp`, so a Padé approximant of e^(x/4) is squared twice. Good to 5e-7."""
     low = min(max(x, _f(-16)), _f(0))
     square = low * low
@@ -61,7 +63,7 @@ def _elu(x: np.float32) -> np.float32:
 def _activate(y: Floats, activation: int) -> None:
     units = matrix_at(y, 0, 1, y.size)
     for at in range(y.size):
-        units[0, at] = _elu(units[0, at]) if activation == ELU else units[0, at] * _f(units[0, at] > 0)
+        units[0, at] = elu(units[0, at]) if activation == ELU else units[0, at] * _f(units[0, at] > 0)
 
 
 @_kernel("void(f4[:, ::1], f4[:, ::1], i8)")
