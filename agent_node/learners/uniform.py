@@ -17,11 +17,12 @@ class Uniform(Learner):
             self._dice = self.seat.dice("actions", rollout.epoch)
         else:
             self._sampler = Sampler(self.seat, rollout, self.spaces.action_count)
+            self._logits = np.zeros((*self.seat.batch, self.spaces.action_count), np.float32)
 
     def act(self, rollout: Rollout, step: int) -> Array:
         if self.spaces.continuous:
             return 2 * self._dice.uniform(self.seat.batch[1], self.spaces.action_count) - 1
-        return self._sampler.sample(step, np.zeros((*self.seat.batch, self.spaces.action_count), np.float32))
+        return self._sampler.sample(step, self._logits)
 
     def probabilities(self, rollout: Rollout, step: int) -> Floats:
         count = self.spaces.action_count

@@ -23,7 +23,6 @@ def lone_role(plan: Plan, role: str, seeds: range, *, on_cpu: bool = False) -> R
     if on_cpu and role in plan.agents and "device" in (member := plan.run.member(int(role))).learner.options:
         member = member.model_copy(update={"learner": member.learner.model_copy(update={"device": "cpu"})})
         population = population | {int(role): member}
-    run = plan.run.model_copy(update={"episodes": 1, "population": population})
-    plan = plan.model_copy(update={"run": run})
+    plan = plan.with_run(episodes=1, population=population)
     context = TransportContext(plan, Credentials(worker="", control="", key=""), attempt="")
     return role_class(plan, role)(plan, seeds, Mesh(MemoryTransport(role, context)))
