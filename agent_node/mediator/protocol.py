@@ -13,7 +13,7 @@ from agent_node.protocols.commitment import CommitmentProtocol
 from agent_node.rollout import Rollout
 from agent_node.seat import Spaces
 from quidpro import settings
-from quidpro.arrays import Array, Bools, Figures, Floats, Ints, ratio, total_per_seed
+from quidpro.arrays import FLOAT_BYTES, Array, Bools, Figures, Floats, Ints, ratio, total_per_seed
 from quidpro.errors import BadInput
 from quidpro.plan import IDLE, Plan
 from quidpro.settings.base import ForUpdate, Needs, Probability
@@ -58,6 +58,7 @@ class MediatorProtocol(CommitmentProtocol):
     Settings = MediatorSettings
     default_learner = "ppo"
     third_parties: ClassVar[dict[str, str]] = {MEDIATOR: "agent_node.mediator.role:Mediator"}
+    size_keys = ("game.steps",)
 
     @classmethod
     def check(cls, settings: MediatorSettings, plan: Plan) -> None:
@@ -67,6 +68,12 @@ class MediatorProtocol(CommitmentProtocol):
                 f"protocol=mediator: one policy acts for every agent, but those of game={plan.run.game.name} "
                 "differ in their number of actions or the size of their observations"
             )
+
+    @classmethod
+    def third_party_bytes(cls, settings: MediatorSettings, plan: Plan, spaces: Spaces) -> int:
+        """The report, which an evaluation does not send."""
+        steps = plan.game.steps if plan.run.learn else 1
+        return steps * plan.run.episodes * FLOAT_BYTES * (2 + plan.game.observation_sizes[0])
 
     @classmethod
     def exact_payoffs(

@@ -80,6 +80,11 @@ class Protocol:
         return FLOAT_BYTES * plan.window * plan.run.episodes
 
     @classmethod
+    def third_party_bytes(cls, settings: Any, plan: Plan, spaces: Spaces) -> int:
+        """The same for a round with a third party."""
+        return 0
+
+    @classmethod
     def learner_count(cls, settings: Any) -> int:
         """How many learners of the full size an agent holds, for the estimate of a run's memory."""
         return 1

@@ -41,7 +41,9 @@ def _footprint(plan: Plan, agent: int) -> Footprint:
     state, update = learner.memory_bytes(plan, spaces) if isinstance(learner, LearnerSettings) else (0, 0)
     settings = protocol.Settings(**member.protocol.options)
     # With a bit for each number, to say whether it was sent.
-    peer_frame = protocol.round_bytes(settings, plan, spaces) * 33 // 32
+    peer_frame, third_party_frame = (
+        size(settings, plan, spaces) * 33 // 32 for size in (protocol.round_bytes, protocol.third_party_bytes)
+    )
 
     # With the reward, two flags for the episode's end, and who is within reach.
     observation = run.episodes * (seen * item + FLOAT_BYTES + 2 + run.agents * game.local_neighbours)
@@ -54,7 +56,9 @@ def _footprint(plan: Plan, agent: int) -> Footprint:
     row = spaces.observation_size * item + 4 * FLOAT_BYTES + (1 + FLOAT_BYTES) * actions + fates + told
     return Footprint(
         state=state * protocol.learner_count(settings),
-        rollout=(game.steps + 1) * run.episodes * row + 2 * observation + 3 * peers * peer_frame,
+        rollout=(game.steps + 1) * run.episodes * row
+        + 2 * observation
+        + 3 * (peers * peer_frame + third_party_frame),
         update=update * run.learn,
-        frame=max(observation, peer_frame),
+        frame=max(observation, peer_frame, third_party_frame),
     )

@@ -31,6 +31,7 @@ def free_memory(monkeypatch):
         ("game.steps=100000 episodes=1000 transport=memory", "of memory"),
         ("learner.hidden=4096 learner.layers=16", "a checkpoint would hold .* learner.hidden=4096"),
         ("protocol=dcl learner.hidden=4096 seeds=3", "a frame would hold .* learner.hidden=4096"),
+        ("protocol=mediator seeds=20 game.steps=10000", "a frame would hold .* game.steps=10000"),
         ("protocol=dcl agents=128 learner.hidden=64", "of memory"),
     ],
 )
