@@ -19,7 +19,7 @@ _UNPRUNED_TRIALS = 5
 _MOST_DRAWS = 1000
 
 
-class Sampler:
+class TrialSampler:
     """Its study is in memory only. A search that goes on tells it the earlier trials again."""
 
     def __init__(self, space: Space, minimise: bool, seed: int) -> None:

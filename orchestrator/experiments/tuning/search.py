@@ -12,7 +12,7 @@ from orchestrator.config.sources import as_words
 from orchestrator.experiments.batch import Job, cause_of, run_job, spreads
 from orchestrator.experiments.tuning.objective import Objective
 from orchestrator.experiments.tuning.record import SearchRecord, Trial
-from orchestrator.experiments.tuning.sampler import RANDOM_TRIALS, Sampler
+from orchestrator.experiments.tuning.sampler import RANDOM_TRIALS, TrialSampler
 from orchestrator.experiments.tuning.space import Space
 from orchestrator.runtime.code_changes import CodeChanges
 from orchestrator.runtime.epoch_hook import EpochHook, EpochResult
@@ -41,7 +41,7 @@ class Search:
     ) -> None:
         self._space, self._objective, self._record = space, objective, record
         self._prune, self._hook = prune, hook
-        self._sampler = Sampler(space, objective.minimise, seed)
+        self._sampler = TrialSampler(space, objective.minimise, seed)
         # Pruning happens in the hook, on another thread than the rest.
         self._lock = threading.Lock()
         if not record.having("done"):

@@ -124,7 +124,8 @@ class Space:
         return replace(values, low=kind(values.low), high=kind(values.high))
 
 
-def describe(values: Range | list[Any]) -> str:
+def as_searched(values: Range | list[Any]) -> str:
+    """As a user would type them."""
     return str(values) if isinstance(values, Range) else ",".join(map(as_typed, values))
 
 

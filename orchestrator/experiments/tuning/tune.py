@@ -17,7 +17,7 @@ from orchestrator.experiments.batch import Job, cores_to_use, how_many_fit, run_
 from orchestrator.experiments.sweeps import lock_batch_folder
 from orchestrator.experiments.tuning.objective import Objective
 from orchestrator.experiments.tuning.record import BEST, RESULT, TRIALS, SearchRecord, Trial
-from orchestrator.experiments.tuning.space import Space, describe
+from orchestrator.experiments.tuning.space import Space, as_searched
 from orchestrator.launchers import find_launcher
 from orchestrator.runtime.code_changes import CodeChanges
 from orchestrator.runtime.epoch_hook import EpochHook, check_hook
@@ -149,7 +149,7 @@ def _identity(space: Space, untuned: Plan, options: Flat) -> tuple[Flat, dict[st
     """What a search must keep to go on: its settings, and how it searches."""
     fixed = {key: as_typed(value) for key, value in flatten(space.fixed).items() if is_experimental(key)}
     settings = fixed | experiment_of(untuned.run) | {"epochs": untuned.run.epochs}
-    searched = {key: describe(values) for key, values in space.searched.items()}
+    searched = {key: as_searched(values) for key, values in space.searched.items()}
     return settings, searched | {name: as_typed(value) for name, value in options.items()}
 
 
