@@ -50,9 +50,13 @@ class Differentiable(torch.autograd.Function):
     def backward(ctx: Any, *errors: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
         wanted = ctx.needs_input_grad
         if torch.is_grad_enabled():
-            # With `create_graph`, the gradient must itself be differentiable.
-            sources = list(itertools.compress(ctx.given, wanted))
-            found = iter(torch.autograd.grad(ctx.unfused(*ctx.given), sources, errors, create_graph=True))
+            # With `create_graph`, the gradient must itself be differentiable. It stops at these views,
+            # or it would go on through inputs that came from the same weights, and count that path twice.
+            given = [
+                one.view_as(one) if needed else one for one, needed in zip(ctx.given, wanted, strict=False)
+            ]
+            sources = list(itertools.compress(given, wanted))
+            found = iter(torch.autograd.grad(ctx.unfused(*given), sources, errors, create_graph=True))
             return tuple(next(found) if needed else None for needed in wanted)
         gradients = *ctx.fused.gradients(errors[0].numpy(), *wanted[:2]), None, None
         return tuple(

@@ -55,9 +55,6 @@ class Gru(RecurrentStack):
         for parameter, piece in zip(parameters, pieces, strict=True):
             parameter.detach().copy_(piece)
 
-    def trained(self) -> list[torch.nn.Parameter]:
-        return [self.encoder.weights, self.weights, self.head.weights]
-
     def flatten(self, tensors: Sequence[torch.Tensor]) -> Floats:
         return torch.cat([one.detach() for one in tensors], dim=1).numpy(force=True)
 
@@ -91,8 +88,9 @@ class _FusedPass:
         units = width // GATES
         first = np.zeros((seeds, episodes, units), np.float32) if first is None else first.copy()
         # The kernels check no bounds.
-        if first.shape != (seeds, episodes, units) or weights.shape != (seeds, (units + 1) * width):
-            raise ValueError(f"the state is {list(first.shape)}, not {[seeds, episodes, units]}")
+        for given, due in ((first, (seeds, episodes, units)), (weights, (seeds, (units + 1) * width))):
+            if given.shape != due:
+                raise ValueError(f"the cell's state or weights are {list(given.shape)}, not {list(due)}")
         self.outputs, candidates = np.empty((2, seeds, steps, episodes, units), np.float32)
         self._pass = weights, first, np.empty(shares.shape, np.float32), candidates, self.outputs
         gru_kernels.forward(*self._pass, np.ascontiguousarray(shares))

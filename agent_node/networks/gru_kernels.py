@@ -3,6 +3,7 @@
 `weights` is [seed, weight], a matrix and then a bias, and `first` is the state before the first step. Other
 arrays are [seed, step, episode, unit]. `gates` and `shares` have three times the units: the reset gate, the
 update gate, and a share of the candidate. That is the state's share in `gates`, and the inputs' in `shares`.
+Each innermost loop touches only a few arrays, since one that touches many is not vectorised.
 """
 
 from collections.abc import Callable
@@ -38,7 +39,7 @@ def _tanh(x: np.float32) -> np.float32:
 def forward(
     weights: Floats, first: Floats, gates: Floats, candidates: Floats, states: Floats, shares: Floats
 ) -> None:
-    """Fills `gates`, `candidates` and `states`. A loop over more arrays would not be vectorised."""
+    """Fills `gates`, `candidates` and `states`."""
     seeds, steps, episodes, units = states.shape
     width = 3 * units
     for seed in range(seeds):
@@ -111,7 +112,7 @@ def backward(
             product(matrix_at(of_gates, step_row * width, episodes, width), transposed, of_state, of_state)
         gradient = matrix_at(of_weights, seed * weights.shape[1], units + 1, width)
         add_rows(of_gates, gradient)
-        add_outer(start, of_gates[:episodes], gradient)
+        add_outer(start[:rows], of_gates[:episodes], gradient)
         for row in range(episodes, rows, BLOCK):
             block = of_gates[row : row + BLOCK]
             add_outer(

@@ -6,6 +6,7 @@ import torch
 
 from agent_node.networks.batch import Batch
 from agent_node.networks.gru import Gru
+from agent_node.networks.mlp import Mlp
 from quidpro.dice import Dice
 
 SEEDS = range(2)
@@ -61,3 +62,19 @@ def test_the_state_of_other_episodes_never_reaches_the_kernels():
     _, state = gru.advance(steps[:, :, :3], None)
     with pytest.raises(ValueError, match=r"not \[2, 4, 5\]"):
         gru.advance(steps, state)
+
+
+@pytest.mark.parametrize("kind", [Mlp, Gru])
+def test_a_gradient_that_can_be_differentiated_counts_each_use_of_the_weights_once(kind):
+    network, steps = kind((3, 5, 3), Dice(SEEDS, "net")), Dice(SEEDS, "inputs").normal(4, 2, 3)
+    inputs = torch.from_numpy(steps if kind is Gru else steps[:, 0])
+    plain, differentiable = (
+        torch.autograd.grad(network(network(inputs)).sum(), network.trained(), create_graph=create)
+        for create in (False, True)
+    )
+    torch.testing.assert_close(differentiable, plain, rtol=1e-4, atol=1e-5)
+
+
+def test_no_steps_give_no_gradient():
+    gru = Gru((3, 64, 2), Dice(SEEDS, "net"))
+    assert not gru.gradient(gru(Batch(np.zeros((len(SEEDS), 0, 3), np.float32), 4)).sum()).any()
