@@ -6,6 +6,9 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, mod
 
 from agent_node.learners.base import LearnerSettings
 from agent_node.networks.settings import NETWORKS, NeuralSettings
+from agent_node.seat import Spaces
+from quidpro.arrays import FLOAT_BYTES
+from quidpro.plan import Plan
 from quidpro.settings.base import Formerly, ForUpdate, Needs, Probability
 
 _BUILT_IN = Needs("network", among=tuple(NETWORKS))
@@ -44,3 +47,14 @@ class ActorCriticSettings(NeuralSettings):
         if self.layers < (fewest := {"cnn": 2, "gru": 1}.get(self.network, 0)):
             raise ValueError(f"network={self.network} needs layers={fewest} or more")
         return self
+
+    def memory_bytes(self, plan: Plan, spaces: Spaces) -> tuple[int, int]:
+        state, update = super().memory_bytes(plan, spaces)
+        if self.network != "gru":
+            return state, update
+        # The last hidden layer has two more shares of its inputs and three of its state, in both networks.
+        below = self.hidden if self.layers > 1 else spaces.observation_size
+        weights = 2 * FLOAT_BYTES * self.hidden * (2 * (below + 1) + 3 * (self.hidden + 1))
+        # A pass keeps the gates, the shares and their gradients.
+        gates = (plan.game.steps + 1) * plan.run.episodes * FLOAT_BYTES * 12 * self.hidden
+        return state + 3 * weights, update + gates

@@ -61,7 +61,7 @@ class Protocol:
     policy_panels: ClassVar[dict[str, str]] = {}
     # Kinds of message that pass at every step, which a GIF shows as faint dots.
     background_kinds: ClassVar[tuple[str, ...]] = ()
-    # The keys that `round_bytes` grows with, which a run that is too large is told to lower.
+    # The keys that its frames grow with, which a run that is too large is told to lower.
     size_keys: ClassVar[tuple[str, ...]] = ("network.window",)
 
     # Set once `extend` has said what the learner must be built for.
@@ -81,7 +81,7 @@ class Protocol:
 
     @classmethod
     def third_party_bytes(cls, settings: Any, plan: Plan, spaces: Spaces) -> int:
-        """The same for a round with a third party."""
+        """The most that an agent sends a third party in one round, for one seed."""
         return 0
 
     @classmethod

@@ -75,7 +75,8 @@ def free_memory() -> int:
 
 
 def _check_frames(plan: Plan) -> None:
-    size = plan.run.seeds * max(agent.frame for agent in footprints(plan)) + _FRAME_MARGIN
+    largest = max(max(agent.frame, agent.third_party_frame) for agent in footprints(plan))
+    size = plan.run.seeds * largest + _FRAME_MARGIN
     if size > MAX_FRAME_BYTES and plan.run.transport != "memory":
         keys = find_protocol(plan.run.protocol.name).size_keys
         raise BadInput(
@@ -88,10 +89,16 @@ def _check_uplinks(plan: Plan) -> None:
     run, mbps = plan.run, plan.run.network.bandwidth_mbps
     if not mbps:
         return
+    agents = footprints(plan)
+
+    def seconds(frames: int, size: int) -> float:
+        return transmission_s(frames * link_bytes(run.seeds * size + _HEADER_BYTES, encrypted=True), mbps)
+
     # No role has more links than the server, which has one to each agent.
-    frame = run.seeds * max(agent.frame for agent in footprints(plan)) + _HEADER_BYTES
-    round_s = transmission_s(run.agents * link_bytes(frame, encrypted=True), mbps)
-    if (needed_s := math.ceil(_LARGE_ROUNDS * round_s)) > run.timeout_s:
+    step_s = seconds(run.agents, max(agent.frame for agent in agents))
+    third_party_s = seconds(len(plan.third_parties), max(agent.third_party_frame for agent in agents))
+    round_s = max(step_s, third_party_s)
+    if (needed_s := math.ceil(_LARGE_ROUNDS * step_s + third_party_s)) > run.timeout_s:
         raise BadInput(
             f"network.bandwidth_mbps: at {mbps:g} Mbit/s a round may take {round_s:,.1f} s, and roles "
             f"would be taken for lost; set timeout_s to {needed_s} or more"

@@ -23,8 +23,9 @@ class Footprint:
     rollout: int
     # What it holds only while it learns.
     update: int
-    # The largest frame that it gets or sends.
+    # The largest frame between it and the server or a peer, and the largest that it sends a third party.
     frame: int
+    third_party_frame: int
 
 
 def footprints(plan: Plan) -> list[Footprint]:
@@ -60,5 +61,6 @@ def _footprint(plan: Plan, agent: int) -> Footprint:
         + 2 * observation
         + 3 * (peers * peer_frame + third_party_frame),
         update=update * run.learn,
-        frame=max(observation, peer_frame, third_party_frame),
+        frame=max(observation, peer_frame),
+        third_party_frame=third_party_frame,
     )

@@ -32,6 +32,7 @@ def free_memory(monkeypatch):
         ("learner.hidden=4096 learner.layers=16", "a checkpoint would hold .* learner.hidden=4096"),
         ("protocol=dcl learner.hidden=4096 seeds=3", "a frame would hold .* learner.hidden=4096"),
         ("protocol=mediator seeds=20 game.steps=10000", "a frame would hold .* game.steps=10000"),
+        ("agents=4 protocol=mediator network.bandwidth_mbps=1 seeds=10", "set timeout_s to"),
         ("protocol=dcl agents=128 learner.hidden=64", "of memory"),
     ],
 )
@@ -46,6 +47,7 @@ def test_a_size_that_cannot_be_held_is_refused_before_anything_is_written(words,
     "words",
     [
         "agents=64 network.topology=ring",
+        "agents=4 protocol=mediator network.bandwidth_mbps=1",
         "agents=32 transport=mqtt",
         "agents=4 seeds=100 network.window=episode",
         "game=harvest agents=12 seeds=20",
@@ -57,7 +59,14 @@ def test_the_sizes_of_real_experiments_pass(words):
 
 
 @pytest.mark.usefixtures("fork_server")
-@pytest.mark.parametrize("words", ["protocol=si-mate history=2", "protocol=dcl agents=3 learner.hidden=32"])
+@pytest.mark.parametrize(
+    "words",
+    [
+        "protocol=si-mate history=2 learner.network=gru",
+        "protocol=si-mate history=2",
+        "protocol=dcl agents=3 learner.hidden=32",
+    ],
+)
 def test_the_footprint_foretells_a_real_runs_checkpoint_and_largest_frame(words, tmp_path):
     words += " game.steps=3 episodes=20 seeds=2 epochs=1"
     run, foretold = Run(play(words, tmp_path)), footprints(plan_for(words))[0]
