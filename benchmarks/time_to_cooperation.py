@@ -5,7 +5,6 @@ A run has got there once the mean of its last ten epochs has. The seeds are ones
 
 import argparse
 import csv
-import signal
 import subprocess
 import tempfile
 import time
@@ -35,7 +34,7 @@ def row(seed: int) -> list[str]:
             while not (epochs := epochs_to_cooperation(Path(out, "metrics.csv"))) and run.poll() is None:
                 time.sleep(0.25)
             seconds = time.perf_counter() - began
-            run.send_signal(signal.SIGINT)
+            run.terminate()
     return [str(seed), str(epochs or "never"), f"{seconds:.0f} s"]
 
 
