@@ -71,6 +71,8 @@ def test_outputs_and_gradients_are_torchs(activation, sizes, rows):
         (32, 15, 1),
         (63, 16, 16),
         (64, 17, 9),
+        (64, 17, 17),
+        (65, 32, 2),
         (65, 32, 8),
         (40, 33, 15),
         (128, 3),
