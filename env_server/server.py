@@ -64,9 +64,9 @@ class EnvServer(Role):
         if self.plan.deal_steps:
             self._deals = Deals(self.plan.deal_steps, self.plan.game.action_counts, shape[1:])
         self._tracer = Tracer.if_wanted(self.plan, self.seeds, self.mesh, epoch)
-        # For each agent, the episodes that it plays: each is one message in a frame to or from it.
-        # These links lose nothing, so the server's count stands for both ends.
-        self._counts = _count(turns.active)
+        # For each round, [agent, seed, episode]: where a frame to or from the agent held a message.
+        self._told: list[Bools] = []
+        self._heard: list[Bools] = []
         if transfers := self._transfers:
             transfers.begin(epoch, await self._hear_agreements(epoch))
         self._tell(epoch, 0, Outcome(np.zeros(shape, np.float32)), turns.active, turns.running)
@@ -81,9 +81,7 @@ class EnvServer(Role):
             self._tell(epoch, step, outcome, active, running, received)
             if turns.over:
                 break
-            if turns.active is not active:
-                self._counts = _count(turns.active)
-        self._count_payload()
+        self._count_messages()
         by_agent = self._means("return", returns)
         figures, own = self.game.figures(), self._deals.figures() if self._deals else {}
         if transfers:
@@ -118,10 +116,10 @@ class EnvServer(Role):
 
     async def _hear_actions(self, epoch: int, step: int) -> Array:
         frames = await self._hear(epoch, step, self._layouts)
-        for index, (agent, frame) in enumerate(zip(self._agents, frames, strict=True)):
-            self.mesh.count_arrivals(agent, ACTION, self._counts[index])
-            if self._tracer:
-                self._tracer.frame(agent, ENV, frame, self._turns.active[index])
+        self._heard.append(self._turns.active)
+        if self._tracer:
+            for agent, frame, active in zip(self._agents, frames, self._turns.active, strict=True):
+                self._tracer.frame(agent, ENV, frame, active)
         if self.plan.game.continuous:
             return padded([frame.arrays["action"] for frame in frames])
         actions = np.array([frame.arrays["action"] for frame in frames])
@@ -144,11 +142,11 @@ class EnvServer(Role):
         was_running: Bools,
         received: Floats | None = None,
     ) -> None:
-        turns, told, counts = self._turns, was_active, self._counts
+        turns, told = self._turns, was_active
         if turns.absences:
             self._require(ABSENCES, "agents that leave or enter during an episode", ())
             told = was_active | turns.active
-            counts = _count(told)
+        self._told.append(told)
         if turns.masks:
             unmasked = [agent for index, agent in enumerate(self._agents) if index not in turns.masks]
             self._require(MASKS, "action masks", unmasked)
@@ -172,22 +170,25 @@ class EnvServer(Role):
                 arrays["rule"] = self._transfers.rule
             frame = Frame(OBSERVATION, epoch, step, arrays, turns.over)
             self.mesh.send((agent,), frame)
-            self.mesh.meter.traffic[ENV, agent, OBSERVATION].messages += counts[index]
             if self._tracer:
                 self._tracer.frame(ENV, agent, frame, told[index])
         if self._tracer:
             self._tracer.boards(step, self.game.board, np.asarray(was_running.any(axis=0)))
 
-    def _count_payload(self) -> None:
-        """A message to an agent is an observation and a reward, and one from it an action."""
+    def _count_messages(self) -> None:
+        """A message to an agent is an observation and a reward, and one from it an action.
+
+        These links lose nothing, so the server's count stands for both ends.
+        """
         traffic, game = self.mesh.meter.traffic, self.plan.game
-        for agent, size, count in zip(self._agents, game.observation_sizes, game.action_counts, strict=True):
+        sent, delivered = (np.sum(rounds, axis=(0, 2, 3)).tolist() for rounds in (self._told, self._heard))
+        for index, agent in enumerate(self._agents):
             told, heard = traffic[ENV, agent, OBSERVATION], traffic[agent, ENV, ACTION]
-            observation = size * np.dtype(game.observation_type).itemsize
+            told.messages, heard.delivered = sent[index], delivered[index]
+            observation = game.observation_sizes[index] * np.dtype(game.observation_type).itemsize
+            action = game.action_counts[index] * FLOAT32.itemsize if game.continuous else INT32.itemsize
             told.payload_bytes = told.messages * (observation + FLOAT32.itemsize)
-            heard.payload_bytes = heard.delivered * (
-                count * FLOAT32.itemsize if game.continuous else INT32.itemsize
-            )
+            heard.payload_bytes = heard.delivered * action
 
     def _require(self, feature: str, need: str, exempt: Sequence[str], part: str = "game") -> None:
         """Called when the need arises, since no trial can show that a game will never have it."""
@@ -202,8 +203,3 @@ class EnvServer(Role):
 def _new_game(plan: Plan) -> Game:
     game = find_game(plan.run.game.name)
     return game(game.Settings(**plan.run.game.options), plan.run.agents)
-
-
-def _count(episodes: Bools) -> list[int]:
-    counts: list[int] = episodes.sum(axis=(1, 2)).tolist()
-    return counts

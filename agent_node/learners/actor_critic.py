@@ -86,8 +86,9 @@ class ActorCritic(Learner):
             inputs, values = self._judge(rollout)
             # The inputs go on past the last step, to the observation after it.
             rows = active.shape[1]
-            returns = self.returns(rollout, values[:, :rows])
-            critic_loss = value_loss(values[:, :rows], returns)
+            values = values[:, :rows]
+            returns = self.returns(rollout, values)
+            critic_loss = value_loss(values, returns)
             self.critic_adam.minimise(masked_mean(critic_loss, active), settings.lr * fade, played)
 
             advantages = self.advantages(returns, self.critic.infer(inputs)[:, :rows, 0], chose.numpy())

@@ -29,10 +29,10 @@ class Adam:
 
     def minimise(self, loss: torch.Tensor, lr: float, where: Bools | None = None) -> None:
         """One step down a loss, [seed]. Other networks that the loss passes through stay as they are."""
-        if not torch.isfinite(loss).all():
+        if not math.isfinite((total := loss.sum()).item()):
             raise FloatingPointError("the loss is not finite")
         if where is None or any(where):
-            self.step(self._network.gradient(loss.sum()), lr, where)
+            self.step(self._network.gradient(total), lr, where)
         else:
             self._rates.fill(0)
 

@@ -10,6 +10,7 @@ from quidpro.exchange.uplink import Uplink
 from quidpro.transports.base import Transport
 from quidpro.wire import codec
 from quidpro.wire.frames import ENV_KINDS, Frame, Layout, check_arrays, check_turn, refusal
+from quidpro.wire.mailbox import Payload
 
 _NO_ARRAYS: Layout = {}
 
@@ -31,18 +32,20 @@ class Mesh:
 
     def send(self, receivers: Sequence[str], frame: Frame) -> None:
         """Sends each receiver the same frame. Does not wait."""
-        traffic, role, kind = self.meter.traffic, self.role, frame.kind
-        payload = codec.encode(frame) if self.transport.serialises else frame
-        size = len(payload) if isinstance(payload, bytes) else 0
-        empty = not frame.messages.values and kind not in ENV_KINDS
-        for hop in (self._uplink or self.transport).send(receivers, payload):
+        transport, traffic, role, kind = self.transport, self.meter.traffic, self.role, frame.kind
+        payload: Payload = frame
+        size, empty = 0, kind not in ENV_KINDS and not frame.messages.values
+        if transport.serialises:
+            payload = codec.encode(frame)
+            size = len(payload)
+        for hop in (self._uplink or transport).send(receivers, payload):
             counts = traffic[role, hop, kind]
             counts.frames += 1
             counts.bytes += size
             if empty:
                 counts.empty_frames += 1
-        if (relay := self.transport.relay) and receivers:
-            traffic[role, relay, kind].seal_bytes += self.transport.seal_bytes * len(receivers)
+        if transport.relay and receivers:
+            traffic[role, transport.relay, kind].seal_bytes += transport.seal_bytes * len(receivers)
 
     async def receive(
         self, senders: Sequence[str], kind: str, epoch: int, step: int, layouts: Sequence[Layout] = ()
@@ -80,11 +83,6 @@ class Mesh:
         counts.bytes += size
         counts.empty_frames += not frame.messages.values and frame.kind not in ENV_KINDS
         counts.seal_bytes += self.transport.pop_seal_bytes(sender)
-
-    def count_arrivals(self, sender: str, kind: str, delivered: int, dropped: int = 0) -> None:
-        counts = self.meter.traffic[sender, self.role, kind]
-        counts.delivered += delivered
-        counts.dropped += dropped
 
     def read_meter(self) -> Meter:
         """The readings since the last call."""

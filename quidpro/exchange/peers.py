@@ -153,7 +153,9 @@ class Peers:
                 dropped = (
                     0 if lost is None else int(np.count_nonzero(arrived[index].ravel() & lost[index].ravel()))
                 )
-                self._mesh.count_arrivals(senders[index], kind, count - dropped, dropped)
+                link = self._mesh.meter.traffic[senders[index], self._mesh.role, kind]
+                link.delivered += count - dropped
+                link.dropped += dropped
         heeded = self._playing if heed_all else self.neighbours
         if self._tracer:
             self._tracer.received(kind, senders, values, arrived, heeded, self._faults, damage)
