@@ -56,4 +56,9 @@ CMD ["quidpro", "--help"]
 COPY --from=build /opt/dependencies /opt/dependencies
 COPY --from=build /opt/quidpro /opt/quidpro
 COPY --from=build /code /
+# Compiles once what each container would need ten seconds for. Numba reads only a cache that it may write to.
+RUN NUMBA_CACHE_DIR=/opt/numba python -B -c \
+    "import agent_node.learners.actor_critic, agent_node.networks.gru, env_server.games.coin_rules"
+ENV NUMBA_CACHE_DIR=/tmp/numba
+ENTRYPOINT ["sh", "-c", "cp -r /opt/numba /tmp; exec \"$@\"", "sh"]
 USER 10001:10001

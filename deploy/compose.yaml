@@ -38,7 +38,9 @@ x-as-owner: &as-owner
   entrypoint:
     - sh
     - -c
-    - exec setpriv --reuid "$$(stat -c %u /work)" --regid "$$(stat -c %g /work)" --clear-groups sh -fc "$$0" sh "$$@"
+    - >-
+      exec setpriv --reuid "$$(stat -c %u /work)" --regid "$$(stat -c %g /work)" --clear-groups
+      sh -fc "cp -r /opt/numba /tmp; $$0" sh "$$@"
 
 # Waits for the run to begin, and exits if the command ends without one, as a mistyped command does.
 # The command holds a lock while it lives. A lock that is older than this container is an earlier command's.

@@ -183,6 +183,20 @@ def test_compose_up_passes_on_the_kernels_that_are_set(clone):
         assert services[name]["environment"].get("NUMBA_CPU_NAME") is None
 
 
+@pytest.mark.parametrize("service", ["agent", "watchdog"], ids=["as-owner", "as-the-image-has-it"])
+def test_a_container_compiles_nothing(clone, service):
+    files = subprocess.check_output(
+        ["git", "grep", "-l", "^from quidpro.compiled import", "--", ":!tests"], cwd=ROOT
+    )
+    modules = [file.removesuffix(".py").replace("/", ".") for file in files.decode().split()]
+    program = f"python -P -c 'import {', '.join(modules)}'"
+    clone.compose("build").finish()
+    words = [program] if service == "agent" else ["sh", "-c", program]
+    log = clone.compose("run", "--rm", "--no-deps", "--env=NUMBA_DEBUG_CACHE=1", service, *words).finish()
+    assert "data loaded" in log
+    assert "data saved" not in log
+
+
 def layers_of(image):
     return json.loads(docker.ask("image", "inspect", "--format={{json .RootFS.Layers}}", image))
 
@@ -196,9 +210,9 @@ async def test_both_ways_share_their_dependencies_despite_edits_and_keep_no_whee
         with (clone.path / name).open("a") as file:
             file.write("# An edit.\n")
     clone.compose("build").finish()
-    # The last three layers are the dependencies, the pins and the code.
-    assert layers_of(first)[-1] != layers_of(second)[-1]
-    assert layers_of(first)[:-2] == layers_of(second)[:-2]
+    # The last four layers are the dependencies, the pins, the code and what numba compiled of it.
+    assert layers_of(first)[-2] != layers_of(second)[-2]
+    assert layers_of(first)[:-3] == layers_of(second)[:-3]
     search = ["run", "--rm", "--user=root", second, "find", "/", "-xdev", "-name", "*.whl"]
     wheels = subprocess.check_output(["docker", *search], text=True).split()
     # Python has these for new environments.
