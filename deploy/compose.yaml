@@ -43,10 +43,10 @@ x-as-owner: &as-owner
       sh -fc "cp -r /opt/numba /tmp; $$0" sh "$$@"
 
 # Waits for the run to begin, and exits if the command ends without one, as a mistyped command does.
-# The command holds a lock while it lives. A lock that is older than this container is an earlier command's.
+# The command holds a lock while it lives. A lock older than this container's /dev is an earlier command's.
 x-await-run: &await-run >-
   until [ -d /credentials/run ]; do
-  [ "$$(find /credentials -maxdepth 1 -name lock -newer /tmp)" ] && flock -sn /credentials/lock true && exit;
+  [ "$$(find /credentials -maxdepth 1 -name lock -newer /dev)" ] && flock -sn /credentials/lock true && exit;
   sleep 0.2; done
 
 x-role: &role
