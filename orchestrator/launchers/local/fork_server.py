@@ -36,6 +36,7 @@ PRELOAD = (
     "quidpro.transports.grpc",
     "quidpro.transports.mqtt",
     LEARNERS[Protocol.default_learner].target.partition(":")[0],
+    "agent_node.networks.mlp",
 )
 
 
