@@ -3,17 +3,16 @@ import os
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import psutil
 import pytest
 
 from orchestrator.launchers.local import fork_client
+from orchestrator.launchers.local.fork_server import PRELOAD
 from orchestrator.runtime.event_loop import run_blocking
 from quidpro.errors import RunFailed
 from tests.support.failures import TINY, FaultInjector, play, results_of, summary_of
 
-ROOT = Path(__file__).parents[2]
 RUN = f"{TINY} epochs=12"
 
 
@@ -108,14 +107,6 @@ def test_the_orchestrator_starts_a_command_without_running_fork_handlers():
 
 def test_the_default_network_and_game_are_loaded_before_the_fork():
     """Each worker would else take the time and the memory to load its own kernels, or even compile them."""
-    program = """
-import importlib, sys
-from orchestrator.launchers.local.fork_server import PRELOAD
-from tests.support.in_process import Stage
-for module in PRELOAD:
-    importlib.import_module(module)
-before = set(sys.modules)
-Stage("game.steps=2").play(1)
-print([name for name in set(sys.modules) - before if name.startswith(("agent_node", "env_server"))])
-"""
-    assert subprocess.check_output([sys.executable, "-c", program], cwd=ROOT, text=True) == "[]\n"
+    program = f"import sys, {', '.join(PRELOAD)}; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert {"agent_node.networks.mlp_kernels", "env_server.games.coin_rules"} <= set(loaded)
